@@ -1,0 +1,18 @@
+#ifndef EOIO_BASE_FILE_H
+#define EOIO_BASE_FILE_H
+
+/* Local files and paths. */
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/error.h"
+
+/* Appends the file to `into`. One larger than `limit` bytes is ERROR_INVALID. */
+bool file_read(const char *path, size_t limit, struct buffer *into, struct error *err);
+
+/* A small file that a person saved: without its byte-order mark, and refused if it holds a NUL. */
+char *file_read_text(const char *path, struct error *err);
+
+/* FOLDER/NAME, or NAME if that is absolute. */
+char *file_join(const char *folder, const char *name);
+
+#endif

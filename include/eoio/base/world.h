@@ -1,0 +1,28 @@
+#ifndef EOIO_BASE_WORLD_H
+#define EOIO_BASE_WORLD_H
+
+/* The seam through which time, chance and threads reach the logic, so that a simulation can own
+ * them. All times and durations in eoio are milliseconds; times count from 1970, UTC. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TIME_NEVER INT64_MAX
+
+struct world {
+    int64_t (*now)(const struct world *world);
+    /* For deadlines: never jumps, and has no meaning outside this process. */
+    int64_t (*ticks)(const struct world *world);
+    void (*sleep)(const struct world *world, int64_t duration);
+    uint64_t (*random)(const struct world *world);
+    /* Starts `work` beside the caller, or runs it on the spot. Pass the result to join(). */
+    void *(*spawn)(const struct world *world, void (*work)(void *), void *argument);
+    void (*join)(const struct world *world, void *task);
+};
+
+extern const struct world world_real;
+
+/* The real ticks, for code that waits on real descriptors. */
+int64_t world_ticks(void);
+
+#endif

@@ -1,0 +1,62 @@
+#ifndef EOIO_CONTENT_CONTENT_H
+#define EOIO_CONTENT_CONTENT_H
+
+/* What a job wants done with a payload's contents: validation, business key, mapping and name.
+ * A payload never makes this code read a file or the network. One thread uses a handle at a time.
+ */
+
+#include "eoio/base/source.h"
+#include "eoio/base/text.h"
+
+/* Any string may be NULL. Paths are ready to open. */
+struct content_settings {
+    char *schema;
+    char *transform;
+    char *name;              /* The template for the delivered name. */
+    uint64_t max_size;       /* Of a payload that has to be parsed. */
+    char *key;               /* XPath. */
+    char *key_regex;         /* In place of `key`, for payloads that are not XML. */
+    char *reference;         /* XPath on the receiver's reply. */
+    struct texts namespaces; /* "prefix=uri" */
+    struct texts fields;     /* "name=XPath", for the detective check. */
+};
+
+struct content_facts {
+    const char *file;
+    const char *lane;
+    const char *period;
+    const char *seq;
+};
+
+/* Start as {0}. Strings are NULL where the job does not ask for them. */
+struct content_result {
+    char *key;
+    char *fields; /* The detective fields on one line: equal lines mean equal fields. */
+    char *name;   /* One valid file name. */
+    bool mapped;
+    struct buffer output; /* When `mapped`. */
+};
+
+struct content;
+
+/* Compiles everything; a mistake is ERROR_USAGE. Keeps no pointer into `settings`. */
+struct content *content_new(const struct content_settings *settings, struct error *err);
+void content_free(struct content *content);
+
+/* Reads `payload` only if the settings need it. A payload at fault is ERROR_INVALID, with line and
+ * element where known. */
+bool content_examine(struct content *content, const struct content_facts *facts,
+                     const struct source *payload, struct content_result *result,
+                     struct error *err);
+void content_result_free(struct content_result *result);
+
+/* The receiver's reference in its reply, or NULL. */
+char *content_reference(struct content *content, const struct buffer *reply);
+
+/* Text that says how keys are made, equal for settings that make the same keys. NULL when the
+ * settings make none. */
+char *content_key_scheme(const struct content_settings *settings);
+/* A handle that only makes the keys of an earlier scheme. */
+struct content *content_of_scheme(const char *scheme, uint64_t max_size, struct error *err);
+
+#endif

@@ -1,0 +1,26 @@
+#ifndef EOIO_CORE_CLASSIFIER_H
+#define EOIO_CORE_CLASSIFIER_H
+
+/* The one table of rules that judges every failure of every target. */
+
+#include "eoio/core/failure.h"
+
+struct judgement {
+    bool dead;        /* The verdict: trying again will not help. */
+    bool unknown;     /* The outcome: the target may have acted. */
+    const char *rule; /* What decided, for people. Lives as long as the classifier. */
+};
+
+struct classifier;
+
+/* `rules` is the text of a user's rules file, or NULL, and `origin` names it in messages. A wrong
+ * line is ERROR_USAGE. */
+struct classifier *classifier_new(const char *rules, const char *origin, bool default_dead,
+                                  struct error *err);
+void classifier_free(struct classifier *classifier);
+
+/* A rule can make an outcome unknown, but never makes an unknown one known. */
+struct judgement classifier_judge(const struct classifier *classifier,
+                                  const struct failure *failure);
+
+#endif

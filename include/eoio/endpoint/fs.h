@@ -1,0 +1,107 @@
+#ifndef EOIO_ENDPOINT_FS_H
+#define EOIO_ENDPOINT_FS_H
+
+/* The small file system under every folder, local or SFTP. Calls take batches, so that a slow link
+ * is paid for once a batch and not once a file. One thread uses an fs at a time.
+ *
+ * Each item of a batch gets its own result in `error`, which the caller clears:
+ *   ERROR_NONE         done
+ *   ERROR_UNREACHABLE  no answer: it may have been done, or may still be
+ *   anything else      not done. ERROR_NOT_FOUND, _DENIED, _EXISTS and _UNSUPPORTED are given only
+ *                      when the other side said just that.
+ * Only connect() connects. After a lost connection every item is ERROR_UNREACHABLE until then. */
+
+#include "eoio/base/source.h"
+#include "eoio/sftp/ssh_settings.h"
+
+struct fs_settings {
+    char *url;   /* For messages and records; holds no secret. NULL: not configured. */
+    char *path;  /* The folder. On a server, a relative one starts at home, which itself is ".". */
+    bool remote; /* `ssh` applies. */
+    struct ssh_settings ssh;
+};
+
+enum fs_type {
+    FS_FILE,
+    FS_FOLDER,
+    FS_SPECIAL, /* A link, pipe, device or socket. */
+};
+
+struct fs_info {
+    enum fs_type type;
+    uint64_t size;
+    int64_t
+        modified; /* By the other side's clock and in its unit: only ever compare for equality. */
+};
+
+enum fs_verb {
+    FS_STAT,   /* Does not follow a link. */
+    FS_RENAME, /* May or may not replace `to`: check first. */
+    FS_REMOVE,
+};
+
+struct fs_request {
+    enum fs_verb verb;
+    const char *path;
+    const char *to;
+    struct fs_info info;
+    struct error error;
+};
+
+/* Reads the first `size` bytes, or fewer without an error if the file ends sooner. */
+struct fs_download {
+    const char *path;
+    uint64_t size;
+    struct sink sink;
+    struct error error;
+};
+
+/* Creates exclusively, writes, syncs where that exists, and closes. */
+struct fs_upload {
+    const char *path;
+    const struct source *source;
+    bool touched; /* Set when the file was or may have been created, whatever followed. */
+    struct error error;
+};
+
+enum fs_feature {
+    FS_ATOMIC_RENAME = 1,
+    FS_FSYNC = 2,
+};
+
+/* Takes one name of a listing. It is never empty, "." or "..", and holds no slash. */
+typedef bool fs_visitor(void *context, const char *name, const struct fs_info *info,
+                        struct error *err);
+
+struct fs;
+
+struct fs_calls {
+    /* Cheap when connected; replaces a connection that was lost or dropped while idle. Fails with
+     * ERROR_UNREACHABLE, or ERROR_REFUSED where a person has to act. */
+    bool (*connect)(struct fs *fs, struct error *err);
+    /* The fs_feature bits of the present connection. */
+    unsigned (*features)(const struct fs *fs);
+    bool (*list)(struct fs *fs, const char *folder, fs_visitor *visit, void *context,
+                 struct error *err);
+    /* Runs in the order given. A failed request does not stop the next. */
+    void (*request)(struct fs *fs, struct fs_request *requests, size_t count);
+    /* Files may interleave; each file's bytes come in order. */
+    void (*download)(struct fs *fs, struct fs_download *downloads, size_t count);
+    void (*upload)(struct fs *fs, struct fs_upload *uploads, size_t count);
+    /* Makes the folder's names survive a power cut. A server is trusted to keep what it has
+     * acknowledged, so there this succeeds without a word, even when disconnected. */
+    bool (*sync)(struct fs *fs, const char *folder, struct error *err);
+    void (*free)(struct fs *fs);
+};
+
+/* The first member of each implementation. */
+struct fs {
+    const struct fs_calls *calls;
+};
+
+/* Does no I/O. Borrows `settings`. */
+struct fs *fs_new(const struct fs_settings *settings);
+/* Takes NULL. */
+void fs_free(struct fs *fs);
+
+#endif

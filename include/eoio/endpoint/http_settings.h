@@ -1,0 +1,42 @@
+#ifndef EOIO_ENDPOINT_HTTP_SETTINGS_H
+#define EOIO_ENDPOINT_HTTP_SETTINGS_H
+
+#include "eoio/base/secret.h"
+#include "eoio/base/text.h"
+
+/* How to reach and log in to one URL. Any string but `url` may be NULL. Paths are ready to open. */
+struct http_access {
+    char *url;            /* Holds no user or password. NULL: not configured. */
+    struct texts headers; /* "Name=value" */
+    char *user;           /* With `password`: basic login. */
+    struct secret password;
+    struct secret token; /* A bearer token. */
+    char *oauth_url;     /* With the next three: OAuth2 client credentials. */
+    char *client_id;
+    struct secret client_secret;
+    char *scope;
+    char *client_cert;
+    char *client_key;
+    char *ca_file;
+    int64_t timeout; /* The longest silence. */
+};
+
+enum http_protocol {
+    HTTP_PLAIN,
+    HTTP_SOAP_11,
+    HTTP_SOAP_12,
+    HTTP_ODATA,
+};
+
+struct http_settings {
+    struct http_access access;
+    enum http_protocol protocol;
+    char *method;       /* NULL: POST. */
+    char *content_type; /* NULL: what the protocol implies. */
+    bool envelope;      /* SOAP: the payload is only the body's content, and gets wrapped. */
+    char *action;       /* SOAP */
+    char *csrf_url;     /* OData: where to fetch the token. NULL: the target's URL. */
+    char *probe;        /* A URL with {key}. */
+};
+
+#endif

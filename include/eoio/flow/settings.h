@@ -1,0 +1,51 @@
+#ifndef EOIO_FLOW_SETTINGS_H
+#define EOIO_FLOW_SETTINGS_H
+
+/* All that a job says, as the parts below need it. Whoever filled it owns it; all others borrow. */
+
+#include "eoio/content/content.h"
+#include "eoio/core/classifier.h"
+#include "eoio/core/pattern.h"
+#include "eoio/core/retry.h"
+#include "eoio/endpoint/target.h"
+#include "eoio/notify/channel.h"
+
+enum readiness {
+    READY_RENAME,
+    READY_MARKER,
+    READY_SETTLE,
+};
+
+struct staging_settings {
+    struct fs_settings folder;
+    enum readiness ready;
+    char *marker;        /* The suffix, under READY_MARKER. */
+    int64_t settle;      /* Under READY_SETTLE. */
+    struct texts ignore; /* The job's own globs. */
+    int64_t interval;
+};
+
+struct settings {
+    char *path; /* The job file as the user named it, for advice. */
+    char *name;
+    char *state;
+    uint64_t max_entries; /* 0: no limit. */
+    uint64_t max_bytes;
+    /* Of every key and value, and so unchanged by comments, layout and the order of lines. */
+    struct digest fingerprint;
+
+    struct staging_settings staging;
+    struct pattern *pattern;
+    struct order_rules order;
+    struct target_settings target;
+    struct retry_rules retry;
+    struct classifier *classifier;
+    struct content_settings content;
+    bool flag_duplicates; /* action = flag */
+    int64_t retention;
+    struct fs_settings ack;
+    struct fs_settings dead_copy;
+    struct alert_settings alert;
+};
+
+#endif

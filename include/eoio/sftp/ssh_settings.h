@@ -1,0 +1,25 @@
+#ifndef EOIO_SFTP_SSH_SETTINGS_H
+#define EOIO_SFTP_SSH_SETTINGS_H
+
+#include "eoio/base/secret.h"
+
+#include <stdint.h>
+
+enum ssh_carrier {
+    SSH_LIBSSH2,
+    SSH_OPENSSH,
+};
+
+/* How to reach and log in to one SSH server. Paths are ready to open. */
+struct ssh_settings {
+    enum ssh_carrier carrier;
+    char *host;             /* Without brackets. */
+    int port;               /* 0 when the URL names none. */
+    char *user;             /* NULL when the URL names none. */
+    char *key;              /* NULL: the password, else the agent. */
+    struct secret password; /* With `key`, its passphrase. */
+    char *known_hosts;      /* NULL: the user's own. */
+    int64_t timeout;        /* The longest silence. */
+};
+
+#endif

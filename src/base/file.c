@@ -1,0 +1,54 @@
+#include "eoio/base/file.h"
+
+#include "eoio/base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    PIECE = 64 * 1024,
+    TEXT_LIMIT = 1024 * 1024,
+};
+
+bool file_read(const char *path, size_t limit, struct buffer *into, struct error *err)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return error_system(err, errno, "cannot read %s", path);
+    size_t start = into->size;
+    size_t got = PIECE;
+    while (got == PIECE && into->size - start <= limit) {
+        got = fread(buffer_extend(into, PIECE), 1, PIECE, file);
+        buffer_cut(into, into->size - PIECE + got);
+    }
+    bool ok = true;
+    if (ferror(file))
+        ok = error_system(err, errno, "cannot read %s", path);
+    else if (into->size - start > limit)
+        ok = error_set(err, ERROR_INVALID, "%s is larger than %zu bytes", path, limit);
+    fclose(file);
+    return ok;
+}
+
+char *file_read_text(const char *path, struct error *err)
+{
+    struct buffer bytes = {0};
+    char *text = NULL;
+    if (file_read(path, TEXT_LIMIT, &bytes, err)) {
+        if (strlen(bytes.data) != bytes.size)
+            error_set(err, ERROR_INVALID, "%s is UTF-16 or not text; save it as UTF-8", path);
+        else
+            text = text_copy(bytes.data + (text_starts(bytes.data, "\xef\xbb\xbf") ? 3 : 0));
+        explicit_bzero(bytes.data, bytes.size);
+    }
+    buffer_free(&bytes);
+    return text;
+}
+
+char *file_join(const char *folder, const char *name)
+{
+    if (name[0] == '/')
+        return text_copy(name);
+    return text_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", name);
+}

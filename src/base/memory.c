@@ -1,0 +1,26 @@
+#include "eoio/base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void *memory_must(void *pointer)
+{
+    if (!pointer) {
+        fputs("eoio: out of memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *memory_new(size_t count, size_t size)
+{
+    return memory_must(calloc(count ? count : 1, size));
+}
+
+void *memory_grow(void *items, size_t count, size_t size)
+{
+    /* The room is the next power of two, so it need not be stored. */
+    if (items && (count & (count - 1)) != 0)
+        return items;
+    return memory_must(reallocarray(items, count ? count * 2 : 1, size));
+}

@@ -1,0 +1,52 @@
+#include "eoio/base/table.h"
+
+#include "eoio/base/memory.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct pair {
+    const char *key;
+    void *value;
+};
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(((const struct pair *)a)->key, ((const struct pair *)b)->key);
+}
+
+static struct pair *find(const struct table *table, const char *key)
+{
+    struct pair **node = tfind(&(struct pair){.key = key}, &table->root, compare);
+    return node ? *node : NULL;
+}
+
+void *table_get(const struct table *table, const char *key)
+{
+    const struct pair *pair = find(table, key);
+    return pair ? pair->value : NULL;
+}
+
+void table_put(struct table *table, const char *key, void *value)
+{
+    struct pair *pair = find(table, key);
+    if (!pair) {
+        size_t size = strlen(key) + 1;
+        pair = memory_new(1, sizeof *pair + size);
+        pair->key = memcpy(pair + 1, key, size);
+        memory_must(tsearch(pair, &table->root, compare));
+    }
+    pair->value = value;
+}
+
+void table_free(struct table *table, void (*release)(void *value))
+{
+    while (table->root) {
+        struct pair *pair = *(struct pair **)table->root;
+        tdelete(pair, &table->root, compare);
+        if (release)
+            release(pair->value);
+        free(pair);
+    }
+}

@@ -1,0 +1,256 @@
+#include "support/testing.h"
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/file.h"
+#include "eoio/base/json.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct kept {
+    void *pointer;
+    void (*release)(void *);
+};
+
+static struct kept *kept;
+static size_t kept_count;
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void release_all(void)
+{
+    while (kept_count--)
+        kept[kept_count].release(kept[kept_count].pointer);
+    free(kept);
+}
+
+static void *keep_with(void *pointer, void (*release)(void *))
+{
+    pthread_mutex_lock(&kept_lock);
+    if (!kept)
+        atexit(release_all);
+    kept = memory_grow(kept, kept_count, sizeof *kept);
+    kept[kept_count++] = (struct kept){pointer, release};
+    pthread_mutex_unlock(&kept_lock);
+    return pointer;
+}
+
+void *keep(void *pointer)
+{
+    return keep_with(pointer, free);
+}
+
+const char *format(const char *pattern, ...)
+{
+    va_list arguments;
+    va_start(arguments, pattern);
+    char *text = text_vformat(pattern, arguments);
+    va_end(arguments);
+    return keep(text);
+}
+
+void assert_contains(const char *text, const char *part)
+{
+    if (!text || !strstr(text, part))
+        fail_msg("expected \"%s\" in:\n%s", part, text ? text : "(nothing)");
+}
+
+void assert_lacks(const char *text, const char *part)
+{
+    if (strstr(text, part))
+        fail_msg("did not expect \"%s\" in:\n%s", part, text);
+}
+
+void assert_ok(bool ok, const struct error *err)
+{
+    if (!ok)
+        fail_msg("%s", err->text ? err->text : "failed without a word");
+}
+
+uint64_t random_below(uint64_t *seed, uint64_t bound)
+{
+    *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (*seed >> 24) % bound;
+}
+
+static int remove_one(const char *path, const struct stat *info, int type, struct FTW *walk)
+{
+    (void)info, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+static void remove_tree(void *path)
+{
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    free(path);
+}
+
+const char *scratch(void)
+{
+    const char *parent = getenv("TMPDIR");
+    char *path = text_format("%s/eoio-test-XXXXXX", parent ? parent : "/tmp");
+    assert_non_null(mkdtemp(path));
+    return keep_with(path, remove_tree);
+}
+
+const char *make_folder(const char *folder, const char *name)
+{
+    const char *path = format("%s/%s", folder, name);
+    assert_int_equal(mkdir(path, 0777), 0);
+    return path;
+}
+
+const char *put_bytes(const char *folder, const char *name, const void *bytes, size_t size)
+{
+    const char *temporary = format("%s/.upload", folder);
+    const char *path = format("%s/%s", folder, name);
+    FILE *file = fopen(temporary, "wbe");
+    assert_non_null(file);
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+    assert_int_equal(rename(temporary, path), 0);
+    return path;
+}
+
+const char *put_file(const char *folder, const char *name, const char *text)
+{
+    return put_bytes(folder, name, text, strlen(text));
+}
+
+const char *get_file(const char *folder, const char *name)
+{
+    struct buffer bytes = {0};
+    struct error err = {0};
+    assert_ok(file_read(format("%s/%s", folder, name), SIZE_MAX, &bytes, &err), &err);
+    return keep(memory_must(realloc(bytes.data, bytes.size + 1)));
+}
+
+bool has_file(const char *folder, const char *name)
+{
+    struct stat info;
+    return lstat(format("%s/%s", folder, name), &info) == 0;
+}
+
+const char *listing(const char *folder)
+{
+    struct dirent **names = NULL;
+    int count = scandir(folder, &names, NULL, alphasort);
+    assert_true(count >= 0);
+    struct buffer out = {0};
+    for (int i = 0; i < count; i++) {
+        const char *name = names[i]->d_name;
+        if (!text_equal(name, ".") && !text_equal(name, ".."))
+            buffer_format(&out, "%s%s", out.size ? " " : "", name);
+        free(names[i]);
+    }
+    free(names);
+    return keep(buffer_take(&out));
+}
+
+struct child child_start(const char *const *argv)
+{
+    struct child child = {.folder = scratch()};
+    const char *out = put_file(child.folder, "out", "");
+    const char *err = put_file(child.folder, "err", "");
+    child.pid = fork();
+    assert_true(child.pid >= 0);
+    if (child.pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        dup2(open(out, O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+        dup2(open(err, O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+        execvp(argv[0], (char *const *)argv);
+        perror(argv[0]);
+        _exit(127);
+    }
+    return child;
+}
+
+struct outcome child_finish(struct child child)
+{
+    int status = 0;
+    assert_int_equal(waitpid(child.pid, &status, 0), child.pid);
+    struct outcome outcome = {
+        .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+        .out = get_file(child.folder, "out"),
+        .err = get_file(child.folder, "err"),
+    };
+    assert_lacks(outcome.err, "Sanitizer:");
+    assert_lacks(outcome.err, "runtime error:");
+    return outcome;
+}
+
+struct outcome child_kill(struct child child, int signal)
+{
+    kill(child.pid, signal);
+    return child_finish(child);
+}
+
+const char *eoio_path(void)
+{
+    const char *path = getenv("EOIO");
+    return path ? path : "build/san/eoio";
+}
+
+struct outcome assert_exit(struct outcome outcome, int status)
+{
+    if (outcome.status != status)
+        fail_msg("exit %d, expected %d\n%s%s", outcome.status, status, outcome.err, outcome.out);
+    return outcome;
+}
+
+static void release_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *parse_json(const char *text)
+{
+    json_error_t problem;
+    json_t *value = json_loads(text, 0, &problem);
+    if (!value)
+        fail_msg("%s in:\n%s", problem.text, text);
+    return keep_with(value, release_json);
+}
+
+json_t *audit_records(const char *job, const char *event)
+{
+    char *rest = keep(text_copy(assert_exit(eoio("audit", "export", job), 0).out));
+    json_t *records = parse_json("[]");
+    for (char *line = strsep(&rest, "\n"); line && *line; line = strsep(&rest, "\n")) {
+        json_t *record = parse_json(line);
+        if (!event || text_equal(json_get_text(record, "event"), event))
+            json_array_append(records, record);
+    }
+    return records;
+}
+
+const char *column(const json_t *array, const char *key)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *value = json_object_get(json_array_get(array, i), key);
+        const char *text = value ? json_string_value(value) : "-";
+        buffer_format(&out, "%s%s", i ? " " : "", text ? text : (char *)keep(json_line(value)));
+    }
+    return keep(buffer_take(&out));
+}
+
+void wait_a_moment(int waited, const char *condition)
+{
+    if (waited > 6000)
+        fail_msg("gave up waiting for %s", condition);
+    usleep(10000);
+}

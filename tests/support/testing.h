@@ -1,0 +1,81 @@
+#ifndef EOIO_SUPPORT_TESTING_H
+#define EOIO_SUPPORT_TESTING_H
+
+/* What every test needs: cmocka, scratch folders, files, and the program under test. Helpers fail
+ * the test themselves, and the strings they return live until the program ends. */
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "eoio/base/error.h"
+
+#include <jansson.h>
+#include <sys/types.h>
+
+/* Takes over a malloc'd pointer, and frees it at exit. */
+void *keep(void *pointer);
+const char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+
+void assert_contains(const char *text, const char *part);
+void assert_lacks(const char *text, const char *part);
+/* Fails with the error's text unless `ok`. */
+void assert_ok(bool ok, const struct error *err);
+
+/* The next value of a seeded generator, from 0 to `bound` - 1. */
+uint64_t random_below(uint64_t *seed, uint64_t bound);
+
+/* A new empty folder, removed at exit. */
+const char *scratch(void);
+/* FOLDER/NAME, created. */
+const char *make_folder(const char *folder, const char *name);
+/* These write FOLDER/NAME under a dot name, rename it into place, and return its path. */
+const char *put_bytes(const char *folder, const char *name, const void *bytes, size_t size);
+const char *put_file(const char *folder, const char *name, const char *text);
+const char *get_file(const char *folder, const char *name);
+bool has_file(const char *folder, const char *name);
+/* All names in the folder, dot files too, sorted by bytes and joined by spaces. */
+const char *listing(const char *folder);
+
+struct outcome {
+    int status; /* The exit status, or 128 + the signal. */
+    const char *out;
+    const char *err;
+};
+
+struct child {
+    pid_t pid;
+    const char *folder; /* Holds its output so far, in "out" and "err". */
+};
+
+/* Starts a NULL-terminated command, which cannot outlive the test program. */
+struct child child_start(const char *const *argv);
+/* A sanitizer's report fails the test. */
+struct outcome child_finish(struct child child);
+struct outcome child_kill(struct child child, int signal);
+
+/* The program under test: $EOIO, or the sanitized build. */
+const char *eoio_path(void);
+#define eoio_start(...) child_start((const char *[]){eoio_path(), __VA_ARGS__, NULL})
+#define eoio(...) child_finish(eoio_start(__VA_ARGS__))
+#define command(...) child_finish(child_start((const char *[]){__VA_ARGS__, NULL}))
+
+/* Fails with all the output unless the status is the one expected. */
+struct outcome assert_exit(struct outcome outcome, int status);
+
+json_t *parse_json(const char *text);
+/* The job's audit records of one event, or of all for NULL, as an array. */
+json_t *audit_records(const char *job, const char *event);
+/* The `key` of each object in `array`, joined by spaces. */
+const char *column(const json_t *array, const char *key);
+
+/* Polls `condition` until it holds; a minute without that fails the test. */
+#define wait_until(condition)                                                                      \
+    for (int waited = 0; !(condition); waited++)                                                   \
+    wait_a_moment(waited, #condition)
+void wait_a_moment(int waited, const char *condition);
+
+#endif
