@@ -1,0 +1,104 @@
+#ifndef EOIO_CORE_ENTRY_H
+#define EOIO_CORE_ENTRY_H
+
+/* A stored file's key: all that is known of it but its bytes.
+ *
+ *             +------------- taken back, or failed for now -------------+
+ *             v                                                         |
+ *   new --> QUEUED ------------------> PREPARED --> confirmed: gone     |
+ *    |       ^  |                       |  |  +-------------------------+
+ *    |       |  v                       |  +--> ARRIVED --> its turn: gone
+ *    +-----> DEAD <---------------------+          ^
+ *             |  +------- dlq confirm -------------+
+ *             +---------- dlq discard --> DROPPED --> its turn: gone
+ */
+
+#include "eoio/base/digest.h"
+#include "eoio/core/position.h"
+#include "eoio/core/retry.h"
+
+/* Stored as these numbers. Entries of one position take their turn in this order. */
+enum entry_state {
+    ENTRY_ARRIVED = 0,  /* Known to have arrived; recorded as delivered when its turn comes. */
+    ENTRY_PREPARED = 1, /* May be on its way. Only the target can say more. */
+    ENTRY_DEAD = 2,
+    ENTRY_QUEUED = 3,
+    ENTRY_DROPPED = 4, /* Discarded; stays only to use up its number. */
+};
+
+/* Stored as these numbers. */
+enum dead_reason {
+    DEAD_NONE = 0,
+    DEAD_REJECTED = 1,
+    DEAD_EXHAUSTED = 2,
+    DEAD_INVALID = 3,
+    DEAD_IN_DOUBT = 4,
+    DEAD_CONFLICT = 5,
+    DEAD_LATE = 6,
+};
+
+/* Owns its strings. */
+struct entry {
+    int64_t id;
+    char *file;
+    char *lane;
+    struct position position;
+    uint64_t size;
+    struct digest sha256;
+    int64_t received;
+
+    enum entry_state state;
+    enum dead_reason reason;
+    bool parked;       /* A dead letter that its lane has passed. */
+    bool out_of_order; /* A person sent it again after its lane had passed it. */
+    bool maybe_sent;   /* An attempt may have arrived, so no other bytes may take its place. */
+    bool vetted;       /* A person has been asked about its match under a former business key. */
+    bool inferred;     /* ARRIVED by the witness. */
+    int64_t changed;   /* When it last failed or changed state. */
+
+    int64_t attempts;
+    struct tries tries;
+    int64_t troubled;    /* When the present run of failures began; 0 if there is none. */
+    int64_t due;         /* No attempt before this time. */
+    enum fault fault;    /* Of an attempt whose outcome is still to be found out. */
+    int64_t retry_after; /* Likewise. */
+    char *error;
+
+    /* What was last prepared. */
+    char *window;
+    char *sent_name; /* NULL: `file`. */
+    uint64_t sent_size;
+    struct digest sent_sha256;
+    int64_t scheme;
+    char *business_key;
+    char *fields;
+    bool flagged;
+
+    /* Who confirmed it, and why. */
+    char *user;
+    char *why;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+void entry_free(struct entry *entry);
+void entries_free(struct entries *entries);
+
+/* The one place where a state changes. A move that the diagram lacks is a bug, and aborts. */
+void entry_move(struct entry *entry, enum entry_state state, int64_t now);
+
+/* Whether a corrected file may take its place without a person's word. */
+bool entry_is_correctable(const struct entry *entry);
+
+/* The same on every attempt. */
+struct digest entry_idempotency_key(const struct entry *entry, const char *job);
+
+const char *entry_state_name(enum entry_state state);
+const char *dead_reason_name(enum dead_reason reason);
+/* DEAD_NONE for an unknown name. */
+enum dead_reason dead_reason_named(const char *name);
+
+#endif

@@ -1,0 +1,71 @@
+#ifndef EOIO_FLOW_LEDGER_H
+#define EOIO_FLOW_LEDGER_H
+
+/* Every change of an entry's fate, each with its audit record, receipt and acknowledgement, so
+ * that they commit together. Call between ledger_begin() and ledger_end(). */
+
+#include "eoio/base/log.h"
+#include "eoio/flow/settings.h"
+#include "eoio/store/lanes.h"
+#include "eoio/store/receipts.h"
+
+struct tally {
+    int64_t received;
+    int64_t delivered;
+    int64_t duplicates;
+    int64_t dead;
+};
+
+struct ledger {
+    const struct settings *job;
+    const struct order_rules *rules;
+    struct store *store;
+    const struct world *world;
+    const struct log *log;
+    struct tally tally; /* Of what was committed. */
+
+    int64_t now; /* Of the open transaction, as are the rest. */
+    struct tally pending;
+    struct texts news;
+};
+
+void ledger_begin(struct ledger *ledger);
+/* Commits, and only then tells the log what happened. */
+bool ledger_end(struct ledger *ledger, struct error *err);
+/* Commits nothing. If the store had failed, that replaces `err`. Returns false. */
+bool ledger_abandon(struct ledger *ledger, struct error *err);
+
+/* Who decided, and why. A NULL user is eoio itself. */
+struct decider {
+    const char *user;
+    const char *reason;
+};
+
+void ledger_receive(struct ledger *ledger, const struct entry *entry);
+/* A file that repeats the number and bytes of `original`, and never becomes an entry. A NULL
+ * `outcome` takes the word from the receipt. */
+void ledger_resend(struct ledger *ledger, const struct entry *entry, const struct receipt *original,
+                   const char *outcome);
+/* The head repeats a delivered business key. Unless it is flagged, it is gone afterwards. */
+void ledger_business_duplicate(struct ledger *ledger, const struct entry *entry,
+                               const struct receipt *original);
+
+void ledger_deliver(struct ledger *ledger, const struct entry *entry, const char *reference);
+void ledger_kill(struct ledger *ledger, struct entry *entry, enum dead_reason reason,
+                 const char *error);
+/* Saves the entry, and records its error under `event`. */
+void ledger_trouble(struct ledger *ledger, const struct entry *entry, const char *event,
+                    const char *reason);
+
+/* The head, dead or dropped, uses up its number. */
+void ledger_pass(struct ledger *ledger, struct entry *entry);
+void ledger_skip(struct ledger *ledger, const char *lane, const struct position *from,
+                 const struct position *through, const struct decider *decider);
+/* Removes an entry unsent, keeping its payload aside. */
+void ledger_drop(struct ledger *ledger, const struct entry *entry, enum fate fate);
+void ledger_replace(struct ledger *ledger, const struct entry *old, int64_t by,
+                    const struct decider *decider);
+/* Adds user and reason to a record, and appends it. */
+void ledger_record(struct ledger *ledger, json_t *record, const struct decider *decider);
+
+#endif

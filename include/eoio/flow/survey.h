@@ -1,0 +1,39 @@
+#ifndef EOIO_FLOW_SURVEY_H
+#define EOIO_FLOW_SURVEY_H
+
+/* Everything that waits or is left alone, with its cause and its remedy. Status, alerts, a run's
+ * last words and the exit status all come from here. Call inside a transaction. */
+
+#include "eoio/core/lane.h"
+#include "eoio/flow/settings.h"
+#include "eoio/store/store.h"
+
+/* In rising order. */
+enum standing {
+    STANDING_CLEAR,
+    STANDING_WAITS,
+    STANDING_NEEDS_PERSON,
+};
+
+/* Borrowed for the visit. */
+struct finding {
+    /* queued, gap, retry, outage, dead, hold, upload, twin, stray, staging, limit or outbox */
+    const char *kind;
+    const char *key;  /* The same for as long as it is the same trouble. */
+    const char *lane; /* NULL for one of the whole job. */
+    const char *message;
+    const char *advice; /* May be NULL. */
+    int64_t since;
+    enum standing standing;
+    bool alarming;              /* It is alerted at once. */
+    bool overdue;               /* It has outlasted `waiting`, which is alerted too. */
+    const struct entry *letter; /* For kind "dead". */
+};
+
+typedef void finding_visitor(void *context, const struct finding *finding);
+
+/* `visit` may be NULL. Returns the worst standing. */
+enum standing survey_take(const struct settings *job, struct store *store, int64_t now,
+                          finding_visitor *visit, void *context);
+
+#endif

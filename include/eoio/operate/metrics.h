@@ -1,0 +1,9 @@
+#ifndef EOIO_OPERATE_METRICS_H
+#define EOIO_OPERATE_METRICS_H
+
+#include "eoio/base/json.h"
+
+/* Prometheus text from an array of status_read() results. The caller frees it. */
+char *metrics_text(const json_t *statuses);
+
+#endif

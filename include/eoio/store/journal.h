@@ -1,0 +1,40 @@
+#ifndef EOIO_STORE_JOURNAL_H
+#define EOIO_STORE_JOURNAL_H
+
+/* The audit log, as the lines that an export holds. */
+
+#include "eoio/base/json.h"
+#include "eoio/store/store.h"
+
+/* Chains the record to the log, and releases it. */
+void journal_append(struct store *store, json_t *record, int64_t now);
+
+/* Start as {0}, which selects all. */
+struct journal_filter {
+    int64_t since; /* Inclusive. */
+    int64_t until; /* Exclusive. */
+    const char *lane;
+    const char *event;
+    const char *file; /* A staged name, as bytes. */
+    int64_t entry;
+    int64_t after;  /* Only records with a higher n. */
+    int64_t before; /* Only records with a lower n. */
+    bool newest_first;
+    int64_t limit;
+};
+
+/* Return false to stop. */
+typedef bool journal_visitor(void *context, int64_t n, const char *line);
+void journal_each(struct store *store, const struct journal_filter *filter, journal_visitor *visit,
+                  void *context);
+
+/* The last record's n. */
+int64_t journal_length(struct store *store);
+/* How many records of an event there are from `since` to before `until`. */
+int64_t journal_count(struct store *store, const char *event, int64_t since, int64_t until);
+/* How many there have ever been, in constant time. */
+int64_t journal_total(struct store *store, const char *event);
+/* When the last one was; 0 if never. */
+int64_t journal_latest(struct store *store, const char *event);
+
+#endif

@@ -1,0 +1,29 @@
+#ifndef EOIO_STORE_MARKS_H
+#define EOIO_STORE_MARKS_H
+
+/* Single facts about the job. One that was never set is 0 or NULL. */
+
+#include "eoio/store/store.h"
+
+enum mark {
+    MARK_CONFIG,     /* Text: the last `config` record. */
+    MARK_HELD,       /* Since when the whole job is held. */
+    MARK_GENERATION, /* Raised when prepared entries should be taken back and planned anew. */
+    MARK_DRAINED_ID, /* See struct lane_view. */
+    MARK_DRAINED_AT,
+    MARK_LITTER,        /* The target may hold temporary files that no entry knows of. */
+    MARK_STAGING_SINCE, /* Since when polls fail, ... */
+    MARK_STAGING_KIND,  /* ... whether that needs a person, ... */
+    MARK_STAGING_ERROR, /* ... and the text. */
+    MARK_LEFT,          /* How many files the last poll left for lack of room. */
+    MARK_ALERTS,        /* How many alerts there have been. */
+};
+
+int64_t mark_number(struct store *store, enum mark mark);
+void mark_set_number(struct store *store, enum mark mark, int64_t number);
+void mark_raise(struct store *store, enum mark mark);
+/* The caller frees it. */
+char *mark_text(struct store *store, enum mark mark);
+void mark_set_text(struct store *store, enum mark mark, const char *text);
+
+#endif

@@ -1,0 +1,49 @@
+#ifndef EOIO_STORE_PAYLOADS_H
+#define EOIO_STORE_PAYLOADS_H
+
+/* The bytes. These calls stand outside the transactions on keys. */
+
+#include "eoio/base/digest.h"
+#include "eoio/base/source.h"
+#include "eoio/store/store.h"
+
+/* Takes new payloads, which may come interleaved, in bounded memory. */
+struct payload_writer;
+
+struct payload_writer *payload_writer_new(struct store *store);
+/* Reserves `count` ids in a row and gives the first. A run and an operator never get the same. */
+bool payload_writer_reserve(struct payload_writer *writer, size_t count, int64_t *first,
+                            struct error *err);
+bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offset,
+                        const void *bytes, size_t size, struct error *err);
+/* When this returns true, all that was added is durable. */
+bool payload_writer_flush(struct payload_writer *writer, struct error *err);
+void payload_writer_free(struct payload_writer *writer);
+
+/* Call between committing new keys and letting go of the originals: from then on an older keys.db
+ * is known as one, and cannot pass these payloads off as orphans. */
+bool payloads_stamp(struct store *store, struct error *err);
+
+/* Reads one payload and proves its hash on the way: damage is ERROR_INVALID. */
+struct payload_reader {
+    struct source source;
+    struct store *store;
+    int64_t id;
+    struct digest expected;
+    struct digester *digester;
+    uint64_t hashed;
+};
+
+/* The reader must not move afterwards. */
+void payload_reader_open(struct payload_reader *reader, struct store *store, int64_t id,
+                         uint64_t size, const struct digest *sha256);
+void payload_reader_close(struct payload_reader *reader);
+
+/* Marks a payload that never got a key for deletion. */
+void payloads_discard(struct store *store, int64_t id, uint64_t size);
+/* Deletes what is marked, if that is much or `all` is set, and then gives the space back. */
+bool payloads_tidy(struct store *store, bool all, struct error *err);
+/* Deletes payloads that nothing refers to. Only for the holder of the run lock, between polls. */
+bool payloads_sweep(struct store *store, struct error *err);
+
+#endif

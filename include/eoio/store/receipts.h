@@ -1,0 +1,45 @@
+#ifndef EOIO_STORE_RECEIPTS_H
+#define EOIO_STORE_RECEIPTS_H
+
+/* What is remembered of entries that are gone, so that a repeat is known as one. */
+
+#include "eoio/core/entry.h"
+#include "eoio/store/store.h"
+
+/* Stored as these numbers. */
+enum fate {
+    FATE_DELIVERED = 0,
+    FATE_DUPLICATE = 1,
+    FATE_DISCARDED = 2,
+    FATE_REPLACED = 3,
+};
+
+struct receipt {
+    int64_t entry;
+    char *file;
+    int64_t time;
+    enum fate fate;
+    char *reference; /* The receiver's, or NULL. */
+};
+
+/* The entry's business key is remembered only under FATE_DELIVERED. */
+void receipts_add(struct store *store, const struct entry *entry, enum fate fate,
+                  const char *reference, int64_t now);
+
+/* Of that position, and with those bytes unless `sha256` is NULL. A delivery comes first. */
+bool receipts_find(struct store *store, const char *lane, const struct position *position,
+                   const struct digest *sha256, struct receipt *receipt);
+/* The first delivery of a business key. */
+bool receipts_find_key(struct store *store, int64_t scheme, const char *key,
+                       struct receipt *receipt);
+void receipt_free(struct receipt *receipt);
+
+/* Forgets receipts and set-aside payloads from before `time`. */
+void receipts_expire(struct store *store, int64_t time);
+
+/* The id of a way to make business keys, from 1. */
+int64_t receipts_scheme(struct store *store, const char *text);
+/* The next scheme after *id under which keys are remembered, or NULL. The caller frees it. */
+char *receipts_next_scheme(struct store *store, int64_t *id);
+
+#endif

@@ -1,0 +1,50 @@
+#ifndef EOIO_STORE_STORE_H
+#define EOIO_STORE_STORE_H
+
+/* A job's two databases. keys.db is the truth; payloads.db holds the bytes.
+ *
+ * 1. A payload is durable before its key, and is deleted only after its key.
+ * 2. Both carry one store id, and each remembers how far the other had got. A foreign, older or
+ *    missing half is refused before anything is touched.
+ * 3. An id is never used twice.
+ * 4. Writers of either database queue on an OS lock, taken in the order keys, payloads.
+ *
+ * The calls of this folder that take no `err` belong between store_begin() or store_view() and
+ * store_end(). The first failure is kept, later calls then do nothing and find nothing, and
+ * store_end() reports it. So act on nothing that was read until store_end() has succeeded.
+ *
+ * One thread uses a handle at a time; any number of handles and processes may share a store. */
+
+#include "eoio/base/error.h"
+#include "eoio/base/world.h"
+
+struct store;
+
+/* ERROR_NOT_FOUND if there is no store yet, and ERROR_STORE for all else. */
+struct store *store_open(const char *folder, const char *job, struct error *err);
+/* Makes the store if there is none, and sets *created if it did. */
+struct store *store_create(const char *folder, const char *job, const struct world *world,
+                           bool *created, struct error *err);
+/* Takes NULL. */
+void store_close(struct store *store);
+
+/* Twelve hex digits. */
+const char *store_id(const struct store *store);
+
+/* Starts a transaction that may write. */
+void store_begin(struct store *store);
+/* Starts one that only reads, sees one moment, and holds nobody up. */
+void store_view(struct store *store);
+/* Commits. When it returns true, all is durable; when false, all or nothing is. */
+bool store_end(struct store *store, struct error *err);
+/* Ends the transaction with nothing written. Fails only if something in it had failed. */
+bool store_abandon(struct store *store, struct error *err);
+/* Whether a failure is being kept; for loops that would not end otherwise. */
+bool store_failed(const struct store *store);
+
+/* Takes the run lock until store_close(). ERROR_BUSY if another holds it. */
+bool store_lock_run(struct store *store, struct error *err);
+/* Whether a run holds it, found out without taking it. */
+bool store_is_running(const struct store *store);
+
+#endif
