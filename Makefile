@@ -52,4 +52,5 @@ test: $(TESTS) $(BUILD)/san/eoio
 clean:
 	rm -rf $(BUILD)
 
+-include $(wildcard src/*/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

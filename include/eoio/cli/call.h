@@ -1,0 +1,62 @@
+#ifndef EOIO_CLI_CALL_H
+#define EOIO_CLI_CALL_H
+
+/* One call of a command: what was typed, and the job that it works on. */
+
+#include "eoio/cli/command.h"
+#include "eoio/flow/ledger.h"
+#include "eoio/flow/survey.h"
+
+enum exit_status {
+    EXIT_CLEAR = 0,
+    EXIT_NEEDS_PERSON = 1,
+    EXIT_USAGE = 2,
+    EXIT_WAITS = 75,
+};
+
+struct call {
+    const struct command *command;
+    char *const *arguments; /* As many as the command declares. */
+    size_t count;
+    const char *values[OPTION_LIMIT];
+    bool help;
+
+    struct log log;       /* To standard error, under the open job's name. */
+    struct settings *job; /* These two are set by call_open(), and belong to the call. */
+    struct store *store;
+    char *user;
+    enum exit_status status; /* The worst so far; see call_raise(). */
+};
+
+/* Reads the options and arguments that follow the command's name, which is argv[0]. */
+bool call_parse(struct call *call, int argc, char **argv, struct error *err);
+void call_free(struct call *call);
+
+/* NULL when it was not given. */
+const char *call_option(const struct call *call, const char *name);
+bool call_flag(const struct call *call, const char *name);
+/* A typed time (see core/moment.h). Leaves *time alone when the option was not given. */
+bool call_time(const struct call *call, const char *name, int64_t *time, struct error *err);
+
+enum opening {
+    OPEN_JOB,      /* The job file alone. */
+    OPEN_IF_THERE, /* `store` stays NULL for a job that has never run, and the log says so. */
+    OPEN_EXISTING, /* Such a job is an error. */
+    OPEN_CREATE,   /* Such a job gets its store, and the log says so. */
+};
+
+/* Closes the job that was open, and opens the one in the file `path`. */
+bool call_open(struct call *call, const char *path, enum opening opening, struct error *err);
+/* Opens the store of a job that was opened with OPEN_JOB. */
+bool call_open_store(struct call *call, enum opening opening, struct error *err);
+
+/* The person at the keyboard, and --reason. Borrowed from the call. */
+struct decider call_decider(struct call *call);
+
+/* Makes the exit status at least this bad: 2 wins over 1, and 1 over 75. */
+void call_raise(struct call *call, enum exit_status status);
+void call_raise_standing(struct call *call, enum standing standing);
+/* Shows and clears an error and raises the exit status, for a command that goes on after it. */
+void call_report(struct call *call, struct error *err);
+
+#endif

@@ -1,0 +1,15 @@
+#ifndef EOIO_CORE_MOMENT_H
+#define EOIO_CORE_MOMENT_H
+
+/* Times as people type them. */
+
+#include "eoio/base/error.h"
+
+#include <stdint.h>
+
+/* Takes RFC 3339 ("2026-12-31T09:12:00.250+01:00"), the same without seconds or without a zone
+ * (which then is UTC), a date (its first moment in UTC), or a duration before `now` ("90m", "2d").
+ * Anything else, and a time before 1970, is ERROR_USAGE. */
+bool moment_parse(const char *text, int64_t now, int64_t *time, struct error *err);
+
+#endif

@@ -1,0 +1,5 @@
+#include "eoio/cli/command.h"
+
+const struct command audit_commands[] = {
+    {0},
+};
