@@ -1,11 +1,15 @@
 #ifndef EOIO_CORE_MOMENT_H
 #define EOIO_CORE_MOMENT_H
 
-/* Times as people type them. */
+/* Times and durations as people type them. */
 
 #include "eoio/base/error.h"
 
 #include <stdint.h>
+
+/* "250ms", "30s", "5m", "2h" or "90d", in any letter case and up to a hundred years. Anything else
+ * is ERROR_USAGE. */
+bool moment_duration(const char *text, int64_t *duration, struct error *err);
 
 /* Takes RFC 3339 ("2026-12-31T09:12:00.250+01:00"), the same without seconds or without a zone
  * (which then is UTC), a date (its first moment in UTC), or a duration before `now` ("90m", "2d").
