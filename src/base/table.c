@@ -40,6 +40,14 @@ void table_put(struct table *table, const char *key, void *value)
     pair->value = value;
 }
 
+void table_remove(struct table *table, const char *key)
+{
+    struct pair *pair = find(table, key);
+    if (pair)
+        tdelete(pair, &table->root, compare);
+    free(pair);
+}
+
 void table_free(struct table *table, void (*release)(void *value))
 {
     while (table->root) {

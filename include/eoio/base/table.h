@@ -10,6 +10,7 @@ struct table {
 /* NULL when absent. */
 void *table_get(const struct table *table, const char *key);
 void table_put(struct table *table, const char *key, void *value);
+void table_remove(struct table *table, const char *key);
 
 /* Calls `release`, unless NULL, on each value. */
 void table_free(struct table *table, void (*release)(void *value));
