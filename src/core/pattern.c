@@ -1,0 +1,205 @@
+#include "eoio/core/pattern.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+#include "eoio/core/pattern_syntax.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    /* Far more than any sane expression takes on 255 bytes, and spent within milliseconds. */
+    STEP_LIMIT = 500000,
+    MESSAGE_SIZE = 256,
+};
+
+struct pattern {
+    char *text;
+    /* A name is matched by characters if it is UTF-8, and else by bytes. One may be NULL. */
+    pcre2_code *characters;
+    pcre2_code *bytes;
+    pcre2_match_context *limits;
+    uint32_t seq, lane, period; /* Group numbers; 0 for none. */
+};
+
+static const char default_text[] = "the last digits before the extension";
+static const char default_regex[] = "\\A(?|.*(?<![0-9])(?<seq>[0-9]++)[^0-9]*\\.[^.]*+"
+                                    "|[^.]*(?<![0-9])(?<seq>[0-9]++)[^0-9.]*+)\\z";
+
+static uint32_t group_number(const pcre2_code *code, const char *name)
+{
+    uint32_t count = 0;
+    uint32_t size = 0;
+    PCRE2_SPTR row = NULL;
+    pcre2_pattern_info(code, PCRE2_INFO_NAMECOUNT, &count);
+    pcre2_pattern_info(code, PCRE2_INFO_NAMEENTRYSIZE, &size);
+    pcre2_pattern_info(code, PCRE2_INFO_NAMETABLE, (void *)&row);
+    for (uint32_t i = 0; i < count; i++, row += size)
+        if (strcasecmp((const char *)row + 2, name) == 0)
+            return (uint32_t)row[0] << 8 | row[1];
+    return 0;
+}
+
+static bool compile(struct pattern *pattern, const char *regex, struct error *err)
+{
+    const uint32_t options = PCRE2_CASELESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY;
+    int problem = 0;
+    PCRE2_SIZE offset = 0;
+    pattern->characters = pcre2_compile((PCRE2_SPTR)regex, PCRE2_ZERO_TERMINATED,
+                                        options | PCRE2_UTF, &problem, &offset, NULL);
+    pattern->bytes =
+        pcre2_compile((PCRE2_SPTR)regex, PCRE2_ZERO_TERMINATED, options, &problem, &offset, NULL);
+    const pcre2_code *code = pattern->characters ? pattern->characters : pattern->bytes;
+    if (!code) {
+        PCRE2_UCHAR message[MESSAGE_SIZE];
+        pcre2_get_error_message(problem, message, sizeof message);
+        return error_set(err, ERROR_USAGE, "%s, at offset %zu", (char *)message, offset);
+    }
+    pattern->seq = group_number(code, "seq");
+    pattern->lane = group_number(code, "lane");
+    pattern->period = group_number(code, "period");
+    return pattern->seq ||
+           error_set(err, ERROR_USAGE, "it needs a group for the number, such as (?<seq>[0-9]+)");
+}
+
+struct pattern *pattern_new(const char *text, const char *regex, struct error *err)
+{
+    char *source =
+        text ? pattern_syntax_regex(text, err) : text_copy(regex ? regex : default_regex);
+    if (!source)
+        return NULL;
+    struct pattern *pattern = memory_new(1, sizeof *pattern);
+    const char *written = text ? text : regex;
+    pattern->text = text_copy(written ? written : default_text);
+    pattern->limits = memory_must(pcre2_match_context_create(NULL));
+    pcre2_set_match_limit(pattern->limits, STEP_LIMIT);
+    bool ok = compile(pattern, source, err);
+    free(source);
+    if (ok)
+        return pattern;
+    pattern_free(pattern);
+    return NULL;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    pcre2_code_free(pattern->characters);
+    pcre2_code_free(pattern->bytes);
+    pcre2_match_context_free(pattern->limits);
+    free(pattern->text);
+    free(pattern);
+}
+
+const char *pattern_text(const struct pattern *pattern)
+{
+    return pattern->text;
+}
+
+bool pattern_has_lanes(const struct pattern *pattern)
+{
+    return pattern->lane != 0;
+}
+
+bool pattern_has_periods(const struct pattern *pattern)
+{
+    return pattern->period != 0;
+}
+
+static bool search(const struct pattern *pattern, const char *name, pcre2_match_data *match,
+                   struct error *err)
+{
+    const pcre2_code *codes[] = {pattern->characters, pattern->bytes};
+    int result = PCRE2_ERROR_NOMATCH;
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        if (!codes[i])
+            continue;
+        result =
+            pcre2_match(codes[i], (PCRE2_SPTR)name, strlen(name), 0, 0, match, pattern->limits);
+        if (result > PCRE2_ERROR_UTF8_ERR1 || result < PCRE2_ERROR_UTF8_ERR21)
+            break;
+    }
+    if (result == PCRE2_ERROR_MATCHLIMIT)
+        return error_set(err, ERROR_INVALID, "its name takes too many steps to match against: %s",
+                         pattern->text);
+    return result > 0 ||
+           error_set(err, ERROR_INVALID, "its name does not fit the pattern: %s", pattern->text);
+}
+
+/* Folded; "" for a group that is absent or took no part. */
+static char *group_text(const char *name, pcre2_match_data *match, uint32_t group)
+{
+    const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match) + (size_t)2 * group;
+    if (!group || span[0] == PCRE2_UNSET || span[1] < span[0])
+        return text_copy("");
+    char *text = text_slice(name + span[0], span[1] - span[0]);
+    char *folded = pattern_fold(text);
+    free(text);
+    return folded;
+}
+
+static bool read_position(const struct pattern *pattern, const char *name, pcre2_match_data *match,
+                          struct position *position, struct error *err)
+{
+    char *seq = group_text(name, match, pattern->seq);
+    char *period = group_text(name, match, pattern->period);
+    *position = (struct position){0};
+    bool ok = true;
+    if (!number_parse(seq, strlen(seq), &position->seq))
+        ok = error_set(err, ERROR_INVALID, "its number is not 1 to %d digits by the pattern: %s",
+                       NUMBER_DIGITS, pattern->text);
+    else if (strlen(period) > PERIOD_LIMIT)
+        ok = error_set(err, ERROR_INVALID, "its period is longer than %d bytes by the pattern: %s",
+                       PERIOD_LIMIT, pattern->text);
+    else
+        memcpy(position->period, period, strlen(period) + 1);
+    free(seq);
+    free(period);
+    return ok;
+}
+
+bool pattern_match(const struct pattern *pattern, const char *name, char **lane,
+                   struct position *position, struct error *err)
+{
+    const pcre2_code *code = pattern->characters ? pattern->characters : pattern->bytes;
+    pcre2_match_data *match = memory_must(pcre2_match_data_create_from_pattern(code, NULL));
+    bool ok =
+        search(pattern, name, match, err) && read_position(pattern, name, match, position, err);
+    *lane = ok ? group_text(name, match, pattern->lane) : NULL;
+    pcre2_match_data_free(match);
+    return ok;
+}
+
+/* By PCRE2's Unicode tables, which no locale changes. Text that is not UTF-8 stays as it is. */
+static char *change_case(char *text, const char *replacement)
+{
+    int problem = 0;
+    PCRE2_SIZE offset = 0;
+    pcre2_code *all = memory_must(pcre2_compile((PCRE2_SPTR) ".+", PCRE2_ZERO_TERMINATED,
+                                                PCRE2_UTF | PCRE2_DOTALL, &problem, &offset, NULL));
+    PCRE2_SIZE size = 2 * strlen(text) + 1;
+    char *changed = memory_new(size, 1);
+    int count = pcre2_substitute(all, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0,
+                                 PCRE2_SUBSTITUTE_EXTENDED, NULL, NULL, (PCRE2_SPTR)replacement,
+                                 PCRE2_ZERO_TERMINATED, (PCRE2_UCHAR *)changed, &size);
+    pcre2_code_free(all);
+    free(count > 0 ? text : changed);
+    return count > 0 ? changed : text;
+}
+
+char *pattern_fold(const char *lane)
+{
+    char *folded = text_copy(lane);
+    bool ascii = true;
+    for (char *at = folded; *at; at++) {
+        if (*at >= 'A' && *at <= 'Z')
+            *at = (char)(*at - 'A' + 'a');
+        ascii = ascii && (unsigned char)*at < 0x80;
+    }
+    /* Upper case first, since a letter may have two lower-case forms, as sigma does. */
+    return ascii ? folded : change_case(change_case(folded, "\\U$0"), "\\L$0");
+}
