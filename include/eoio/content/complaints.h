@@ -1,0 +1,37 @@
+#ifndef EOIO_CONTENT_COMPLAINTS_H
+#define EOIO_CONTENT_COMPLAINTS_H
+
+/* What libxml2 and libxslt would print, caught for the calling thread alone. Every use of those
+ * libraries in this folder stands between complaints_start() and complaints_end(). */
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/error.h"
+
+#include <libxml/parser.h>
+#include <libxml/xmlerror.h>
+
+struct complaints {
+    struct buffer text; /* The first few. */
+    size_t errors;      /* How many libxml2 raised; warnings and libxslt's prose do not count. */
+
+    xmlStructuredErrorFunc former_structured;
+    void *former_structured_context;
+    xmlGenericErrorFunc former_generic;
+    void *former_generic_context;
+};
+
+void complaints_start(struct complaints *complaints);
+/* Returns `ok`. Unless that is true, it fills `err` with "WHAT: complaints". */
+bool complaints_end(struct complaints *complaints, bool ok, enum error_kind kind, const char *what,
+                    struct error *err);
+
+/* Adds an error of our own. `line` may be 0. */
+void complaints_add(struct complaints *complaints, int line, const char *message);
+/* Adds a piece of a library's prose. */
+void complaints_add_prose(struct complaints *complaints, const char *piece);
+
+/* The URI by which the libraries open `path`, for xmlFree(). NULL, with a complaint that gives the
+ * reason as they would not, if it cannot be read. */
+xmlChar *complaints_uri(struct complaints *complaints, const char *path);
+
+#endif

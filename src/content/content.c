@@ -1,0 +1,244 @@
+#include "eoio/content/content.h"
+
+#include "eoio/base/digest.h"
+#include "eoio/base/json.h"
+#include "eoio/base/memory.h"
+#include "eoio/content/document.h"
+#include "eoio/content/extract.h"
+#include "eoio/content/mapping.h"
+#include "eoio/content/naming.h"
+#include "eoio/content/query.h"
+#include "eoio/content/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Of a key, a field or a reference: they travel in headers and audit records. */
+    VALUE_LIMIT = 1024
+};
+
+struct field {
+    char *name;
+    struct query *query;
+};
+
+struct content {
+    uint64_t max_size;
+    xmlSchema *schema;
+    struct mapping *mapping;
+    char *name;
+    struct query *key;
+    struct extract *extract;
+    struct query *reference;
+    struct field *fields; /* Sorted, so that the order of a job file's lines does not matter. */
+    size_t field_count;
+};
+
+static int compare_fields(const void *a, const void *b)
+{
+    return strcmp(((const struct field *)a)->name, ((const struct field *)b)->name);
+}
+
+static bool compile_query(struct query **query, const char *expression,
+                          const struct content_settings *settings, struct error *err)
+{
+    *query = expression ? query_new(expression, &settings->namespaces, err) : NULL;
+    return *query || !expression;
+}
+
+static bool compile_fields(struct content *content, const struct content_settings *settings,
+                           struct error *err)
+{
+    content->fields = memory_new(settings->fields.count, sizeof *content->fields);
+    for (size_t i = 0; i < settings->fields.count; i++) {
+        const char *pair = settings->fields.items[i];
+        size_t size = strcspn(pair, "=");
+        struct field *field = &content->fields[content->field_count++];
+        field->name = text_slice(pair, size);
+        if (!compile_query(&field->query, pair + size + (pair[size] == '='), settings, err))
+            return false;
+    }
+    qsort(content->fields, content->field_count, sizeof *content->fields, compare_fields);
+    return true;
+}
+
+static bool compile(struct content *content, const struct content_settings *settings,
+                    struct error *err)
+{
+    if (!query_check_namespaces(&settings->namespaces, err) ||
+        !compile_query(&content->key, settings->key, settings, err) ||
+        !compile_query(&content->reference, settings->reference, settings, err) ||
+        !compile_fields(content, settings, err))
+        return false;
+    content->extract = settings->key_regex ? extract_new(settings->key_regex, err) : NULL;
+    if (settings->key_regex && !content->extract)
+        return false;
+    content->schema = settings->schema ? schema_load(settings->schema, err) : NULL;
+    if (settings->schema && !content->schema)
+        return false;
+    content->mapping = settings->transform ? mapping_load(settings->transform, err) : NULL;
+    if (settings->transform && !content->mapping)
+        return false;
+    return !content->name || naming_check(content->name, content->key || content->extract, err);
+}
+
+struct content *content_new(const struct content_settings *settings, struct error *err)
+{
+    struct content *content = memory_new(1, sizeof *content);
+    content->max_size = settings->max_size;
+    content->name = text_copy(settings->name);
+    if (compile(content, settings, err))
+        return content;
+    content_free(content);
+    return NULL;
+}
+
+void content_free(struct content *content)
+{
+    if (!content)
+        return;
+    xmlSchemaFree(content->schema);
+    mapping_free(content->mapping);
+    free(content->name);
+    query_free(content->key);
+    extract_free(content->extract);
+    query_free(content->reference);
+    for (size_t i = 0; i < content->field_count; i++) {
+        free(content->fields[i].name);
+        query_free(content->fields[i].query);
+    }
+    free(content->fields);
+    free(content);
+}
+
+static void put_field(json_t *values, const char *name, const char *value)
+{
+    size_t size = strlen(value);
+    json_put_text(values, name, size > VALUE_LIMIT ? digest_of(value, size).hex : value);
+}
+
+/* A document with none of the fields gets no line: such documents do not agree on anything. */
+static bool read_fields(struct content *content, xmlDoc *document, char **line, struct error *err)
+{
+    json_t *values = memory_must(json_object());
+    bool ok = true;
+    for (size_t i = 0; ok && i < content->field_count; i++) {
+        char *value = NULL;
+        ok = query_run(content->fields[i].query, document, &value, err);
+        char *name = text_utf8(content->fields[i].name);
+        if (value)
+            put_field(values, name, value);
+        free(name);
+        free(value);
+    }
+    *line = json_object_size(values) ? json_line(values) : NULL;
+    json_decref(values);
+    return ok;
+}
+
+static bool accept_key(const char *key, struct error *err)
+{
+    if (!key)
+        return error_wrap(err, "it has no business key");
+    return strlen(key) <= VALUE_LIMIT ||
+           error_set(err, ERROR_INVALID, "its business key is longer than the limit of %d bytes",
+                     VALUE_LIMIT);
+}
+
+static bool examine_document(struct content *content, const struct content_facts *facts,
+                             xmlDoc *document, struct content_result *result, struct error *err)
+{
+    if (content->schema && !schema_validate(content->schema, document, err))
+        return false;
+    /* The stylesheet sees the text as it came, so it goes before normalising. */
+    result->mapped = content->mapping != NULL;
+    if (result->mapped && !mapping_apply(content->mapping, document, facts, &result->output, err))
+        return false;
+    if (content->key || content->field_count)
+        document_normalise(document);
+    if (!read_fields(content, document, &result->fields, err))
+        return false;
+    if (!content->key)
+        return true;
+    result->key = query_require(content->key, document, err);
+    return accept_key(result->key, err);
+}
+
+static bool load(const struct content *content, const struct source *payload, struct buffer *bytes,
+                 struct error *err)
+{
+    if (payload->size <= content->max_size) {
+        struct sink sink = sink_to_buffer(bytes);
+        return source_pour(payload, &sink, err);
+    }
+    char *size = text_size(payload->size);
+    char *limit = text_size(content->max_size);
+    error_set(err, ERROR_INVALID, "it has %s, more than the %s that [content] max_size allows",
+              size, limit);
+    free(size);
+    free(limit);
+    return false;
+}
+
+static bool examine_payload(struct content *content, const struct content_facts *facts,
+                            const struct source *payload, struct content_result *result,
+                            struct error *err)
+{
+    bool xml = content->schema || content->mapping || content->key || content->field_count;
+    if (!xml && !content->extract)
+        return true;
+    struct buffer bytes = {0};
+    bool ok = load(content, payload, &bytes, err);
+    if (ok && content->extract) {
+        result->key = extract_key(content->extract, &bytes, err);
+        ok = accept_key(result->key, err);
+    }
+    xmlDoc *document = ok && xml ? document_parse(&bytes, err) : NULL;
+    buffer_free(&bytes);
+    if (ok && xml)
+        ok = document && examine_document(content, facts, document, result, err);
+    xmlFreeDoc(document);
+    return ok;
+}
+
+bool content_examine(struct content *content, const struct content_facts *facts,
+                     const struct source *payload, struct content_result *result, struct error *err)
+{
+    bool ok = examine_payload(content, facts, payload, result, err);
+    if (ok && content->name) {
+        result->name = naming_apply(content->name, facts, result->key, err);
+        ok = result->name != NULL;
+    }
+    if (!ok)
+        content_result_free(result);
+    return ok;
+}
+
+void content_result_free(struct content_result *result)
+{
+    free(result->key);
+    free(result->fields);
+    free(result->name);
+    buffer_free(&result->output);
+    *result = (struct content_result){0};
+}
+
+char *content_reference(struct content *content, const struct buffer *reply)
+{
+    if (!content->reference || !reply->size)
+        return NULL;
+    /* The send is confirmed whatever its reply looks like, so a fault here is nobody's concern. */
+    struct error ignored = {0};
+    char *value = NULL;
+    xmlDoc *document = document_parse(reply, &ignored);
+    if (document) {
+        document_normalise(document);
+        query_run(content->reference, document, &value, &ignored);
+    }
+    if (value && strlen(value) > VALUE_LIMIT)
+        value[VALUE_LIMIT] = '\0';
+    xmlFreeDoc(document);
+    error_clear(&ignored);
+    return value;
+}
