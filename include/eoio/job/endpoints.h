@@ -1,0 +1,18 @@
+#ifndef EOIO_JOB_ENDPOINTS_H
+#define EOIO_JOB_ENDPOINTS_H
+
+/* The sections that say where to go and how to log in. Mistakes are noted in the form. */
+
+#include "eoio/flow/settings.h"
+#include "eoio/job/form.h"
+
+/* The folder that the key `name` gives, if any. */
+void endpoints_read_folder(struct page page, const char *name, struct fs_settings *folder);
+void endpoints_read_target(struct page page, struct target_settings *target);
+void endpoints_read_alert(struct page page, struct alert_settings *alert);
+
+void endpoints_free_folder(struct fs_settings *folder);
+void endpoints_free_target(struct target_settings *target);
+void endpoints_free_alert(struct alert_settings *alert);
+
+#endif

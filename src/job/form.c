@@ -1,0 +1,240 @@
+#include "eoio/job/form.h"
+
+#include "eoio/base/file.h"
+#include "eoio/base/memory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* inih cuts long lines, ends values at " ;", continues indented lines and passes over empty
+ * sections, all by options of its build. So it is handed each line without indentation and value,
+ * and a nameless key after each heading. */
+struct reader {
+    struct form *form;
+    char *rest;
+    int line;
+    const char *value;
+    bool heading; /* Its nameless key is still to come. */
+    bool pending; /* inih has not yet made sense of the line. */
+};
+
+void form_fail(struct form *form, int line, const char *format, ...)
+{
+    if (form->error.kind)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    if (line)
+        error_set(&form->error, ERROR_USAGE, "%s:%d: %s", form->path, line, text);
+    else
+        error_set(&form->error, ERROR_USAGE, "%s: %s", form->path, text);
+    free(text);
+}
+
+static char *trim(char *text)
+{
+    size_t size = strlen(text);
+    while (size && isspace((unsigned char)text[size - 1]))
+        text[--size] = '\0';
+    return text + strspn(text, " \t\f\v");
+}
+
+static char *take_line(struct reader *reader)
+{
+    char *line = reader->rest;
+    char *end = line + strcspn(line, "\r\n");
+    reader->rest = end + (*end != '\0') + text_starts(end, "\r\n");
+    *end = '\0';
+    reader->line++;
+    return trim(line);
+}
+
+/* The line is not quoted: it may hold a secret. */
+static char *fail_syntax(struct reader *reader)
+{
+    form_fail(reader->form, reader->line,
+              "expected [section], key = value, or a comment that starts with # or ;");
+    return NULL;
+}
+
+static char *next_line(char *into, int room, void *context)
+{
+    struct reader *reader = context;
+    if (reader->heading) {
+        reader->heading = false;
+        return memcpy(into, "=", sizeof "=");
+    }
+    if (reader->pending)
+        return fail_syntax(reader);
+    char *line = NULL;
+    do {
+        if (reader->form->error.kind || !*reader->rest)
+            return NULL;
+        line = take_line(reader);
+    } while (!*line || strchr("#;", *line));
+
+    reader->heading = *line == '[';
+    size_t size = strcspn(line, reader->heading ? "]" : "=:");
+    if (!size || !line[size] || size + 3 >= (size_t)room)
+        return fail_syntax(reader);
+    reader->value = trim(line + size + 1);
+    if (reader->heading && !strchr("#;", *reader->value))
+        return fail_syntax(reader);
+    reader->pending = true;
+    memcpy(into, line, size + 1);
+    into[size + 1] = '\0';
+    return into;
+}
+
+static void add_heading(struct form *form, const char *name, int line)
+{
+    enum section section = 0;
+    if (!keys_find_section(name, &section))
+        form_fail(form, line, "unknown section [%s]; did you mean [%s]?", name,
+                  keys_nearest_section(name));
+    else if (form->headings[section])
+        form_fail(form, line, "[%s] is repeated; it began on line %d", keys_section_name(section),
+                  form->headings[section]);
+    else
+        form->headings[section] = line;
+}
+
+static void check_new(struct form *form, const struct answer *answer)
+{
+    /* XML prefixes are the only names whose case matters. */
+    bool exact = text_equal(answer->key->name, "namespace.");
+    for (size_t i = 0; i < form->count; i++) {
+        const struct answer *old = &form->answers[i];
+        if (old->section == answer->section &&
+            (exact ? strcmp(old->name, answer->name) : strcasecmp(old->name, answer->name)) == 0)
+            form_fail(form, answer->line, "%s is repeated in [%s]; it was set on line %d",
+                      answer->name, keys_section_name(answer->section), old->line);
+    }
+    if (!*answer->value)
+        form_fail(form, answer->line, "[%s] %s has no value", keys_section_name(answer->section),
+                  answer->name);
+}
+
+static void add_answer(struct reader *reader, enum section section, const char *name)
+{
+    struct form *form = reader->form;
+    const struct key *key = keys_find(section, name);
+    if (!key) {
+        char *nearest = keys_nearest(section, name);
+        form_fail(form, reader->line, "unknown key \"%s\" in [%s]; did you mean %s?", name,
+                  keys_section_name(section), nearest);
+        free(nearest);
+        return;
+    }
+    struct answer answer = {section, key, text_format("%s%s", key->name, name + strlen(key->name)),
+                            text_copy(reader->value), reader->line};
+    check_new(form, &answer);
+    form->answers = memory_grow(form->answers, form->count, sizeof answer);
+    form->answers[form->count++] = answer;
+}
+
+static int on_key(void *context, const char *heading, const char *name, const char *value)
+{
+    (void)value;
+    struct reader *reader = context;
+    reader->pending = false;
+    char *copy = text_copy(heading);
+    enum section section = 0;
+    if (!*name)
+        add_heading(reader->form, trim(copy), reader->line);
+    else if (keys_find_section(trim(copy), &section))
+        add_answer(reader, section, name);
+    else
+        form_fail(reader->form, reader->line, "\"%s\" stands before any section, such as [job]",
+                  name);
+    free(copy);
+    return 1;
+}
+
+/* The first that the section holds of `names`, which " or " joins. */
+static const struct answer *find_any(struct page page, const char *names)
+{
+    char *copy = text_copy(names);
+    char *rest = copy;
+    const struct answer *found = NULL;
+    while (rest && !found)
+        found = page_find(page, strsep(&rest, " "));
+    free(copy);
+    return found;
+}
+
+static void check_company(struct form *form, const struct answer *answer)
+{
+    struct page page = {form, answer->section};
+    const struct answer *rival = find_any(page, answer->key->excludes);
+    if (rival)
+        page_fail(page, answer->name, "cannot go with %s on line %d; keep one", rival->name,
+                  rival->line);
+    if (answer->key->needs && !find_any(page, answer->key->needs))
+        page_fail(page, answer->name, "needs %s as well", answer->key->needs);
+}
+
+struct form form_read(const char *path)
+{
+    struct form form = {.path = path};
+    char *text = file_read_text(path, &form.error);
+    /* With links resolved, a job has the same paths by whichever name it is called. */
+    form.folder = text ? realpath(path, NULL) : NULL;
+    if (text && !form.folder)
+        error_system(&form.error, errno, "cannot find the folder of %s", path);
+    if (form.folder) {
+        *strrchr(form.folder, '/') = '\0';
+        if (!*form.folder)
+            text_replace(&form.folder, "/");
+        struct reader reader = {.form = &form, .rest = text};
+        ini_parse_stream(next_line, &reader, on_key, &reader);
+    } else {
+        form.error.kind = ERROR_USAGE;
+    }
+    for (size_t i = 0; i < form.count; i++)
+        check_company(&form, &form.answers[i]);
+    free(text);
+    return form;
+}
+
+void form_free(struct form *form)
+{
+    for (size_t i = 0; i < form->count; i++) {
+        free(form->answers[i].name);
+        free(form->answers[i].value);
+    }
+    free(form->answers);
+    free(form->folder);
+    error_clear(&form->error);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+struct digest form_fingerprint(const struct form *form)
+{
+    char **lines = memory_new(form->count, sizeof *lines);
+    for (size_t i = 0; i < form->count; i++) {
+        const struct answer *answer = &form->answers[i];
+        lines[i] = text_format("%s.%s=%s\n", keys_section_name(answer->section), answer->name,
+                               answer->value);
+    }
+    qsort(lines, form->count, sizeof *lines, compare_lines);
+    struct digester *digester = digester_new();
+    for (size_t i = 0; i < form->count; i++) {
+        digester_add(digester, lines[i], strlen(lines[i]));
+        free(lines[i]);
+    }
+    struct digest digest = digester_result(digester);
+    digester_free(digester);
+    free(lines);
+    return digest;
+}

@@ -1,0 +1,202 @@
+#include "eoio/job/keys.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/nearest.h"
+#include "eoio/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    JOB = 1 << SECTION_JOB,
+    STAGING = 1 << SECTION_STAGING,
+    SEQUENCE = 1 << SECTION_SEQUENCE,
+    TARGET = 1 << SECTION_TARGET,
+    RETRY = 1 << SECTION_RETRY,
+    CONTENT = 1 << SECTION_CONTENT,
+    DUPLICATES = 1 << SECTION_DUPLICATES,
+    ACK = 1 << SECTION_ACK,
+    DEAD = 1 << SECTION_DEAD,
+    ALERT = 1 << SECTION_ALERT,
+    FOLDERS = STAGING | TARGET | ACK | DEAD,
+
+    A_FOLDER = PLACE_LOCAL | PLACE_SFTP,
+    A_SERVER = PLACE_SFTP | PLACE_HTTP,
+    A_CALL = PLACE_HTTP | PLACE_COMMAND,
+};
+
+static const char *const section_names[SECTION_COUNT] = {
+    [SECTION_JOB] = "job",
+    [SECTION_STAGING] = "staging",
+    [SECTION_SEQUENCE] = "sequence",
+    [SECTION_TARGET] = "target",
+    [SECTION_RETRY] = "retry",
+    [SECTION_CONTENT] = "content",
+    [SECTION_DUPLICATES] = "duplicates",
+    [SECTION_ACK] = "ack",
+    [SECTION_DEAD] = "dead",
+    [SECTION_ALERT] = "alert",
+};
+
+static const struct key keys[] = {
+    {"name", .sections = JOB},
+    {"state", .sections = JOB},
+    {"max_entries", .sections = JOB},
+    {"max_bytes", .sections = JOB},
+
+    {"url", .sections = STAGING | TARGET | ACK},
+    {"copy_to", .sections = DEAD},
+    {"key", FOLDERS, .places = PLACE_SFTP},
+    {"known_hosts", FOLDERS, .places = PLACE_SFTP},
+    {"ssh", FOLDERS, PLACE_SFTP, .fallback = "libssh2"},
+    {"password_file", FOLDERS | ALERT, A_SERVER, .excludes = "password_env"},
+    {"password_env", FOLDERS | ALERT, .places = A_SERVER},
+    {"timeout", FOLDERS | ALERT, .fallback = "60s"},
+
+    {"ready", .sections = STAGING},
+    {"ignore", .sections = STAGING},
+    {"interval", STAGING, .fallback = "10s"},
+
+    {"pattern", SEQUENCE, .excludes = "regex"},
+    {"regex", .sections = SEQUENCE},
+    {"first", SEQUENCE, .fallback = "1"},
+    {"gaps", SEQUENCE, .fallback = "wait"},
+    {"wrap", .sections = SEQUENCE},
+    {"on_dead", SEQUENCE, .fallback = "block"},
+
+    {"temp_dir", TARGET, .places = A_FOLDER},
+    {"publish", TARGET, A_FOLDER, .fallback = "rename"},
+    {"command", TARGET, .excludes = "url"},
+    {"idempotent", TARGET, A_CALL, .fallback = "no"},
+    {"parallel", TARGET, A_CALL, .fallback = "16"},
+    {"probe", TARGET, .places = PLACE_HTTP},
+    {"protocol", TARGET, PLACE_HTTP, .fallback = "plain"},
+    {"method", TARGET, .places = PLACE_HTTP},
+    {"content_type", TARGET, .places = PLACE_HTTP},
+    {"envelope", TARGET, PLACE_HTTP, .fallback = "no"},
+    {"action", TARGET, .places = PLACE_HTTP},
+    {"csrf_url", TARGET, .places = PLACE_HTTP},
+    {"header.", TARGET | ALERT, .places = PLACE_HTTP},
+    {"user", TARGET | ALERT, PLACE_HTTP, .needs = "password_file or password_env",
+     .excludes = "token_file or token_env or oauth_url"},
+    {"token_file", TARGET | ALERT, PLACE_HTTP, .excludes = "token_env or oauth_url"},
+    {"token_env", TARGET | ALERT, PLACE_HTTP, .excludes = "oauth_url"},
+    {"oauth_url", TARGET, PLACE_HTTP, .needs = "client_id"},
+    {"client_id", TARGET, PLACE_HTTP, .needs = "client_secret_file or client_secret_env"},
+    {"client_secret_file", TARGET, PLACE_HTTP, .needs = "oauth_url",
+     .excludes = "client_secret_env"},
+    {"client_secret_env", TARGET, PLACE_HTTP, .needs = "oauth_url"},
+    {"scope", TARGET, PLACE_HTTP, .needs = "oauth_url"},
+    {"client_cert", TARGET, .places = PLACE_HTTP},
+    {"client_key", TARGET, PLACE_HTTP, .needs = "client_cert"},
+    {"ca_file", TARGET, .places = PLACE_HTTP},
+
+    {"retries", RETRY, .fallback = "4"},
+    {"backoff", RETRY, .fallback = "5s"},
+    {"max_backoff", RETRY, .fallback = "15m"},
+    {"outage", RETRY, .fallback = "wait"},
+    {"rules", .sections = RETRY},
+    {"default", RETRY, .fallback = "retry"},
+
+    {"schema", .sections = CONTENT},
+    {"transform", .sections = CONTENT},
+    {"name", .sections = CONTENT},
+    {"max_size", CONTENT, .fallback = "64M"},
+    {"namespace.", .sections = CONTENT | DUPLICATES},
+
+    {"key", DUPLICATES, .excludes = "regex"},
+    {"regex", .sections = DUPLICATES},
+    {"action", DUPLICATES, .fallback = "skip", .needs = "key or regex"},
+    {"retention", DUPLICATES, .fallback = "90d"},
+    {"field.", .sections = DUPLICATES},
+
+    {"reference", .sections = ACK},
+
+    {"command", .sections = ALERT},
+    {"webhook", .sections = ALERT},
+    {"ca_file", ALERT, .needs = "webhook or smtp"},
+    {"smtp", ALERT, .needs = "from"},
+    {"from", ALERT, .needs = "to"},
+    {"to", ALERT, .needs = "smtp"},
+    {"smtp_user", ALERT, .needs = "smtp_password_file or smtp_password_env"},
+    {"smtp_password_file", ALERT, .needs = "smtp_user", .excludes = "smtp_password_env"},
+    {"smtp_password_env", ALERT, .needs = "smtp_user"},
+    {"waiting", ALERT, .fallback = "1h"},
+};
+
+const char *keys_section_name(enum section section)
+{
+    return section_names[section];
+}
+
+bool keys_find_section(const char *name, enum section *section)
+{
+    for (*section = 0; *section < SECTION_COUNT; ++*section)
+        if (strcasecmp(name, section_names[*section]) == 0)
+            return true;
+    return false;
+}
+
+const struct key *keys_next(enum section section, const struct key *key)
+{
+    for (key = key ? key + 1 : keys; key < keys + COUNT_OF(keys); key++)
+        if (key->sections & 1U << section)
+            return key;
+    return NULL;
+}
+
+bool keys_is_family(const struct key *key)
+{
+    return text_ends(key->name, ".");
+}
+
+const struct key *keys_find(enum section section, const char *name)
+{
+    for (const struct key *key = keys_next(section, NULL); key; key = keys_next(section, key)) {
+        size_t size = strlen(key->name);
+        if (strncasecmp(name, key->name, size) == 0 && keys_is_family(key) == (name[size] != '\0'))
+            return key;
+    }
+    return NULL;
+}
+
+const char *keys_nearest_section(const char *name)
+{
+    struct nearest nearest = {.typed = name};
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        nearest_offer(&nearest, section_names[section]);
+    return nearest.word;
+}
+
+static struct nearest nearest_in(enum section section, const char *stem)
+{
+    struct nearest nearest = {.typed = stem};
+    for (const struct key *key = keys_next(section, NULL); key; key = keys_next(section, key)) {
+        nearest_offer(&nearest, key->name);
+        /* Whoever writes "password" is looking for password_file. */
+        if (nearest.slips > 1 && strncasecmp(key->name, stem, strlen(stem)) == 0)
+            nearest = (struct nearest){stem, key->name, 1};
+    }
+    return nearest;
+}
+
+char *keys_nearest(enum section section, const char *name)
+{
+    char *stem = text_slice(name, strcspn(name, "."));
+    struct nearest best = nearest_in(section, stem);
+    enum section home = section;
+    for (enum section other = 0; other < SECTION_COUNT; other++) {
+        struct nearest rival = nearest_in(other, stem);
+        /* Another section's key has to be a close one, and clearly closer. */
+        if (rival.slips <= 1 && rival.slips + (home == section) < best.slips) {
+            best = rival;
+            home = other;
+        }
+    }
+    free(stem);
+    const char *tail = text_ends(best.word, ".") ? "NAME" : "";
+    if (home == section)
+        return text_format("%s%s", best.word, tail);
+    return text_format("%s%s in [%s]", best.word, tail, section_names[home]);
+}
