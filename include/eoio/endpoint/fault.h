@@ -1,0 +1,31 @@
+#ifndef EOIO_ENDPOINT_FAULT_H
+#define EOIO_ENDPOINT_FAULT_H
+
+/* The errors that a reply's body can carry: SOAP faults, BAPI messages and OData errors. Reading
+ * one never opens a file or the network, and expands no entity. */
+
+#include "eoio/base/buffer.h"
+
+#include <stdbool.h>
+
+enum reply_shape {
+    REPLY_BLANK,
+    REPLY_OTHER, /* Text or JSON. */
+    REPLY_PAGE,  /* HTML. */
+    REPLY_XML,
+    REPLY_ENVELOPE,
+};
+
+struct reply_fault {
+    enum reply_shape shape;
+    bool well_formed;
+    /* "SOAPFaultException: CODE: text", "BAPI RETURN TYPE=E: text" or an OData error's code and
+     * message. Empty when there is no fault. */
+    struct buffer words;
+    bool unknown; /* The receiver may have acted all the same. */
+};
+
+/* `body` may be cut short. `content_type` may be NULL. Free the result's `words`. */
+struct reply_fault fault_find(const struct buffer *body, const char *content_type, bool odata);
+
+#endif

@@ -1,0 +1,15 @@
+#ifndef EOIO_ENDPOINT_HTTP_REPLY_H
+#define EOIO_ENDPOINT_HTTP_REPLY_H
+
+/* What the end of a send means. */
+
+#include "eoio/core/failure.h"
+#include "eoio/endpoint/scrubber.h"
+#include "eoio/endpoint/transfer.h"
+
+/* True only for a 2xx to the whole request in which a fault can be ruled out. Otherwise fills
+ * `failure`, whose text is "HTTP <status>", the fault if any, and the start of the reply. */
+bool http_reply_confirms(const struct transfer *transfer, enum http_protocol protocol,
+                         const struct scrubber *scrubber, struct failure *failure);
+
+#endif

@@ -1,0 +1,283 @@
+#include "eoio/core/classifier.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+/* What a built-in rule looks at. Words are read only where the failure's structure leaves the
+ * answer open, so that a reply or a file name cannot pose as something else. */
+enum sight {
+    SEES_STATUS, /* "HTTP 503" or "OData 409", and nothing else. */
+    SEES_NAMES,  /* The words, unless a status other than 500 or 2xx has spoken. */
+    SEES_WORDS,  /* The words, when there is no status; or the kind, when eoio failed by itself. */
+};
+
+enum {
+    RETRY = 0,
+    DEAD = 1,
+    UNKNOWN = 2,
+};
+
+#define KIND(kind) (1U << (kind))
+
+/* The first match gives the verdict, and any match makes the outcome unknown. (*COMMIT) keeps a
+ * rule to the first fault in the text, whose message may quote another. */
+static const struct builtin {
+    unsigned result;
+    enum sight sight;
+    const char *expression;
+    const char *meaning;
+    unsigned kinds;
+} builtins[] = {
+    {RETRY | UNKNOWN, SEES_NAMES, "\\AHTTP 2\\d\\d (that confirms nothing|ODataException)",
+     "a 2xx that may hide a fault", 0},
+    {DEAD, SEES_NAMES, "RETURN\\W+TYPE\\W+[EAX]\\b", "a BAPI reported an error", 0},
+    {DEAD | UNKNOWN, SEES_NAMES,
+     "\\A(?![\\s\\S]*RETURN\\W+TYPE\\W+[EAX]\\b)[\\s\\S]*RETURN\\W+TYPE\\W+W\\b",
+     "a BAPI warned, and may have booked", 0},
+    {DEAD, SEES_NAMES,
+     "SOAPFaultException(*COMMIT):\\s*(\\S*[:}])?(Client|Sender|VersionMismatch|MustUnderstand|"
+     "DataEncodingUnknown)\\b",
+     "a SOAP fault blames the sender", 0},
+    {RETRY, SEES_NAMES, "SOAPFaultException", "a SOAP fault does not blame the sender", 0},
+
+    {DEAD, SEES_NAMES, "CredentialNotFoundException", "a credential is missing", 0},
+    {DEAD, SEES_NAMES, "SQLSyntaxErrorException|JDBCCreatorException|\\bORA-0*(942|904)\\b",
+     "the statement does not fit the database", 0},
+    {RETRY, SEES_NAMES, "RfcCommunicationException|RfcLogonException.*time[d ]*out",
+     "the RFC partner was not reached", 0},
+    {DEAD, SEES_NAMES, "RfcLogonException", "the RFC logon was refused", 0},
+    {DEAD, SEES_NAMES, "AbapException", "the ABAP function refused", 0},
+    {RETRY | UNKNOWN, SEES_NAMES, "SocketTimeoutException(?!:\\s*connect)|\\bORA-0*31(13|35)\\b",
+     "the answer never came", 0},
+    {RETRY, SEES_NAMES, "JDBC(Connection|Transient|DataSource)Exception",
+     "the database is busy or away", 0},
+
+    {DEAD, SEES_STATUS, "OData 409", "OData 409: the entity is in conflict", 0},
+    {RETRY, SEES_STATUS, "4(08|09|23|25|29)", "HTTP 408, 409, 423, 425 and 429 pass", 0},
+    {DEAD, SEES_STATUS, "4\\d\\d", "HTTP 4xx: the request is at fault", 0},
+    {DEAD | UNKNOWN, SEES_STATUS, "30[23]", "HTTP 302 and 303 may follow a booking", 0},
+    {DEAD, SEES_STATUS, "3\\d\\d", "HTTP 3xx: redirects are not followed", 0},
+    {RETRY | UNKNOWN, SEES_STATUS, "50[24]", "HTTP 502 and 504: a gateway lost the answer", 0},
+    {RETRY, SEES_STATUS, "5\\d\\d", "HTTP 5xx: the server is in trouble", 0},
+
+    {DEAD, SEES_WORDS, "permission denied", "permission is denied", KIND(ERROR_DENIED)},
+    {DEAD, SEES_WORDS, "no such folder|SFTP.*no such file", "the folder is missing",
+     KIND(ERROR_NOT_FOUND)},
+    {DEAD, SEES_WORDS,
+     "login (was )?refused|host key|certificate.* not (trusted|accepted)|certificate verify failed",
+     "a login, host key or certificate was not accepted", KIND(ERROR_REFUSED)},
+    {DEAD, SEES_WORDS, "operation (not |un)supported", "the server cannot do this",
+     KIND(ERROR_UNSUPPORTED)},
+    {RETRY | UNKNOWN, SEES_WORDS,
+     "read timed out|connection reset|broken pipe|empty reply|operation timed out after|"
+     "closed the connection unexpectedly|lost connection|no answer to the request|command was "
+     "killed",
+     "the answer never came", 0},
+    {RETRY, SEES_WORDS, "ConnectException|connection refused|cannot connect|no route to host",
+     "the target cannot be reached", KIND(ERROR_UNREACHABLE)},
+    {RETRY, SEES_WORDS, "SFTP: failure|no space left", "a failure that may pass", ~0U},
+};
+
+/* Only the first status in a text counts, and only a number that is introduced as one. */
+static const char status_expression[] =
+    "(?|\\bHTTP(?:/[\\d.]+)?(?: status| error)?:? ()|"
+    "URL returned error: ()|"
+    "(OData)Exception.*?(?:\\bstatus(?: code)?\\W+|\\((?=\\d+\\))))"
+    "([1-5]\\d\\d)\\b( ODataException)?";
+
+struct rule {
+    unsigned result;
+    pcre2_code *code;
+    char *name;
+};
+
+struct classifier {
+    struct rule *own; /* The user's. */
+    size_t own_count;
+    struct rule builtin[COUNT_OF(builtins)];
+    pcre2_code *status;
+    bool default_dead;
+};
+
+/* A failure as the built-in rules see it. */
+struct view {
+    const char *words;
+    int status;
+    bool odata;
+    bool by_kind;
+    enum error_kind kind;
+};
+
+static pcre2_code *compile(const char *expression, struct error *err)
+{
+    int number = 0;
+    PCRE2_SIZE offset = 0;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)expression, PCRE2_ZERO_TERMINATED,
+                                     PCRE2_CASELESS | PCRE2_MULTILINE, &number, &offset, NULL);
+    if (!code) {
+        PCRE2_UCHAR why[256];
+        pcre2_get_error_message(number, why, sizeof why);
+        error_set(err, ERROR_USAGE, "%s in \"%s\"", (const char *)why, expression);
+    }
+    return code;
+}
+
+static bool matches(const pcre2_code *code, const char *text, pcre2_match_data *match)
+{
+    return pcre2_match(code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL) >= 0;
+}
+
+static bool take_word(const char **line, const char *word)
+{
+    size_t size = strlen(word);
+    if (strncasecmp(*line, word, size) != 0 || !strchr(" \t", (*line)[size]))
+        return false;
+    *line += size + strspn(*line + size, " \t");
+    return true;
+}
+
+static bool add_own(struct classifier *classifier, const char *line, const char *place,
+                    struct error *err)
+{
+    const char *rest = line;
+    struct rule rule = {.result = take_word(&rest, "dead") ? DEAD : RETRY};
+    if (rule.result == RETRY && !take_word(&rest, "retry"))
+        return error_set(err, ERROR_USAGE, "%s: a rule starts with retry or dead", place);
+    if (take_word(&rest, "unknown"))
+        rule.result |= UNKNOWN;
+    if (!*rest)
+        return error_set(err, ERROR_USAGE, "%s: the rule lacks its expression", place);
+    rule.code = compile(rest, err);
+    if (!rule.code)
+        return error_wrap(err, "%s", place);
+    rule.name = text_format("%s: %s", place, line);
+    classifier->own = memory_grow(classifier->own, classifier->own_count, sizeof rule);
+    classifier->own[classifier->own_count++] = rule;
+    return true;
+}
+
+static bool read_own(struct classifier *classifier, const char *rules, const char *origin,
+                     struct error *err)
+{
+    bool ok = true;
+    for (size_t number = 1; ok && *rules; number++) {
+        rules += strspn(rules, " \t");
+        size_t size = strcspn(rules, "\r\n");
+        char *line = text_slice(rules, size);
+        rules += size + (text_starts(rules + size, "\r\n") ? 2 : rules[size] != '\0');
+        while (size && strchr(" \t", line[size - 1]))
+            line[--size] = '\0';
+        char *place = text_format("%s:%zu", origin ? origin : "rules", number);
+        ok = !*line || strchr("#;", *line) || add_own(classifier, line, place, err);
+        free(place);
+        free(line);
+    }
+    return ok;
+}
+
+struct classifier *classifier_new(const char *rules, const char *origin, bool default_dead,
+                                  struct error *err)
+{
+    struct classifier *classifier = memory_new(1, sizeof *classifier);
+    classifier->default_dead = default_dead;
+    classifier->status = memory_must(compile(status_expression, err));
+    for (size_t i = 0; i < COUNT_OF(builtins); i++)
+        classifier->builtin[i] = (struct rule){
+            .result = builtins[i].result,
+            .code = memory_must(compile(builtins[i].expression, err)),
+            .name = text_format("built-in: %s", builtins[i].meaning),
+        };
+    if (!rules || read_own(classifier, rules, origin, err))
+        return classifier;
+    classifier_free(classifier);
+    return NULL;
+}
+
+static void free_rules(struct rule *rules, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        pcre2_code_free(rules[i].code);
+        free(rules[i].name);
+    }
+}
+
+void classifier_free(struct classifier *classifier)
+{
+    if (!classifier)
+        return;
+    free_rules(classifier->own, classifier->own_count);
+    free_rules(classifier->builtin, COUNT_OF(builtins));
+    pcre2_code_free(classifier->status);
+    free(classifier->own);
+    free(classifier);
+}
+
+static struct view view_of(const struct classifier *classifier, const struct failure *failure,
+                           pcre2_match_data *match)
+{
+    struct view view = {.words = failure->error.text ? failure->error.text : "",
+                        .kind = failure->error.kind};
+    if (failure->source == FAILURE_HTTP || failure->source == FAILURE_ODATA) {
+        view.status = failure->code;
+        view.odata = failure->source == FAILURE_ODATA;
+        view.by_kind = !failure->code;
+    } else if (failure->source == FAILURE_FOLDER ||
+               (failure->source == FAILURE_COMMAND && view.kind == ERROR_UNREACHABLE)) {
+        view.by_kind = true;
+    } else if (matches(classifier->status, view.words, match)) {
+        const PCRE2_SIZE *groups = pcre2_get_ovector_pointer(match);
+        view.status = (int)strtol(view.words + groups[4], NULL, 10);
+        view.odata = groups[3] > groups[2] || groups[1] > groups[5];
+    }
+    return view;
+}
+
+static bool applies(const struct builtin *builtin, const pcre2_code *code, const struct view *view,
+                    pcre2_match_data *match)
+{
+    if (view->by_kind)
+        return builtin->kinds & KIND(view->kind);
+    if (builtin->sight == SEES_STATUS) {
+        char status[32];
+        snprintf(status, sizeof status, "%s %d", view->odata ? "OData" : "HTTP", view->status);
+        return matches(code, status, match);
+    }
+    bool open = builtin->sight == SEES_NAMES ? view->status < 300 || view->status == 500
+                                             : view->status == 0;
+    return open && matches(code, view->words, match);
+}
+
+static void heed(struct judgement *judgement, const struct rule *rule)
+{
+    judgement->unknown |= (rule->result & UNKNOWN) != 0;
+    if (!judgement->rule) {
+        judgement->rule = rule->name;
+        judgement->dead = rule->result & DEAD;
+    }
+}
+
+struct judgement classifier_judge(const struct classifier *classifier,
+                                  const struct failure *failure)
+{
+    pcre2_match_data *match = memory_must(pcre2_match_data_create(4, NULL));
+    struct view view = view_of(classifier, failure, match);
+    struct judgement judgement = {.unknown = failure->unknown};
+    for (size_t i = 0; i < classifier->own_count; i++)
+        if (matches(classifier->own[i].code, view.words, match))
+            heed(&judgement, &classifier->own[i]);
+    for (size_t i = 0; i < COUNT_OF(builtins); i++)
+        if (applies(&builtins[i], classifier->builtin[i].code, &view, match))
+            heed(&judgement, &classifier->builtin[i]);
+    pcre2_match_data_free(match);
+    if (!judgement.rule) {
+        judgement.rule = "default: no rule matches";
+        judgement.dead = classifier->default_dead;
+    }
+    return judgement;
+}

@@ -1,0 +1,300 @@
+/* Each busy parcel has an errand: to send it, or to ask the probe about it. An errand first waits
+ * for the passes that its request needs, which one fetch gets for all, then makes the request. If
+ * that is turned away for a stale pass, it renews the pass and starts over, once for each kind. */
+
+#include "eoio/endpoint/http_target.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/world.h"
+#include "eoio/endpoint/http_reply.h"
+#include "eoio/endpoint/http_send.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Silence is noticed only while libcurl performs. */
+    LONGEST_POLL = 100
+};
+
+struct errand {
+    struct errand *next;
+    struct parcel *parcel;
+    bool probing;
+    struct transfer *transfer; /* NULL while it waits for a pass. */
+    struct envelope envelope;
+    uint64_t issues[PASS_COUNT]; /* Of the passes that the transfer carries. */
+    bool renewed[PASS_COUNT];
+};
+
+struct http_target {
+    struct target target;
+    const struct target_settings *settings;
+    struct http_login login;
+    CURLM *multi;
+    struct errand *errands;
+    struct transfer *fetch;
+    enum pass_kind fetching;
+    uint64_t finished; /* Counts errands. */
+};
+
+static void launch(struct http_target *http, struct transfer *transfer)
+{
+    if (curl_multi_add_handle(http->multi, transfer->curl) != CURLM_OK)
+        memory_must(NULL);
+}
+
+static void discard(struct http_target *http, struct transfer **transfer)
+{
+    if (*transfer)
+        curl_multi_remove_handle(http->multi, (*transfer)->curl);
+    transfer_free(*transfer);
+    *transfer = NULL;
+}
+
+static void remove_errand(struct http_target *http, struct errand *errand)
+{
+    struct errand **link = &http->errands;
+    while (*link != errand)
+        link = &(*link)->next;
+    *link = errand->next;
+    discard(http, &errand->transfer);
+    envelope_free(&errand->envelope);
+    free(errand);
+}
+
+static void finish(struct http_target *http, struct errand *errand)
+{
+    errand->parcel->busy = false;
+    http->finished++;
+    remove_errand(http, errand);
+}
+
+/* For a failure before the errand's own request, which leaves the outcome known. */
+static void give_up(struct http_target *http, struct errand *errand, const struct error *why)
+{
+    errand->parcel->failure.source = FAILURE_HTTP;
+    error_copy(&errand->parcel->failure.error, why);
+    finish(http, errand);
+}
+
+/* PASS_COUNT if it has all. A pass that was fetched for this errand will do, however short-lived.
+ */
+static enum pass_kind missing_pass(const struct http_target *http, const struct errand *errand)
+{
+    enum pass_kind kind = 0;
+    for (; kind < PASS_COUNT; kind++) {
+        bool fresh = errand->renewed[kind] && http->login.passes[kind].value;
+        bool needless = kind == PASS_CSRF && errand->probing;
+        if (!fresh && !needless && http_login_lacks(&http->login, kind))
+            break;
+    }
+    return kind;
+}
+
+static bool want_pass(struct http_target *http, enum pass_kind kind, struct error *err)
+{
+    if (http->fetch)
+        return true;
+    http->fetching = kind;
+    http->fetch = http_login_fetch(&http->login, kind, err);
+    if (http->fetch)
+        launch(http, http->fetch);
+    return http->fetch != NULL;
+}
+
+static bool make_request(struct http_target *http, struct errand *errand, struct error *err)
+{
+    const struct parcel *parcel = errand->parcel;
+    envelope_free(&errand->envelope);
+    errand->transfer =
+        errand->probing
+            ? http_send_probe(&http->settings->http, &http->login, parcel->key, err)
+            : http_send_request(http->settings, &http->login, parcel, &errand->envelope, err);
+    for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++)
+        errand->issues[kind] = http->login.passes[kind].issue;
+    if (errand->transfer)
+        launch(http, errand->transfer);
+    return errand->transfer != NULL;
+}
+
+static void start_waiting_errands(struct http_target *http)
+{
+    for (struct errand *errand = http->errands, *next = NULL; errand; errand = next) {
+        next = errand->next;
+        if (errand->transfer)
+            continue;
+        struct error err = {0};
+        enum pass_kind kind = missing_pass(http, errand);
+        if (kind < PASS_COUNT)
+            errand->renewed[kind] = true;
+        if (kind < PASS_COUNT ? !want_pass(http, kind, &err) : !make_request(http, errand, &err))
+            give_up(http, errand, &err);
+        error_clear(&err);
+    }
+}
+
+static void end_fetch(struct http_target *http)
+{
+    struct error err = {0};
+    bool ok = http_login_accept(&http->login, http->fetching, http->fetch, &err);
+    bool stale = !ok && http->fetching == PASS_CSRF &&
+                 http_login_spurned(&http->login, PASS_OAUTH, http->fetch);
+    for (struct errand *errand = http->errands, *next = NULL; !ok && errand; errand = next) {
+        next = errand->next;
+        if (!errand->transfer && (!stale || errand->renewed[PASS_OAUTH]))
+            give_up(http, errand, &err);
+    }
+    if (stale)
+        http_login_drop(&http->login, PASS_OAUTH);
+    discard(http, &http->fetch);
+    error_clear(&err);
+}
+
+static bool starts_over(struct http_target *http, struct errand *errand)
+{
+    for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++) {
+        if (!http_login_spurned(&http->login, kind, errand->transfer))
+            continue;
+        /* Another lane may have renewed it already. */
+        if (errand->issues[kind] == http->login.passes[kind].issue)
+            http_login_drop(&http->login, kind);
+        if (errand->renewed[kind])
+            return false;
+        errand->renewed[kind] = true;
+        discard(http, &errand->transfer);
+        return true;
+    }
+    return false;
+}
+
+static void end_request(struct http_target *http, struct errand *errand)
+{
+    if (starts_over(http, errand))
+        return;
+    struct parcel *parcel = errand->parcel;
+    struct transfer *transfer = errand->transfer;
+    const struct scrubber *scrubber = &http->login.scrubber;
+    if (errand->probing) {
+        parcel->failure.source = FAILURE_HTTP;
+        parcel->arrival = http_send_arrival(transfer, scrubber, &parcel->failure.error);
+    } else if (http_reply_confirms(transfer, http->settings->http.protocol, scrubber,
+                                   &parcel->failure)) {
+        buffer_add(&parcel->reply, transfer->reply.data, transfer->reply.size);
+        scrubber_clean(scrubber, &parcel->reply);
+    }
+    finish(http, errand);
+}
+
+static void end_transfer(struct http_target *http, const CURL *curl, CURLcode result)
+{
+    if (http->fetch && http->fetch->curl == curl) {
+        transfer_end(http->fetch, result);
+        end_fetch(http);
+        return;
+    }
+    for (struct errand *errand = http->errands; errand; errand = errand->next) {
+        if (errand->transfer && errand->transfer->curl == curl) {
+            transfer_end(errand->transfer, result);
+            end_request(http, errand);
+            return;
+        }
+    }
+}
+
+static void advance(struct http_target *http)
+{
+    int count = 0;
+    curl_multi_perform(http->multi, &count);
+    for (const CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));)
+        if (message->msg == CURLMSG_DONE)
+            end_transfer(http, message->easy_handle, message->data.result);
+    start_waiting_errands(http);
+}
+
+static void add_errands(struct http_target *http, struct parcel **parcels, size_t count,
+                        bool probing)
+{
+    if (!http->multi) {
+        transfer_setup();
+        http->multi = memory_must(curl_multi_init());
+    }
+    for (size_t i = count; i-- > 0;) {
+        struct errand *errand = memory_new(1, sizeof *errand);
+        *errand = (struct errand){.next = http->errands, .parcel = parcels[i], .probing = probing};
+        http->errands = errand;
+        parcels[i]->busy = true;
+    }
+    start_waiting_errands(http);
+}
+
+static void http_publish(struct target *target, struct parcel **parcels, size_t count)
+{
+    add_errands((struct http_target *)target, parcels, count, false);
+}
+
+static void http_resolve(struct target *target, struct parcel **parcels, size_t count)
+{
+    struct http_target *http = (struct http_target *)target;
+    bool idempotent = http->settings->idempotent;
+    bool probing = !idempotent && http->settings->http.probe;
+    enum arrival without_probe = idempotent ? ARRIVAL_HARMLESS : ARRIVAL_DOUBT;
+    for (size_t i = 0; i < count; i++)
+        parcels[i]->arrival = probing ? ARRIVAL_UNASKED : without_probe;
+    if (probing)
+        add_errands(http, parcels, count, true);
+}
+
+static void http_await(struct target *target, int64_t duration)
+{
+    struct http_target *http = (struct http_target *)target;
+    uint64_t before = http->finished;
+    int64_t start = world_ticks();
+    while (http->errands) {
+        advance(http);
+        int64_t rest = duration - (world_ticks() - start);
+        if (http->finished != before || rest <= 0)
+            return;
+        curl_multi_poll(http->multi, NULL, 0, rest < LONGEST_POLL ? (int)rest : LONGEST_POLL, NULL);
+    }
+}
+
+static bool http_check(struct target *target, struct texts *notes, struct error *err)
+{
+    struct http_target *http = (struct http_target *)target;
+    return http_send_check(http->settings, &http->login, notes, err);
+}
+
+static void http_free(struct target *target)
+{
+    struct http_target *http = (struct http_target *)target;
+    while (http->errands)
+        remove_errand(http, http->errands);
+    discard(http, &http->fetch);
+    curl_multi_cleanup(http->multi);
+    http_login_free(&http->login);
+    free(http);
+}
+
+static const struct target_calls http_calls = {
+    .publish = http_publish,
+    .resolve = http_resolve,
+    .await = http_await,
+    .check = http_check,
+    .free = http_free,
+};
+
+struct target *http_target_new(const struct target_settings *settings)
+{
+    const struct http_settings *own = &settings->http;
+    struct http_target *http = memory_new(1, sizeof *http);
+    http->target = (struct target){
+        .calls = &http_calls,
+        .lanes = settings->parallel,
+        .grace = own->probe ? own->access.timeout : 0,
+    };
+    http->settings = settings;
+    http->login.access = &own->access;
+    if (own->protocol == HTTP_ODATA)
+        http->login.csrf_url = own->csrf_url ? own->csrf_url : own->access.url;
+    return &http->target;
+}

@@ -1,0 +1,272 @@
+#include "eoio/endpoint/shell.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/source.h"
+#include "eoio/base/stop.h"
+#include "eoio/base/world.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    INPUT_COPY = 63, /* Above the descriptors that scripts name. */
+    LONGEST_PAUSE = 20,
+    STOP_GRACE = 2000,
+    SIGNAL_STATUS = 128, /* The shell adds this to the signal that ended its child. */
+};
+
+struct shell {
+    pid_t pid;
+    int output;
+    int errors;
+    int64_t started;
+    int64_t timeout;
+};
+
+static int open_nameless(const char *folder)
+{
+    if (!folder)
+        return memfd_create("eoio-output", MFD_CLOEXEC);
+    char *path = text_format("%s/output-XXXXXX", folder);
+    int descriptor = mkostemp(path, O_CLOEXEC | O_APPEND);
+    if (descriptor >= 0)
+        unlink(path);
+    free(path);
+    return descriptor;
+}
+
+static bool is_among(const struct texts *variables, const char *variable)
+{
+    size_t size = strcspn(variable, "=") + 1;
+    for (size_t i = 0; i < variables->count; i++)
+        if (!strncmp(variables->items[i], variable, size))
+            return true;
+    return false;
+}
+
+/* Borrows the strings. */
+static char **environment_with(const struct texts *variables)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **all = memory_new(count + variables->count + 1, sizeof *all);
+    char **next = all;
+    for (size_t i = 0; i < variables->count; i++)
+        *next++ = variables->items[i];
+    for (size_t i = 0; i < count; i++)
+        if (!is_among(variables, environ[i]))
+            *next++ = environ[i];
+    return all;
+}
+
+static void set_attributes(posix_spawnattr_t *attributes)
+{
+    sigset_t signals;
+    posix_spawnattr_init(attributes);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    posix_spawnattr_setflags(attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+}
+
+static void set_files(posix_spawn_file_actions_t *files, const struct shell *shell,
+                      const struct shell_call *call)
+{
+    posix_spawn_file_actions_init(files);
+    posix_spawn_file_actions_adddup2(files, call->input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(files, shell->output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(files, shell->errors, STDERR_FILENO);
+    /* Not every library opens its sockets close-on-exec. */
+    posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + 1);
+    posix_spawn_file_actions_adddup2(files, STDIN_FILENO, INPUT_COPY);
+    if (call->directory)
+        posix_spawn_file_actions_addchdir_np(files, call->directory);
+}
+
+/* Returns 0 or an errno. */
+static int spawn(struct shell *shell, const struct shell_call *call)
+{
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t files;
+    set_attributes(&attributes);
+    set_files(&files, shell, call);
+    const char *arguments[] = {"sh", "-c", call->command, NULL};
+    char **environment = environment_with(&call->variables);
+    int number = posix_spawn(&shell->pid, "/bin/sh", &files, &attributes, (char *const *)arguments,
+                             environment);
+    free(environment);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return number;
+}
+
+static void release(struct shell *shell)
+{
+    if (shell->output >= 0)
+        close(shell->output);
+    if (shell->errors >= 0)
+        close(shell->errors);
+    free(shell);
+}
+
+struct shell *shell_start(const struct shell_call *call, struct error *err)
+{
+    struct shell *shell = memory_new(1, sizeof *shell);
+    shell->output = open_nameless(call->spool);
+    shell->errors = shell->output < 0 ? -1 : open_nameless(call->spool);
+    int number = shell->errors < 0 ? errno : spawn(shell, call);
+    if (number) {
+        error_system(err, number, "cannot start the command");
+        release(shell);
+        return NULL;
+    }
+    shell->started = world_ticks();
+    shell->timeout = call->timeout;
+    return shell;
+}
+
+/* Leaves the child unreaped, so that the number of its group cannot go to another process. */
+static siginfo_t look_at(const struct shell *shell)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)shell->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+        info.si_pid = -1;
+    return info;
+}
+
+static bool is_late(const struct shell *shell)
+{
+    return world_ticks() - shell->started >= shell->timeout;
+}
+
+bool shell_is_over(const struct shell *shell)
+{
+    return look_at(shell).si_pid != 0 || is_late(shell);
+}
+
+void shell_pause(const struct shell *shell, int64_t longest)
+{
+    int64_t pause = 1 + (world_ticks() - shell->started) / 8;
+    pause = pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
+    world_real.sleep(&world_real, pause < longest ? pause : longest);
+}
+
+static void read_part(int descriptor, off_t offset, size_t size, struct buffer *into)
+{
+    size_t before = into->size;
+    ssize_t got = pread(descriptor, buffer_extend(into, size), size, offset);
+    buffer_cut(into, before + (got > 0 ? (size_t)got : 0));
+}
+
+static size_t size_of(int descriptor)
+{
+    struct stat info;
+    return fstat(descriptor, &info) == 0 ? (size_t)info.st_size : 0;
+}
+
+/* Some programs name the cause first, and some last. */
+static char *error_output(const struct shell *shell)
+{
+    struct buffer words = {0};
+    size_t size = size_of(shell->errors);
+    read_part(shell->errors, 0, size > SHELL_WORDS_LIMIT ? SHELL_WORDS_LIMIT / 2 : size, &words);
+    if (size > SHELL_WORDS_LIMIT) {
+        buffer_text(&words, " ... ");
+        read_part(shell->errors, (off_t)size - SHELL_WORDS_LIMIT / 2, SHELL_WORDS_LIMIT / 2,
+                  &words);
+    }
+    for (size_t i = 0; i < words.size; i++)
+        if (!words.data[i])
+            words.data[i] = ' ';
+    while (words.size && strchr(" \t\r\n", words.data[words.size - 1]))
+        buffer_cut(&words, words.size - 1);
+    return buffer_take(&words);
+}
+
+static char *how_it_ended(const struct shell *shell, const siginfo_t *info, bool killed)
+{
+    if (info->si_pid < 0)
+        return text_copy("the command was killed, or its exit status was lost");
+    if (info->si_pid && !killed)
+        return text_format("exit status %d", info->si_status);
+    if (info->si_pid)
+        return text_format("the command was killed by signal %d", info->si_status % SIGNAL_STATUS);
+    if (!is_late(shell))
+        return text_copy("the command was killed because eoio is stopping");
+    char *limit = text_duration(shell->timeout);
+    char *text = text_format("the command was killed: timed out after %s", limit);
+    free(limit);
+    return text;
+}
+
+struct shell_result shell_finish(struct shell *shell)
+{
+    siginfo_t info = look_at(shell);
+    bool exited = info.si_pid > 0 && info.si_code == CLD_EXITED;
+    struct shell_result result = {.status = exited ? info.si_status : 0};
+    result.killed =
+        !exited || (result.status > SIGNAL_STATUS && result.status < SIGNAL_STATUS + NSIG);
+    if (result.killed && info.si_pid >= 0)
+        kill(-shell->pid, SIGKILL);
+    while (waitpid(shell->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+
+    if (result.killed || result.status) {
+        char *words = error_output(shell);
+        char *ending = how_it_ended(shell, &info, result.killed);
+        error_set(&result.error, ERROR_FAILED, "%s%s%s", words, *words ? "\n" : "", ending);
+        free(ending);
+        free(words);
+    }
+    size_t size = size_of(shell->output);
+    read_part(shell->output, 0, size < SHELL_OUTPUT_LIMIT ? size : SHELL_OUTPUT_LIMIT,
+              &result.output);
+    release(shell);
+    return result;
+}
+
+void shell_result_free(struct shell_result *result)
+{
+    error_clear(&result->error);
+    buffer_free(&result->output);
+}
+
+static bool wait_for(struct shell *shell, struct error *err)
+{
+    for (int64_t stopped = TIME_NEVER;
+         !shell_is_over(shell) && world_ticks() - STOP_GRACE < stopped;) {
+        if (stopped == TIME_NEVER && stop_requested())
+            stopped = world_ticks();
+        shell_pause(shell, LONGEST_PAUSE);
+    }
+    struct shell_result result = shell_finish(shell);
+    bool ok = !result.error.kind || error_copy(err, &result.error);
+    shell_result_free(&result);
+    return ok;
+}
+
+bool shell_run(struct shell_call call, const char *input, struct error *err)
+{
+    call.input = open_nameless(NULL);
+    if (call.input < 0)
+        return error_system(err, errno, "cannot start the command");
+    struct sink sink = sink_to_descriptor(&call.input);
+    struct shell *shell = NULL;
+    if (sink.write(sink.context, input, strlen(input), err)) {
+        lseek(call.input, 0, SEEK_SET);
+        shell = shell_start(&call, err);
+    }
+    close(call.input);
+    return shell && wait_for(shell, err);
+}
