@@ -42,7 +42,7 @@ static const struct builtin {
      "a BAPI warned, and may have booked", 0},
     {DEAD, SEES_NAMES,
      "SOAPFaultException(*COMMIT):\\s*(\\S*[:}])?(Client|Sender|VersionMismatch|MustUnderstand|"
-     "DataEncodingUnknown)\\b",
+     "DataEncodingUnknown)\\b(?!:\\w)",
      "a SOAP fault blames the sender", 0},
     {RETRY, SEES_NAMES, "SOAPFaultException", "a SOAP fault does not blame the sender", 0},
 

@@ -111,6 +111,7 @@ static void add_session(struct http_login *login, struct transfer *transfer)
         curl_share_setopt(login->cookies, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
     }
     curl_easy_setopt(transfer->curl, CURLOPT_SHARE, login->cookies);
+    curl_easy_setopt(transfer->curl, CURLOPT_COOKIEFILE, "");
     struct curl_slist *cookies = NULL;
     curl_easy_getinfo(transfer->curl, CURLINFO_COOKIELIST, &cookies);
     for (const struct curl_slist *cookie = cookies; cookie; cookie = cookie->next)
@@ -218,11 +219,11 @@ static void read_csrf(struct pass *pass, const struct transfer *fetch)
 static bool explain(const struct http_login *login, const struct transfer *fetch, struct error *err)
 {
     int status = fetch->status;
-    if (!status || (status < 300 && fetch->error.kind)) {
-        error_copy(err, &fetch->error);
-        err->kind = err->kind == ERROR_FAILED ? ERROR_UNREACHABLE : err->kind;
-        return false;
-    }
+    if (!fetch->left)
+        return error_copy(err, &fetch->error);
+    /* In other words than a send's, which the classifier would read as an unknown outcome. */
+    if (status < 300 && fetch->error.kind)
+        return error_set(err, ERROR_UNREACHABLE, "cannot connect: the server gave no whole answer");
     /* A success that we cannot read may still hold a token, so it is not quoted. */
     if (status < 300)
         return error_set(err, ERROR_REFUSED, "login refused: the answer holds no access_token");

@@ -214,10 +214,8 @@ static void advance(struct http_target *http)
 static void add_errands(struct http_target *http, struct parcel **parcels, size_t count,
                         bool probing)
 {
-    if (!http->multi) {
-        transfer_setup();
+    if (!http->multi)
         http->multi = memory_must(curl_multi_init());
-    }
     for (size_t i = count; i-- > 0;) {
         struct errand *errand = memory_new(1, sizeof *errand);
         *errand = (struct errand){.next = http->errands, .parcel = parcels[i], .probing = probing};

@@ -4,8 +4,6 @@
 #include "eoio/base/stop.h"
 #include "eoio/base/world.h"
 
-#include <libxml/parser.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -14,18 +12,6 @@ enum {
     /* libcurl asks about once a second, which makes three. */
     STOP_GRACE = 1500,
 };
-
-static void set_up_libraries(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    xmlInitParser();
-}
-
-void transfer_setup(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up_libraries);
-}
 
 /* Runs between connecting and the first byte of each request, so it both tells whether one left
  * and stops a second, whatever libcurl's reason for it. */
@@ -149,7 +135,7 @@ static void set_certificates(CURL *curl, const struct http_access *access)
 
 struct transfer *transfer_new(const struct http_access *access, const char *url)
 {
-    transfer_setup();
+
     struct transfer *transfer = memory_new(1, sizeof *transfer);
     CURL *curl = transfer->curl = memory_must(curl_easy_init());
     transfer->timeout = access->timeout;

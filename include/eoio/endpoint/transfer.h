@@ -38,9 +38,6 @@ struct transfer {
     char detail[CURL_ERROR_SIZE];
 };
 
-/* Makes libcurl and libxml2 safe for threads. Any number of calls are fine. */
-void transfer_setup(void);
-
 /* A GET of `url`, with the certificates and time-out of `access` but without its login. */
 struct transfer *transfer_new(const struct http_access *access, const char *url);
 void transfer_free(struct transfer *transfer);
