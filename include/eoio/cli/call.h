@@ -4,8 +4,8 @@
 /* One call of a command: what was typed, and the job that it works on. */
 
 #include "eoio/cli/command.h"
-#include "eoio/flow/ledger.h"
 #include "eoio/flow/survey.h"
+#include "eoio/operate/decide.h"
 
 enum exit_status {
     EXIT_CLEAR = 0,
@@ -16,9 +16,10 @@ enum exit_status {
 
 struct call {
     const struct command *command;
-    char *const *arguments; /* As many as the command declares. */
+    char **arguments; /* As many as the command declares. */
     size_t count;
     const char *values[OPTION_LIMIT];
+    struct texts repeated; /* Every value of the option that may be repeated. */
     bool help;
 
     struct log log;       /* To standard error, under the open job's name. */
@@ -37,6 +38,8 @@ const char *call_option(const struct call *call, const char *name);
 bool call_flag(const struct call *call, const char *name);
 /* A typed time (see core/moment.h). Leaves *time alone when the option was not given. */
 bool call_time(const struct call *call, const char *name, int64_t *time, struct error *err);
+/* The argument at `index` as an entry's id. */
+bool call_id(const struct call *call, size_t index, int64_t *id, struct error *err);
 
 enum opening {
     OPEN_JOB,      /* The job file alone. */
@@ -52,6 +55,8 @@ bool call_open_store(struct call *call, enum opening opening, struct error *err)
 
 /* The person at the keyboard, and --reason. Borrowed from the call. */
 struct decider call_decider(struct call *call);
+/* For decisions on the open store. */
+struct desk call_desk(struct call *call);
 
 /* Makes the exit status at least this bad: 2 wins over 1, and 1 over 75. */
 void call_raise(struct call *call, enum exit_status status);

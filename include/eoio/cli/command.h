@@ -25,8 +25,10 @@ enum {
 struct call;
 
 struct command_option {
-    const char *name;  /* Without its dashes. */
-    const char *value; /* "FILE", "TIME" or "text|json"; NULL for a flag. Choices are enforced. */
+    const char *name; /* Without its dashes. */
+    /* "FILE", or "text|json" for choices, which are enforced, or "KEY..." for one that may be
+     * repeated. NULL for a flag. */
+    const char *value;
     const char *help;
 };
 
@@ -48,6 +50,7 @@ extern const struct command run_commands[];
 extern const struct command status_commands[];
 extern const struct command decision_commands[];
 extern const struct command dlq_commands[];
+extern const struct command letter_commands[];
 extern const struct command audit_commands[];
 extern const struct command backup_commands[];
 extern const struct command serve_commands[];
@@ -61,6 +64,7 @@ const struct command *command_find(char *const *words, size_t count, size_t *tak
                                    struct error *err);
 /* Whether `word` starts two-word commands, as "dlq" does. */
 bool command_is_family(const char *word);
+bool command_in_family(const struct command *command, const char *family);
 size_t command_option_count(const struct command *command);
 
 #endif

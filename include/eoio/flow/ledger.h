@@ -4,6 +4,7 @@
 /* Every change of an entry's fate, each with its audit record, receipt and acknowledgement, so
  * that they commit together. Call between ledger_begin() and ledger_end(). */
 
+#include "eoio/base/json.h"
 #include "eoio/base/log.h"
 #include "eoio/flow/settings.h"
 #include "eoio/store/lanes.h"

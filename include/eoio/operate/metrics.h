@@ -3,7 +3,8 @@
 
 #include "eoio/base/json.h"
 
-/* Prometheus text from an array of status_read() results. The caller frees it. */
+/* Prometheus text from an array of status_read() or status_of_job() results. The caller frees it.
+ */
 char *metrics_text(const json_t *statuses);
 
 #endif

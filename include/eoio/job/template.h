@@ -1,0 +1,23 @@
+#ifndef EOIO_JOB_TEMPLATE_H
+#define EOIO_JOB_TEMPLATE_H
+
+/* A newcomer's first job file. */
+
+#include "eoio/base/error.h"
+
+/* Values as the job file takes them. Each may be NULL, which leaves an example or the default. */
+struct template
+{
+    const char *name;
+    const char *staging;
+    const char *target;
+    const char *key;
+    const char *known_hosts;
+    const char *ready;
+    const char *pattern;
+};
+
+/* Never replaces a file, and leaves none behind that job_load() would refuse. */
+bool template_write(const char *path, const struct template *template, struct error *err);
+
+#endif

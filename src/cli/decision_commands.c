@@ -1,0 +1,125 @@
+#include "eoio/cli/call.h"
+#include "eoio/cli/output.h"
+
+#include <string.h>
+
+static bool parse_range(const char *typed, struct number *from, struct number *through,
+                        struct error *err)
+{
+    const char *dash = strchr(typed, '-');
+    const char *last = dash ? dash + 1 : typed;
+    if (!number_parse(typed, strcspn(typed, "-"), from) ||
+        !number_parse(last, strlen(last), through))
+        return error_set(err, ERROR_USAGE, "'%s' is not a number such as 7 or a range such as 7-9",
+                         typed);
+    return true;
+}
+
+/* A wrong call is refused before it can create a store. */
+static bool open_for_decision(struct call *call, bool needs_lane, struct error *err)
+{
+    if (!call_open(call, call->arguments[0], OPEN_JOB, err))
+        return false;
+    bool has_lanes = pattern_has_lanes(call->job->pattern);
+    if (!has_lanes && call_option(call, "lane"))
+        return error_set(err, ERROR_USAGE, "this job has no lanes; leave out --lane");
+    if (has_lanes && needs_lane && !call_option(call, "lane"))
+        return error_set(err, ERROR_USAGE, "this job has lanes; name one with --lane");
+    return call_open_store(call, OPEN_CREATE, err);
+}
+
+static void confirm(const struct call *call, const char *before, const char *what,
+                    const char *after)
+{
+    const char *lane = call_option(call, "lane");
+    output_line("%s%s%s: %s%s%s", call->job->name, lane ? ", lane " : "", lane ? lane : "", before,
+                what, after);
+}
+
+static bool skip(struct call *call, struct error *err)
+{
+    struct number from = {0};
+    struct number through = {0};
+    if (!parse_range(call->arguments[1], &from, &through, err) ||
+        !open_for_decision(call, true, err))
+        return false;
+    struct desk desk = call_desk(call);
+    if (!decide_skip(&desk, call_option(call, "lane"), from, through, err))
+        return false;
+    confirm(call, "gave up on ", call->arguments[1], "; the next run goes on from there");
+    return true;
+}
+
+static bool reset(struct call *call, struct error *err)
+{
+    const char *typed = call->arguments[1];
+    struct number next = {0};
+    if (!number_parse(typed, strlen(typed), &next))
+        return error_set(err, ERROR_USAGE, "'%s' is not a number", typed);
+    if (!open_for_decision(call, true, err))
+        return false;
+    struct desk desk = call_desk(call);
+    if (!decide_reset(&desk, call_option(call, "lane"), next, call_flag(call, "adopt"), err))
+        return false;
+    confirm(call, "a new cycle begins at ", number_text(next).digits, "");
+    return true;
+}
+
+static bool set_hold(struct call *call, bool held, struct error *err)
+{
+    if (!open_for_decision(call, false, err))
+        return false;
+    struct desk desk = call_desk(call);
+    if (!decide_hold(&desk, call_option(call, "lane"), held, err))
+        return false;
+    confirm(call, held ? "held" : "released", "",
+            held ? "; files are still collected, and none is sent until 'eoio release'" : "");
+    return true;
+}
+
+static bool hold(struct call *call, struct error *err)
+{
+    return set_hold(call, true, err);
+}
+
+static bool release(struct call *call, struct error *err)
+{
+    return set_hold(call, false, err);
+}
+
+static const char lane_help[] = "Which lane, in a job that has lanes";
+static const char reason_help[] = "Why; it goes into the audit log with your login name";
+
+const struct command decision_commands[] = {
+    {.name = "skip",
+     .arguments = "JOB N[-M]",
+     .summary = "Give up on missing numbers",
+     .details = "The lane goes on past them. Should one come after all, it is kept as a dead\n"
+                "letter with the reason 'late'.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help}, {"lane", "LANE", lane_help}},
+     .run = skip},
+    {.name = "reset",
+     .arguments = "JOB N",
+     .summary = "Begin a new cycle at N, as a sender has restarted its numbering",
+     .details = "The lane must be empty. Files of the new numbering that came before the reset\n"
+                "are dead letters ('conflict' or 'late'); --adopt queues them in the new cycle.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help},
+                 {"lane", "LANE", lane_help},
+                 {"adopt", NULL, "Take the lane's conflict and late letters from N on along"}},
+     .run = reset},
+    {.name = "hold",
+     .arguments = "JOB",
+     .summary = "Pause delivery; files are still collected",
+     .details = "Beside a run, it takes effect between two sends.",
+     .options = {{"reason", "TEXT", reason_help}, {"lane", "LANE", "Only this lane"}},
+     .run = hold},
+    {.name = "release",
+     .arguments = "JOB",
+     .summary = "Resume delivery",
+     .details = "The job and each lane have a hold of their own.",
+     .options = {{"reason", "TEXT", reason_help}, {"lane", "LANE", "Only this lane"}},
+     .run = release},
+    {0},
+};

@@ -1,0 +1,131 @@
+#include "eoio/cli/call.h"
+#include "eoio/cli/input.h"
+#include "eoio/cli/output.h"
+#include "eoio/operate/examine.h"
+#include "eoio/operate/letters.h"
+
+#include <inttypes.h>
+
+static const char *const outcomes[] = {
+    [LETTER_RETRY] = "queued again",
+    [LETTER_CONFIRM] = "confirmed as arrived",
+    [LETTER_DISCARD] = "discarded",
+};
+
+static bool decide_one(struct call *call, enum letter_verb verb, struct error *err)
+{
+    int64_t id = 0;
+    if (!call_id(call, 1, &id, err) || !call_open(call, call->arguments[0], OPEN_EXISTING, err))
+        return false;
+    struct desk desk = call_desk(call);
+    if (!letters_decide(&desk, verb, id, err))
+        return false;
+    output_line("%s: dead letter %" PRId64 " is %s; the next run goes on from there",
+                call->job->name, id, outcomes[verb]);
+    return true;
+}
+
+static bool decide_all(struct call *call, enum letter_verb verb, struct error *err)
+{
+    size_t count = 0;
+    if (!call_open(call, call->arguments[0], OPEN_EXISTING, err))
+        return false;
+    struct desk desk = call_desk(call);
+    if (!letters_decide_all(&desk, verb, &count, err))
+        return false;
+    if (count)
+        output_line("%s: %zu dead letter%s %s; the next run goes on from there", call->job->name,
+                    count, count == 1 ? " is" : "s are", outcomes[verb]);
+    else
+        output_line("%s: no dead letter is rejected or exhausted; nothing changed",
+                    call->job->name);
+    return true;
+}
+
+static bool decide(struct call *call, enum letter_verb verb, struct error *err)
+{
+    bool all = call_flag(call, "all");
+    if (all == (call->count == 2))
+        return error_set(err, ERROR_USAGE, "%s takes either an ID or --all", call->command->name);
+    return all ? decide_all(call, verb, err) : decide_one(call, verb, err);
+}
+
+static bool retry(struct call *call, struct error *err)
+{
+    return decide(call, LETTER_RETRY, err);
+}
+
+static bool confirm(struct call *call, struct error *err)
+{
+    return decide(call, LETTER_CONFIRM, err);
+}
+
+static bool discard(struct call *call, struct error *err)
+{
+    return decide(call, LETTER_DISCARD, err);
+}
+
+static bool replace_with(struct call *call, int64_t id, const struct input *input,
+                         struct error *err)
+{
+    if (!examine_correction(call->job, call->store, id, &input->source, err))
+        return error_wrap(err, "nothing was replaced: %s", input->path);
+    struct desk desk = call_desk(call);
+    int64_t new_id = 0;
+    if (!letters_replace(&desk, id, &input->source, &new_id, err))
+        return false;
+    output_line("%s: dead letter %" PRId64 " is replaced by entry %" PRId64
+                "; the next run sends it",
+                call->job->name, id, new_id);
+    return true;
+}
+
+static bool replace(struct call *call, struct error *err)
+{
+    int64_t id = 0;
+    struct input input;
+    if (!call_id(call, 1, &id, err) || !call_open(call, call->arguments[0], OPEN_EXISTING, err) ||
+        !input_open(&input, call->arguments[2], err))
+        return false;
+    bool ok = replace_with(call, id, &input, err);
+    input_close(&input);
+    return ok;
+}
+
+static const char reason_help[] = "Why; it goes into the audit log with your login name";
+static const char all_help[] = "In place of ID: every rejected and exhausted one";
+
+const struct command letter_commands[] = {
+    {.name = "dlq retry",
+     .arguments = "JOB [ID]",
+     .summary = "Send a dead letter again",
+     .details =
+         "Ask the receiver first if it is in doubt: it may have arrived. A conflict or late\n"
+         "one takes the place of an unsent twin, or else goes out of order.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help}, {"all", NULL, all_help}},
+     .run = retry},
+    {.name = "dlq confirm",
+     .arguments = "JOB [ID]",
+     .summary = "Declare that it did arrive",
+     .details = "It is recorded as delivered, and is not sent again.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help}, {"all", NULL, all_help}},
+     .run = confirm},
+    {.name = "dlq discard",
+     .arguments = "JOB [ID]",
+     .summary = "Drop it, and let its lane go on",
+     .details = "Its payload is set aside for the job's retention, where 'dlq export' finds it.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help}, {"all", NULL, all_help}},
+     .run = discard},
+    {.name = "dlq replace",
+     .arguments = "JOB ID FILE",
+     .summary = "Send a corrected file in its place",
+     .details = "FILE must pass the job's content rules. It goes under the dead letter's name and\n"
+                "number, and the old payload is set aside.",
+     .required = "reason",
+     .options = {{"reason", "TEXT", reason_help}},
+     .run = replace},
+    {0},
+};

@@ -1,0 +1,121 @@
+#include "eoio/cli/queue_listing.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/cli/columns.h"
+#include "eoio/cli/output.h"
+#include "eoio/store/queue.h"
+
+#include <libxml/entities.h>
+#include <stdlib.h>
+
+struct listing {
+    enum listing_form form;
+    struct columns table;
+    struct output_array array;
+};
+
+static json_t *describe(const struct entry *entry)
+{
+    json_t *row = json_object();
+    json_put_number(row, "id", entry->id);
+    json_put_text(row, "file", entry->file);
+    json_put_text(row, "lane", entry->lane);
+    json_put_number(row, "cycle", entry->position.cycle);
+    json_put_text(row, "period", *entry->position.period ? entry->position.period : NULL);
+    json_put_text(row, "seq", number_text(entry->position.seq).digits);
+    json_put_text(row, "state", entry_state_name(entry->state));
+    if (entry->state == ENTRY_DEAD)
+        json_put_text(row, "reason", dead_reason_name(entry->reason));
+    json_put_number(row, "size", (int64_t)entry->size);
+    json_put_text(row, "sha256", entry->sha256.hex);
+    json_put_time(row, "received", entry->received);
+    json_put_number(row, "attempts", entry->attempts);
+    if (entry->state == ENTRY_QUEUED && entry->due)
+        json_put_time(row, "due", entry->due);
+    json_put_text(row, "error", entry->error);
+    return row;
+}
+
+/* XML cannot carry control characters at all, so they are spelt as in messages. */
+static void print_attribute(const char *name, const char *bytes)
+{
+    char *text = text_printable(bytes);
+    xmlChar *escaped = memory_must(xmlEncodeSpecialChars(NULL, (const xmlChar *)text));
+    printf(" %s=\"%s\"", name, (const char *)escaped);
+    xmlFree(escaped);
+    free(text);
+}
+
+static void print_element(json_t *row)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    printf("  <entry");
+    json_object_foreach(row, key, value)
+    {
+        if (json_is_string(value))
+            print_attribute(key, json_string_value(value));
+        else
+            printf(" %s=\"%" JSON_INTEGER_FORMAT "\"", key, json_integer_value(value));
+    }
+    puts("/>");
+    json_decref(row);
+}
+
+static bool print_entry(void *context, const struct entry *entry)
+{
+    struct listing *listing = context;
+    if (listing->form == AS_TABLE)
+        columns_add(&listing->table, describe(entry));
+    else if (listing->form == AS_JSON)
+        output_array_add(&listing->array, describe(entry));
+    else
+        print_element(describe(entry));
+    return output_works();
+}
+
+static void print_root(const char *job)
+{
+    char *name = text_format("%s_Q", job);
+    printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<queue");
+    print_attribute("job", job);
+    print_attribute("name", name);
+    puts(">");
+    free(name);
+}
+
+bool queue_listing_print(const struct call *call, const char *lane, enum listing_form form,
+                         struct error *err)
+{
+    const struct settings *job = call->job;
+    struct listing listing = {
+        .form = form,
+        .table.list = {{"id", false},
+                       {"lane", !pattern_has_lanes(job->pattern)},
+                       {"period", !pattern_has_periods(job->pattern)},
+                       {"cycle", !job->order.wrap},
+                       {"seq", false},
+                       {"state", false},
+                       {"attempts", false},
+                       {"size", false},
+                       {"received", false},
+                       {"file", false}},
+    };
+    if (form == AS_XML)
+        print_root(job->name);
+    if (call->store) {
+        store_view(call->store);
+        queue_each(call->store, lane, print_entry, &listing);
+        columns_end(&listing.table);
+        /* Left open, so that no parser takes half a listing for the whole. */
+        if (!store_end(call->store, err))
+            return false;
+    }
+    if (form == AS_XML)
+        puts("</queue>");
+    else if (form == AS_JSON)
+        output_array_end(&listing.array);
+    else if (call->store && !listing.table.rows)
+        log_say(&call->log, LOG_INFO, "nothing is stored%s", lane ? " in that lane" : "");
+    return true;
+}

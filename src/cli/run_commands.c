@@ -1,0 +1,176 @@
+#include "eoio/base/stop.h"
+#include "eoio/cli/crew.h"
+#include "eoio/cli/metrics_file.h"
+#include "eoio/cli/output.h"
+#include "eoio/core/moment.h"
+#include "eoio/operate/status.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const int64_t default_wait = 120000;
+
+static void choose_log(struct call *call, bool watching)
+{
+    call->log.json = text_equal(call_option(call, "log"), "json");
+    call->log.verbose = call_flag(call, "verbose");
+    /* The journal stamps each line itself. */
+    call->log.times = watching && !getenv("JOURNAL_STREAM");
+    call->log.progress =
+        !call->log.json && isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
+}
+
+static void work(struct call *call, struct crew *crew)
+{
+    stop_watch_signals();
+    struct metrics_file *metrics =
+        metrics_file_start(call_option(call, "metrics"), crew, &call->log);
+    crew_work(crew);
+    log_progress(&call->log, "%s", "");
+    if (!metrics_file_finish(metrics))
+        call_raise(call, EXIT_NEEDS_PERSON);
+}
+
+static enum standing standing_of(const struct worker *worker)
+{
+    if (worker->error.kind == ERROR_NONE)
+        return worker->result.standing;
+    return worker->error.kind == ERROR_BUSY ? STANDING_WAITS : STANDING_NEEDS_PERSON;
+}
+
+static void raise_status(struct call *call, const struct worker *worker)
+{
+    call_raise_standing(call, standing_of(worker));
+    if (worker->error.kind == ERROR_USAGE)
+        call_raise(call, EXIT_USAGE);
+}
+
+static json_t *describe(const struct worker *worker)
+{
+    const struct run_result *result = &worker->result;
+    json_t *summary = json_object();
+    json_put_text(summary, "job", worker->job->name);
+    json_put_text(summary, "standing", status_standing_name(standing_of(worker)));
+    json_put_number(summary, "received", result->tally.received);
+    json_put_number(summary, "delivered", result->tally.delivered);
+    json_put_number(summary, "duplicates", result->tally.duplicates);
+    json_put_number(summary, "dead", result->tally.dead);
+    json_put_number(summary, "milliseconds", worker->took);
+    json_put_text(summary, "error", worker->error.text);
+    if (!worker->error.text) {
+        json_put_number(summary, "left", result->left);
+        json_put_number(summary, "dead_letters", result->dead_letters);
+    }
+    return summary;
+}
+
+static void add_count(struct buffer *line, int64_t count, const char *one, const char *many)
+{
+    if (count)
+        buffer_format(line, ", %" PRId64 " %s", count, count == 1 ? one : many);
+}
+
+static const char *verdict_of(const struct worker *worker)
+{
+    static const char *const verdicts[] = {
+        [STANDING_CLEAR] = "nothing is left",
+        [STANDING_WAITS] = "waiting",
+        [STANDING_NEEDS_PERSON] = "needs a person",
+    };
+    if (worker->error.kind == ERROR_BUSY)
+        return "another run is at work";
+    return worker->error.kind ? "stopped by an error" : verdicts[worker->result.standing];
+}
+
+static void print_summary(const struct worker *worker)
+{
+    const struct run_result *result = &worker->result;
+    struct buffer line = {0};
+    buffer_format(&line, "%" PRId64 " received, %" PRId64 " delivered", result->tally.received,
+                  result->tally.delivered);
+    add_count(&line, result->tally.duplicates, "duplicate", "duplicates");
+    add_count(&line, result->left, "queued", "queued");
+    add_count(&line, result->dead_letters, "dead letter", "dead letters");
+    char *took = text_duration(worker->took);
+    output_line("%s: %s (%s); %s", worker->job->name, line.data, took, verdict_of(worker));
+    free(took);
+    buffer_free(&line);
+}
+
+static void summarise(struct call *call, const struct crew *crew)
+{
+    bool json = call_flag(call, "json");
+    struct output_array array = {0};
+    for (size_t i = 0; i < crew->count; i++) {
+        if (json)
+            output_array_add(&array, describe(&crew->workers[i]));
+        else
+            print_summary(&crew->workers[i]);
+        raise_status(call, &crew->workers[i]);
+    }
+    if (json)
+        output_array_end(&array);
+}
+
+static bool run(struct call *call, struct error *err)
+{
+    struct crew crew = {.wait = default_wait};
+    choose_log(call, false);
+    const char *wait = call_option(call, "wait");
+    if (wait && !moment_duration(wait, &crew.wait, err))
+        return error_wrap(err, "--wait");
+    /* Nobody may be there to read about one wrong job file, so the other jobs still run. */
+    bool ok = crew_gather(&crew, call, err);
+    if (ok && crew.count) {
+        work(call, &crew);
+        summarise(call, &crew);
+    }
+    crew_free(&crew);
+    return ok;
+}
+
+static bool watch(struct call *call, struct error *err)
+{
+    struct crew crew = {.watching = true};
+    choose_log(call, true);
+    /* A service that looks healthy must not be missing a job. */
+    bool ok = crew_gather(&crew, call, err);
+    if (ok && crew.count == call->count)
+        work(call, &crew);
+    for (size_t i = 0; i < crew.count; i++)
+        if (crew.workers[i].error.kind)
+            raise_status(call, &crew.workers[i]);
+    crew_free(&crew);
+    return ok;
+}
+
+static const char log_help[] = "How messages are written to standard error";
+static const char verbose_help[] = "Also say what happens to each file";
+static const char metrics_help[] = "Keep Prometheus metrics in FILE, replacing it atomically";
+
+const struct command run_commands[] = {
+    {.name = "run",
+     .arguments = "JOB...",
+     .summary = "Take what is staged and deliver what may go, once",
+     .details = "Jobs run side by side. A run sleeps for retries and settling files that fall due\n"
+                "within --wait, and never for a gap. It ends with one line a job.\n\n"
+                "Exit status: 0 nothing is left, 75 something waits and may go on by itself,\n"
+                "1 a person is needed, 2 the call or a job file is wrong.",
+     .options = {{"wait", "DURATION", "How long to stay for retries and settling (default 2m)"},
+                 {"json", NULL, "Print the summary as JSON"},
+                 {"log", "text|json", log_help},
+                 {"verbose", NULL, verbose_help},
+                 {"metrics", "FILE", metrics_help}},
+     .run = run},
+    {.name = "watch",
+     .arguments = "JOB...",
+     .summary = "The same, continuously",
+     .details = "Jobs run side by side, and each reconnects by itself. SIGTERM or Ctrl-C ends it\n"
+                "in good order, with exit status 0. A second one ends it at once, which is safe.",
+     .options = {{"log", "text|json", log_help},
+                 {"verbose", NULL, verbose_help},
+                 {"metrics", "FILE", metrics_help}},
+     .run = watch},
+    {0},
+};

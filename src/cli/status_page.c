@@ -1,0 +1,143 @@
+#include "eoio/cli/status_page.h"
+
+#include "eoio/cli/columns.h"
+#include "eoio/cli/output.h"
+#include "eoio/core/moment.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SCREENFUL = 20
+};
+
+static void add_owned(struct buffer *line, const char *before, char *text)
+{
+    buffer_format(line, "%s%s", before, text);
+    free(text);
+}
+
+static void print_fact(const char *name, struct buffer *line)
+{
+    output_line("  %-14s%s", name, line->data);
+    buffer_free(line);
+}
+
+static void print_headline(const json_t *status)
+{
+    const char *standing = json_get_text(status, "standing");
+    const char *verdict = "nothing is left";
+    if (!text_equal(standing, "clear"))
+        verdict = text_equal(standing, "waiting") ? "waiting" : "needs a person";
+    output_line("%s: %s%s%s", json_get_text(status, "job"), verdict,
+                json_get_flag(status, "held") ? ", held" : "",
+                json_get_flag(status, "running") ? " (a run is at work)" : "");
+}
+
+static void print_depths(const struct settings *job, const json_t *status)
+{
+    const json_t *queue = json_object_get(status, "queue");
+    const json_t *dlq = json_object_get(status, "dlq");
+    int64_t queued = json_get_number(queue, "entries");
+    int64_t dead = json_get_number(dlq, "entries");
+    output_line("  %-14s%" PRId64 " in %s", "queued", queued, json_get_text(queue, "name"));
+    output_line("  %-14s%" PRId64 " in %s", "dead letters", dead, json_get_text(dlq, "name"));
+
+    struct buffer line = {0};
+    add_owned(&line, "", text_size((uint64_t)json_get_number(queue, "bytes")));
+    if (job->max_bytes)
+        add_owned(&line, " of ", text_size(job->max_bytes));
+    if (job->max_entries)
+        buffer_format(&line, ", %" PRId64 " of %" PRIu64 " entries", queued + dead,
+                      job->max_entries);
+    print_fact("stored", &line);
+}
+
+static void add_age(struct buffer *line, const char *before, const char *text, int64_t now)
+{
+    struct error err = {0};
+    int64_t time = now;
+    moment_parse(text, now, &time, &err);
+    error_clear(&err);
+    add_owned(line, before, text_duration(now - time));
+    buffer_format(line, " ago (%.19sZ)", text);
+}
+
+static void print_history(const json_t *status, int64_t now)
+{
+    struct buffer line = {0};
+    buffer_format(&line, "%" PRId64, json_get_number(status, "delivered_total"));
+    if (json_get_text(status, "last_delivery"))
+        add_age(&line, ", the last ", json_get_text(status, "last_delivery"), now);
+    print_fact("delivered", &line);
+
+    buffer_format(&line, "%" PRId64 " in the last 24h", json_get_number(status, "duplicates_24h"));
+    print_fact("duplicates", &line);
+
+    if (json_get_text(status, "last_poll"))
+        add_age(&line, "", json_get_text(status, "last_poll"), now);
+    else
+        buffer_text(&line, "never");
+    print_fact("last poll", &line);
+}
+
+static void print_lanes(const struct settings *job, const json_t *lanes, size_t limit)
+{
+    size_t count = json_array_size(lanes);
+    struct columns table = {
+        .indent = 2,
+        .list = {{"lane", !pattern_has_lanes(job->pattern)},
+                 {"period", !pattern_has_periods(job->pattern)},
+                 {"cycle", !job->order.wrap},
+                 {"next", false},
+                 {"entries", false},
+                 {"state", false}},
+    };
+    for (size_t i = 0; i < count && table.rows < limit; i++) {
+        json_t *lane = json_array_get(lanes, i);
+        if (count <= limit || !text_equal(json_get_text(lane, "state"), "idle"))
+            columns_add(&table, json_incref(lane));
+    }
+    columns_end(&table);
+    if (table.rows < count)
+        output_line("  (%zu of %zu lanes shown; --all lists the rest)", table.rows, count);
+}
+
+/* Returns how many more may be shown. */
+static size_t print_findings(const json_t *findings, bool needs_person, size_t limit)
+{
+    for (size_t i = 0; i < json_array_size(findings) && limit; i++) {
+        const json_t *finding = json_array_get(findings, i);
+        if (json_get_flag(finding, "needs_person") != needs_person)
+            continue;
+        output_line("%c %s", needs_person ? '!' : '-', json_get_text(finding, "message"));
+        if (json_get_text(finding, "advice"))
+            output_line("    %s", json_get_text(finding, "advice"));
+        limit--;
+    }
+    return limit;
+}
+
+void status_page_print(const struct settings *job, const json_t *status, int64_t now, bool all)
+{
+    if (!json_get_flag(status, "has_store")) {
+        output_line("%s: this job has never run: there is no store in %s", job->name, job->state);
+        return;
+    }
+    size_t limit = all ? SIZE_MAX : SCREENFUL;
+    const json_t *lanes = json_object_get(status, "lanes");
+    const json_t *findings = json_object_get(status, "findings");
+    print_headline(status);
+    print_depths(job, status);
+    print_history(status, now);
+    if (json_array_size(lanes)) {
+        putchar('\n');
+        print_lanes(job, lanes, limit);
+    }
+    if (json_array_size(findings))
+        putchar('\n');
+    print_findings(findings, false, print_findings(findings, true, limit));
+    if (json_array_size(findings) > limit)
+        output_line("  (%zu more; --all lists them)", json_array_size(findings) - limit);
+}

@@ -1,0 +1,184 @@
+#include "eoio/operate/check.h"
+
+#include "eoio/base/json.h"
+#include "eoio/operate/check_folder.h"
+#include "eoio/operate/examine.h"
+#include "eoio/store/journal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void check_say(struct checker *checker, const char *part, enum remark_kind kind, const char *format,
+               ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    checker->problems += kind == REMARK_PROBLEM;
+    checker->remark(checker->context, part, kind, text);
+    free(text);
+}
+
+bool check_fail(struct checker *checker, const char *part, struct error *err)
+{
+    check_say(checker, part, REMARK_PROBLEM, "%s", err->text);
+    error_clear(err);
+    return false;
+}
+
+static bool may_write(const char *folder, struct error *err)
+{
+    char *copy = text_copy(folder);
+    const char *at = copy;
+    while (eaccess(at, F_OK) != 0 && errno == ENOENT && !text_equal(at, "."))
+        at = dirname(copy);
+    bool ok = eaccess(at, W_OK | X_OK) == 0 ||
+              error_system(err, errno, "the store in %s needs write access to %s", folder, at);
+    free(copy);
+    return ok;
+}
+
+/* Returns whether the job has yet to deliver its first file. */
+static bool check_state(struct checker *checker)
+{
+    const struct settings *job = checker->job;
+    struct error err = {0};
+    int64_t delivered = 0;
+    struct store *store = store_open(job->state, job->name, &err);
+    bool ok = err.kind == ERROR_NOT_FOUND;
+    if (store) {
+        store_view(store);
+        delivered = journal_total(store, "delivered");
+        ok = store_end(store, &err);
+    }
+    if (!ok || !may_write(job->state, &err))
+        check_fail(checker, "job", &err);
+    else
+        check_say(checker, "job", REMARK_FINE, "%s %s",
+                  store ? "the store is in" : "the first run will create the store in", job->state);
+    store_close(store);
+    error_clear(&err);
+    return delivered == 0;
+}
+
+static void check_staging(struct checker *checker, bool fresh)
+{
+    const struct fs_settings *folder = &checker->job->staging.folder;
+    struct fs *fs = fs_new(folder);
+    if (check_folder_reach(checker, "staging", fs, folder) &&
+        check_folder_names(checker, fs, fresh))
+        check_folder_rights(checker, "staging", fs, folder, false);
+    fs_free(fs);
+}
+
+static void check_target(struct checker *checker)
+{
+    struct target *target = target_new(&checker->job->target, checker->job->state);
+    struct texts notes = {0};
+    struct error err = {0};
+    bool ok = target->calls->check(target, &notes, &err);
+    for (size_t i = 0; i < notes.count; i++)
+        check_say(checker, "target", REMARK_FINE, "%s", notes.items[i]);
+    if (!ok)
+        check_fail(checker, "target", &err);
+    texts_free(&notes);
+    target_free(target);
+}
+
+static void check_outlet(struct checker *checker, const char *part,
+                         const struct fs_settings *folder)
+{
+    if (!folder->url)
+        return;
+    struct fs *fs = fs_new(folder);
+    if (check_folder_reach(checker, part, fs, folder))
+        check_folder_rights(checker, part, fs, folder, true);
+    fs_free(fs);
+}
+
+void check_job(struct checker *checker)
+{
+    check_staging(checker, check_state(checker));
+    check_target(checker);
+    check_outlet(checker, "ack", &checker->job->ack);
+    check_outlet(checker, "dead", &checker->job->dead_copy);
+}
+
+static char *compose_test_alert(const struct settings *job)
+{
+    int64_t now = world_real.now(&world_real);
+    char *id = text_format("test-%" PRId64, now);
+    json_t *alert = json_object();
+    json_put_text(alert, "id", id);
+    json_put_time(alert, "time", now);
+    json_put_text(alert, "job", job->name);
+    json_put_text(alert, "kind", "test");
+    json_put_text(alert, "state", "raised");
+    json_put_text(alert, "message", "this is a test from 'eoio check'; nothing is wrong");
+    char *line = json_line(alert);
+    json_decref(alert);
+    free(id);
+    return line;
+}
+
+void check_alerts(struct checker *checker)
+{
+    const struct alert_settings *settings = &checker->job->alert;
+    char *alert = compose_test_alert(checker->job);
+    bool any = false;
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        struct error err = {0};
+        if (!channel_is_set(settings, channel))
+            continue;
+        any = true;
+        if (channel_send(settings, channel, alert, &err))
+            check_say(checker, "alert", REMARK_FINE, "sent a test by %s", channel_name(channel));
+        else
+            check_fail(checker, "alert", &err);
+    }
+    if (!any)
+        check_say(checker, "alert", REMARK_PROBLEM, "the job has no command, webhook or smtp");
+    free(alert);
+}
+
+static void describe_result(struct checker *checker, const struct content_result *result)
+{
+    const struct content_settings *rules = &checker->job->content;
+    if (rules->schema)
+        check_say(checker, "content", REMARK_FINE, "valid by %s", rules->schema);
+    if (result->key)
+        check_say(checker, "duplicates", REMARK_FINE, "the business key is %s", result->key);
+    if (result->fields)
+        check_say(checker, "duplicates", REMARK_FINE, "the fields are %s", result->fields);
+    if (result->mapped)
+        check_say(checker, "content", REMARK_FINE, "mapped to %zu bytes, which --print shows",
+                  result->output.size);
+    if (result->name)
+        check_say(checker, "content", REMARK_FINE, "would be delivered as %s", result->name);
+    if (!rules->schema && !result->key && !result->fields && !result->mapped && !result->name)
+        check_say(checker, "content", REMARK_NOTE, "the job has no content rules: any file passes");
+}
+
+void check_file(struct checker *checker, const char *name, const struct source *payload,
+                struct content_result *result)
+{
+    struct error err = {0};
+    char *lane = NULL;
+    struct position position = {0};
+    if (!pattern_match(checker->job->pattern, name, &lane, &position, &err)) {
+        check_say(checker, "sequence", REMARK_NOTE,
+                  "tried as number 1, though it would stay in staging under the name %s: %s", name,
+                  err.text);
+        position = (struct position){.seq = number_of(1)};
+    }
+    if (examine_payload(checker->job, name, lane ? lane : "", &position, payload, result, &err))
+        describe_result(checker, result);
+    else
+        check_fail(checker, "content", &err);
+    error_clear(&err);
+    free(lane);
+}

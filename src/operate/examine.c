@@ -1,0 +1,32 @@
+#include "eoio/operate/examine.h"
+
+#include "eoio/store/queue.h"
+
+bool examine_payload(const struct settings *job, const char *file, const char *lane,
+                     const struct position *position, const struct source *payload,
+                     struct content_result *result, struct error *err)
+{
+    struct content *content = content_new(&job->content, err);
+    if (!content)
+        return false;
+    struct number_text seq = number_text(position->seq);
+    struct content_facts facts = {file, lane, position->period, seq.digits};
+    bool ok = content_examine(content, &facts, payload, result, err);
+    content_free(content);
+    return ok;
+}
+
+bool examine_correction(const struct settings *job, struct store *store, int64_t id,
+                        const struct source *correction, struct error *err)
+{
+    struct entry entry = {0};
+    struct content_result result = {0};
+    store_view(store);
+    bool found = queue_find(store, id, &entry);
+    bool ok = store_end(store, err) &&
+              (!found || examine_payload(job, entry.file, entry.lane, &entry.position, correction,
+                                         &result, err));
+    content_result_free(&result);
+    entry_free(&entry);
+    return ok;
+}
