@@ -1,38 +1,63 @@
+# make            build build/eoio; installs nothing
+# make demo       deliver the sample orders through a private SFTP server
+# make test       all tests under ASan and UBSan; ONLY=word picks programs by name
+# make lint       formatting, static analysis, warnings and the direction of includes
+# make install    to PREFIX (/usr/local), under DESTDIR
+# make deb        a Debian package in build/
+# make packages   install what the build needs (Debian, Ubuntu); demo, test and lint do so themselves
+
 BUILD ?= build
+PREFIX ?= /usr/local
 VERSION := 0.1.0
 LIBRARIES := libssh2 sqlite3 libxml-2.0 libxslt libexslt libcurl libcrypto libpcre2-8 jansson inih \
 	libmicrohttpd
 
-MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings
-HARDEN := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE
+HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection \
+	-fPIE
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 COMPILE := -std=c11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DEOIO_VERSION='"$(VERSION)"' \
-	-Iinclude $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-LINK := -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES))
+	-Iinclude $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
+LINK := -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null)
+# For the file $<: the product is held to more than its tests.
+STRICTNESS = $(if $(filter tests/%,$<),-Itests -Wall -Wextra,$(WARNINGS))
 
 SOURCES := $(wildcard src/*/*.c)
 PARTS := $(filter-out src/cli/main.c,$(SOURCES))
 SUPPORT := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/san/%,$(wildcard tests/*/test_*.c))
+CHOSEN := $(strip $(foreach test,$(TESTS),$(if $(findstring $(or $(ONLY),test_),$(test)),$(test))))
 
-.PHONY: all test clean
+.PHONY: all libraries packages demo test run-tests clean
 .SECONDARY:
+.DELETE_ON_ERROR:
 
 all: $(BUILD)/eoio
 
+libraries:
+	@.ci/find-libraries.sh $(firstword $(CC)) $(LIBRARIES)
+
+packages:
+	@.ci/install-packages.sh build
+
 $(BUILD)/eoio: $(SOURCES:%.c=$(BUILD)/obj/%.o)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now -o $@ $^ $(LINK)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $^ $(LINK)
+	@echo "Built $@"
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(WARNINGS) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	@$(CC) $(COMPILE) $(STRICTNESS) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/san/%.o: %.c
+$(BUILD)/san/%.o: %.c | libraries
 	@mkdir -p $(@D)
-	@$(CC) $(COMPILE) -Itests $(if $(filter src/%,$<),$(WARNINGS),-Wall -Wextra) $(SANITIZE) -MMD -MP -c -o $@ $<
+	@$(CC) $(COMPILE) $(STRICTNESS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/san/libeoio.a: $(PARTS:%.c=$(BUILD)/san/%.o)
 	@rm -f $@ && $(AR) rcs $@ $^
@@ -46,11 +71,22 @@ $(BUILD)/san/eoio: $(BUILD)/san/src/cli/main.o $(BUILD)/san/libeoio.a
 $(TESTS): %: %.o $(BUILD)/san/libsupport.a $(BUILD)/san/libeoio.a
 	@$(CC) $(SANITIZE) -o $@ $^ $(LINK) -lcmocka
 
-test: $(TESTS) $(BUILD)/san/eoio
-	for t in $(TESTS); do EOIO=$(abspath $(BUILD)/san/eoio) $$t || exit 1; done
+# Each of these starts a second make, which sees the libraries that were just installed.
+demo:
+	@.ci/install-packages.sh build demo
+	@$(MAKE) -s all
+	@tests/demo.sh $(BUILD)/eoio
+
+test:
+	@.ci/install-packages.sh build demo test
+	@echo "Building eoio and its tests"
+	@$(MAKE) run-tests
+
+run-tests: $(CHOSEN) $(BUILD)/san/eoio $(BUILD)/eoio
+	@EOIO=$(abspath $(BUILD)/san/eoio) BUILD=$(BUILD) tests/run.sh $(CHOSEN)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard src/*/*.mk tests/*/*.mk)
+include $(wildcard .ci/*.mk src/*/*.mk tests/*/*.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
