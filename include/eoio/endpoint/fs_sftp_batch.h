@@ -1,0 +1,67 @@
+#ifndef EOIO_ENDPOINT_FS_SFTP_BATCH_H
+#define EOIO_ENDPOINT_FS_SFTP_BATCH_H
+
+/* What downloads and uploads share: opening many files ahead, within as many handles as the server
+ * turns out to allow, and closing each one.
+ *
+ *     waiting ─▶ opening ─▶ active ─▶ closing ─▶ finished
+ *        ▲──────────┘ refused, perhaps for want of handles */
+
+#include "eoio/sftp/client.h"
+
+struct piece;
+
+struct transfer {
+    const char *path;
+    struct error *error; /* Keeps the first. */
+    void *item;
+
+    size_t stream;
+    struct buffer handle;
+    bool touched; /* The file was opened, or may have been. */
+    bool put_off;
+    bool finished;
+    struct transfer *next;
+
+    uint64_t offset;      /* How far reads or writes have been sent. */
+    bool ended;           /* Downloads: no more bytes are wanted. */
+    struct piece *oldest; /* Downloads: the reads whose bytes are not yet passed on. */
+    struct piece *newest;
+};
+
+struct transfer_queue {
+    struct transfer *first;
+    struct transfer *last;
+};
+
+struct batch {
+    struct client *client;
+    enum request_kind opening;
+    size_t streams;
+    /* Sends the next read or write of an open file, or returns false if that has to wait. */
+    bool (*advance)(struct batch *batch, struct transfer *transfer);
+    /* Takes the answers to what advance() sent. */
+    void (*take)(struct batch *batch, const struct answer *answer);
+    uint64_t in_flight; /* For those two. */
+
+    struct transfer_queue waiting;
+    struct transfer_queue active[TRANSPORT_STREAMS];
+    size_t unfinished;
+    size_t turn;
+    size_t limit;
+    size_t held; /* Opening, active or closing. */
+    size_t open; /* Active or closing. */
+};
+
+/* Returns once each transfer is finished or has its error. */
+void batch_run(struct batch *batch, struct transfer *transfers, size_t count);
+
+/* Tells the batch that the transfer given to advance() needs no further such call. */
+void batch_retire(struct batch *batch, struct transfer *transfer);
+/* A request about the transfer's open file. */
+struct request batch_request(const struct transfer *transfer, enum request_kind kind);
+void batch_close(struct batch *batch, struct transfer *transfer);
+/* Makes a status other than STATUS_OK the transfer's error, unless it has one. */
+void batch_check(struct transfer *transfer, const struct answer *answer);
+
+#endif

@@ -1,0 +1,19 @@
+#ifndef EOIO_SFTP_ACCOUNT_H
+#define EOIO_SFTP_ACCOUNT_H
+
+/* Who logs in where, with the defaults that come from the local account. The caller frees. */
+
+#include "eoio/sftp/ssh_settings.h"
+
+enum {
+    SSH_PORT = 22
+};
+
+char *account_user(const struct ssh_settings *settings);
+int account_port(const struct ssh_settings *settings);
+/* "user@host:port", for messages. */
+char *account_label(const struct ssh_settings *settings);
+/* A path under the local home folder. */
+char *account_path(const char *relative);
+
+#endif

@@ -1,0 +1,24 @@
+#ifndef EOIO_SFTP_BACKLOG_H
+#define EOIO_SFTP_BACKLOG_H
+
+/* Bytes that wait: added at the end, used from the front. Start as {0}. */
+
+#include "eoio/base/buffer.h"
+
+struct backlog {
+    struct buffer bytes;
+    size_t used;
+};
+
+const char *backlog_front(const struct backlog *backlog);
+size_t backlog_size(const struct backlog *backlog);
+
+/* The bytes stay in place until the next backlog_end(). */
+void backlog_use(struct backlog *backlog, size_t size);
+
+/* The buffer to append to. */
+struct buffer *backlog_end(struct backlog *backlog);
+
+void backlog_free(struct backlog *backlog);
+
+#endif

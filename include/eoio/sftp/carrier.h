@@ -1,0 +1,18 @@
+#ifndef EOIO_SFTP_CARRIER_H
+#define EOIO_SFTP_CARRIER_H
+
+/* The two carriers of SSH. Each opens a transport, and does what host_key_fetch() describes. */
+
+#include "eoio/sftp/host_key.h"
+#include "eoio/sftp/transport.h"
+
+/* Through the carrier that the settings name. */
+transport_opener carrier_open;
+
+transport_opener session_transport_open;
+bool session_host_key(const struct ssh_settings *settings, struct host_key *key, struct error *err);
+
+transport_opener openssh_transport_open;
+bool openssh_host_key(const struct ssh_settings *settings, struct host_key *key, struct error *err);
+
+#endif

@@ -1,0 +1,45 @@
+#ifndef EOIO_SFTP_SESSION_H
+#define EOIO_SFTP_SESSION_H
+
+/* One libssh2 session, which never blocks past its deadline. */
+
+#include "eoio/sftp/known_hosts.h"
+#include "eoio/sftp/patience.h"
+#include "eoio/sftp/wire.h"
+
+#include <libssh2.h>
+
+/* libssh2 points to it, so it must stay in place. Start as {0}; end with session_close(). */
+struct session {
+    const struct ssh_settings *settings;
+    char *label; /* "user@host:port" */
+    LIBSSH2_SESSION *ssh;
+    struct wire wire;
+    struct patience patience; /* For the call that is being repeated. */
+    struct error failure;     /* Set once the connection is of no more use. */
+    bool closing;
+    const char *password; /* Only while keyboard-interactive may ask for it. */
+};
+
+/* Connects, agrees on keys, and refuses a host key that is not known. */
+bool session_open(struct session *session, const struct ssh_settings *settings, struct error *err);
+
+bool session_login(struct session *session, struct error *err);
+
+/* For `while (session_again(session, result = libssh2_call(...)))`: waits if the call would have
+ * blocked, and says whether to repeat it. Running out of patience sets `failure`. */
+bool session_again(struct session *session, int result);
+/* The same for calls that return a pointer. */
+bool session_again_for(struct session *session, const void *result);
+
+/* libssh2's words for its last error. */
+const char *session_words(const struct session *session);
+
+/* Whether the linked libssh2 lacks SHA-2 signatures for RSA, GCM and encrypt-then-MAC. */
+bool session_is_dated(void);
+/* Says what the linked libssh2 cannot do, and how to do without it. */
+void session_blame(struct error *err, const char *inability);
+
+void session_close(struct session *session);
+
+#endif

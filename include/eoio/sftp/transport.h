@@ -1,0 +1,41 @@
+#ifndef EOIO_SFTP_TRANSPORT_H
+#define EOIO_SFTP_TRANSPORT_H
+
+/* Byte streams to an SFTP server, which is all that the client knows of SSH. A new transport has
+ * stream 0. After any failure it can only be freed. */
+
+#include "eoio/sftp/ssh_settings.h"
+
+#include <stddef.h>
+
+enum {
+    TRANSPORT_STREAMS = 4
+};
+
+struct transport;
+
+struct transport_calls {
+    /* These two never wait. They lower *size to what they moved, which may be nothing. Bytes that
+     * write() did not take must be offered again. */
+    bool (*read)(struct transport *transport, size_t stream, void *into, size_t *size,
+                 struct error *err);
+    bool (*write)(struct transport *transport, size_t stream, const void *bytes, size_t *size,
+                  struct error *err);
+    /* Sends on what was written, and returns once trying again may help, or after `duration`. */
+    bool (*wait)(struct transport *transport, int64_t duration, struct error *err);
+    /* Opens the next stream, to a server process of its own. A refusal harms nothing. May be
+     * NULL. */
+    bool (*widen)(struct transport *transport, int64_t timeout, bool *opened, struct error *err);
+    void (*free)(struct transport *transport);
+};
+
+/* The first member of each implementation. */
+struct transport {
+    const struct transport_calls *calls;
+};
+
+/* Connects and logs in, or fails with ERROR_UNREACHABLE or ERROR_REFUSED. A carrier may instead
+ * report that through the first read(). The transport borrows `settings`. */
+typedef struct transport *transport_opener(const struct ssh_settings *settings, struct error *err);
+
+#endif

@@ -1,0 +1,34 @@
+#ifndef EOIO_SFTP_WIRE_H
+#define EOIO_SFTP_WIRE_H
+
+/* A TCP socket between two buffers, which are all that libssh2 sees of it.
+ *
+ * Once a send has been cut short, libssh2 must be given that same call again before any other, so
+ * it could not read while the socket is full. Here a send always succeeds, and the caller keeps
+ * the buffer small by heeding wire_has_room(). This also saves most system calls. */
+
+#include "eoio/base/error.h"
+#include "eoio/sftp/backlog.h"
+
+struct wire {
+    int socket;
+    struct backlog in;
+    struct backlog out;
+    bool stirred;      /* Bytes were taken since the last wait, and may have unblocked anything. */
+    const char *ended; /* Why no more will come. */
+};
+
+void wire_put(struct wire *wire, const void *bytes, size_t size);
+/* Up to `size` bytes of what has come. */
+size_t wire_take(struct wire *wire, void *into, size_t size);
+
+bool wire_has_room(struct wire *wire);
+
+/* Sends and receives, waiting up to `duration` if nothing is to be done. A closed connection
+ * fails only after all that came before has been taken. */
+bool wire_wait(struct wire *wire, int duration, struct error *err);
+
+/* Sends what fits without waiting, and closes. */
+void wire_close(struct wire *wire);
+
+#endif

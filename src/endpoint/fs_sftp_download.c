@@ -1,0 +1,147 @@
+#include "eoio/base/memory.h"
+#include "eoio/endpoint/fs_sftp.h"
+#include "eoio/endpoint/fs_sftp_batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    IN_FLIGHT_LIMIT = 16 * 1024 * 1024,
+    PIECE_OVERHEAD = 4096, /* Keeps the number of pieces in bounds however small they are. */
+};
+
+/* A stretch of a file, with at most one read in flight for it: a short read asks for the rest.
+ * Bytes go from the packet to the sink unless an earlier piece is still incomplete. */
+struct piece {
+    struct transfer *transfer;
+    uint64_t offset; /* Of what is still missing, as is `missing`. */
+    uint32_t missing;
+    uint32_t size;
+    bool settled; /* No more will come. */
+    char *early;  /* Room for `size` bytes. */
+    size_t early_size;
+    struct piece *next;
+};
+
+static void ask_for(struct batch *batch, struct piece *piece)
+{
+    struct request request = batch_request(piece->transfer, REQUEST_READ);
+    request.offset = piece->offset;
+    request.size = piece->missing;
+    client_send(batch->client, piece->transfer->stream, &request, piece);
+}
+
+static bool is_wanted(const struct transfer *transfer)
+{
+    return !transfer->ended && transfer->error->kind == ERROR_NONE;
+}
+
+static void add_piece(struct batch *batch, struct transfer *transfer, uint64_t left)
+{
+    uint64_t most = client_offer(batch->client)->read_size;
+    uint32_t size = (uint32_t)(left < most ? left : most);
+    struct piece *piece = memory_new(1, sizeof *piece);
+    *piece = (struct piece){
+        .transfer = transfer, .offset = transfer->offset, .missing = size, .size = size};
+    *(transfer->oldest ? &transfer->newest->next : &transfer->oldest) = piece;
+    transfer->newest = piece;
+    transfer->offset += size;
+    batch->in_flight += size + PIECE_OVERHEAD;
+    ask_for(batch, piece);
+}
+
+static bool advance(struct batch *batch, struct transfer *transfer)
+{
+    const struct fs_download *download = transfer->item;
+    if (is_wanted(transfer) && transfer->offset < download->size) {
+        if (batch->in_flight >= IN_FLIGHT_LIMIT)
+            return false;
+        add_piece(batch, transfer, download->size - transfer->offset);
+        return true;
+    }
+    batch_retire(batch, transfer);
+    if (!transfer->oldest)
+        batch_close(batch, transfer);
+    return true;
+}
+
+static void pass_on(struct transfer *transfer, const void *bytes, size_t size)
+{
+    const struct sink *sink = &((struct fs_download *)transfer->item)->sink;
+    if (size > 0 && is_wanted(transfer))
+        sink->write(sink->context, bytes, size, transfer->error);
+}
+
+static void drop_oldest(struct batch *batch, struct transfer *transfer)
+{
+    struct piece *piece = transfer->oldest;
+    transfer->oldest = piece->next;
+    batch->in_flight -= piece->size + PIECE_OVERHEAD;
+    free(piece->early);
+    free(piece);
+}
+
+static void catch_up(struct batch *batch, struct transfer *transfer)
+{
+    for (struct piece *piece = NULL; (piece = transfer->oldest); drop_oldest(batch, transfer)) {
+        pass_on(transfer, piece->early, piece->early_size);
+        piece->early_size = 0;
+        if (!piece->settled)
+            return;
+        transfer->ended |= piece->missing > 0;
+    }
+    if (batch->active[transfer->stream].first != transfer)
+        batch_close(batch, transfer);
+}
+
+static void take_data(struct piece *piece, struct bytes data)
+{
+    if (piece == piece->transfer->oldest) {
+        pass_on(piece->transfer, data.data, data.size);
+    } else {
+        if (!piece->early)
+            piece->early = memory_new(piece->size, 1);
+        memcpy(piece->early + piece->early_size, data.data, data.size);
+        piece->early_size += data.size;
+    }
+    piece->offset += data.size;
+    piece->missing -= (uint32_t)data.size;
+}
+
+static void take(struct batch *batch, const struct answer *answer)
+{
+    struct piece *piece = answer->subject;
+    struct transfer *transfer = piece->transfer;
+    const struct reply *reply = &answer->reply;
+    bool has_data = reply->type == REPLY_DATA;
+    if (has_data && reply->bytes.size > piece->missing) {
+        client_drop(batch->client, "the server sent more bytes than were asked for");
+        return;
+    }
+    if (has_data && reply->bytes.size > 0)
+        take_data(piece, reply->bytes);
+    else if (has_data && is_wanted(transfer))
+        error_set(transfer->error, ERROR_FAILED, "SFTP: failure: read %s (an empty reply)",
+                  transfer->path);
+    else if (reply->status != STATUS_EOF && is_wanted(transfer))
+        batch_check(transfer, answer);
+    piece->settled = !has_data || piece->missing == 0 || !is_wanted(transfer);
+    if (!piece->settled)
+        ask_for(batch, piece);
+    catch_up(batch, transfer);
+}
+
+void fs_sftp_download(struct client *client, struct fs_download *downloads, size_t count)
+{
+    struct transfer *transfers = memory_new(count, sizeof *transfers);
+    for (size_t i = 0; i < count; i++)
+        transfers[i] = (struct transfer){
+            .path = downloads[i].path, .error = &downloads[i].error, .item = &downloads[i]};
+    struct batch batch = {
+        .client = client, .opening = REQUEST_OPEN, .streams = 1, .advance = advance, .take = take};
+    batch_run(&batch, transfers, count);
+    for (size_t i = 0; i < count; i++)
+        while (transfers[i].oldest)
+            drop_oldest(&batch, &transfers[i]);
+    free(transfers);
+}

@@ -1,0 +1,54 @@
+#include "eoio/sftp/account.h"
+
+#include "eoio/base/file.h"
+#include "eoio/base/text.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct local_account {
+    struct passwd entry;
+    char room[16384];
+};
+
+static bool look_up(struct local_account *local)
+{
+    struct passwd *found = NULL;
+    getpwuid_r(geteuid(), &local->entry, local->room, sizeof local->room, &found);
+    return found != NULL;
+}
+
+char *account_user(const struct ssh_settings *settings)
+{
+    if (settings->user)
+        return text_copy(settings->user);
+    struct local_account local;
+    return look_up(&local) ? text_copy(local.entry.pw_name) : text_format("%u", geteuid());
+}
+
+int account_port(const struct ssh_settings *settings)
+{
+    return settings->port ? settings->port : SSH_PORT;
+}
+
+char *account_label(const struct ssh_settings *settings)
+{
+    char *user = account_user(settings);
+    int port = account_port(settings);
+    char *label = strchr(settings->host, ':')
+                      ? text_format("%s@[%s]:%d", user, settings->host, port)
+                      : text_format("%s@%s:%d", user, settings->host, port);
+    free(user);
+    return label;
+}
+
+char *account_path(const char *relative)
+{
+    const char *home = getenv("HOME");
+    struct local_account local;
+    if (!home || !*home)
+        home = look_up(&local) ? local.entry.pw_dir : "/";
+    return file_join(home, relative);
+}

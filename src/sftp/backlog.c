@@ -1,0 +1,36 @@
+#include "eoio/sftp/backlog.h"
+
+#include <string.h>
+
+const char *backlog_front(const struct backlog *backlog)
+{
+    return backlog->bytes.data ? backlog->bytes.data + backlog->used : "";
+}
+
+size_t backlog_size(const struct backlog *backlog)
+{
+    return backlog->bytes.size - backlog->used;
+}
+
+void backlog_use(struct backlog *backlog, size_t size)
+{
+    backlog->used += size;
+}
+
+struct buffer *backlog_end(struct backlog *backlog)
+{
+    /* Moving only what is much smaller than the room won keeps the copying marginal. */
+    size_t size = backlog_size(backlog);
+    if (backlog->used > 2 * size) {
+        memmove(backlog->bytes.data, backlog_front(backlog), size);
+        buffer_cut(&backlog->bytes, size);
+        backlog->used = 0;
+    }
+    return &backlog->bytes;
+}
+
+void backlog_free(struct backlog *backlog)
+{
+    buffer_free(&backlog->bytes);
+    backlog->used = 0;
+}

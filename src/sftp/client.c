@@ -1,0 +1,345 @@
+#include "eoio/sftp/client.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/world.h"
+#include "eoio/sftp/backlog.h"
+#include "eoio/sftp/patience.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLOTS = 4096,
+    BUSY_SLOTS = SLOTS - 4 * CLIENT_HANDLES, /* The rest are for requests that must follow. */
+    READ_SIZE = 256 * 1024,
+    UNSENT_LIMIT = 128 * 1024,
+    SAFE_PIECE = 32 * 1024, /* What every server takes. */
+    LARGEST_PIECE = 255 * 1024,
+    USUAL_HANDLES = 256,
+    IDLE = 2000,
+    SHORT_TIMEOUT = 5000, /* For questions whose failure only costs a new connection. */
+};
+
+/* A request in flight, at the index that its id gives. */
+struct slot {
+    bool taken;
+    uint32_t id;
+    enum request_kind kind;
+    size_t stream;
+    void *subject;
+};
+
+struct stream {
+    struct backlog in;
+    struct backlog out;
+    bool greeted;
+};
+
+struct client {
+    struct transport *transport; /* NULL: `failure` says why. */
+    struct error failure;
+    int64_t timeout;
+    int64_t last_heard;
+    struct offer offer;
+    struct stream streams[TRANSPORT_STREAMS];
+    size_t stream_count;
+    struct slot slots[SLOTS];
+    size_t unanswered;
+    uint32_t next_id;
+};
+
+/* Closing at once keeps requests that are still queued from ever reaching the server. */
+static bool hang_up(struct client *client)
+{
+    if (client->transport)
+        client->transport->calls->free(client->transport);
+    client->transport = NULL;
+    return false;
+}
+
+void client_drop(struct client *client, const char *cause)
+{
+    if (client->transport)
+        error_set(&client->failure, ERROR_UNREACHABLE, "SFTP: connection lost: %s", cause);
+    hang_up(client);
+}
+
+bool client_lost(const struct client *client, struct error *err)
+{
+    const char *text = client->failure.text;
+    return error_set(err, ERROR_UNREACHABLE, "%s", text ? text : "SFTP: not connected");
+}
+
+static void reset(struct client *client)
+{
+    hang_up(client);
+    error_clear(&client->failure);
+    for (size_t i = 0; i < TRANSPORT_STREAMS; i++) {
+        backlog_free(&client->streams[i].in);
+        backlog_free(&client->streams[i].out);
+    }
+    int64_t timeout = client->timeout;
+    memset(client, 0, sizeof *client);
+    client->timeout = timeout;
+    client->stream_count = 1;
+}
+
+struct client *client_new(int64_t timeout)
+{
+    struct client *client = memory_new(1, sizeof *client);
+    client->timeout = timeout;
+    reset(client);
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    reset(client);
+    free(client);
+}
+
+size_t client_streams(const struct client *client)
+{
+    return client->stream_count;
+}
+
+struct offer *client_offer(struct client *client)
+{
+    return &client->offer;
+}
+
+size_t client_unanswered(const struct client *client)
+{
+    return client->unanswered;
+}
+
+bool client_has_room(const struct client *client, size_t stream)
+{
+    return client->transport && client->unanswered < BUSY_SLOTS &&
+           backlog_size(&client->streams[stream].out) < UNSENT_LIMIT;
+}
+
+bool client_send_data(struct client *client, size_t stream, const struct request *request,
+                      void *subject, const struct source *source, struct error *err)
+{
+    while (client->slots[client->next_id % SLOTS].taken)
+        client->next_id++;
+    uint32_t id = client->next_id++;
+    struct buffer *out = backlog_end(&client->streams[stream].out);
+    size_t start = out->size;
+    packet_encode(out, id, request);
+    if (source && !source->read(source, request->offset, buffer_extend(out, request->size),
+                                request->size, err)) {
+        buffer_cut(out, start);
+        return false;
+    }
+    client->slots[id % SLOTS] = (struct slot){true, id, request->kind, stream, subject};
+    client->unanswered++;
+    return true;
+}
+
+void client_send(struct client *client, size_t stream, const struct request *request, void *subject)
+{
+    client_send_data(client, stream, request, subject, NULL, NULL);
+}
+
+static bool misbehaved(struct client *client, const struct stream *stream, const char *cause)
+{
+    if (stream->greeted) {
+        client_drop(client, cause);
+        return false;
+    }
+    error_set(&client->failure, ERROR_REFUSED,
+              "SSH: the server does not answer in SFTP version 3 "
+              "(does a login script of this account print something?)");
+    return hang_up(client);
+}
+
+static bool match(struct client *client, size_t index, struct answer *answer)
+{
+    struct stream *stream = &client->streams[index];
+    const struct reply *reply = &answer->reply;
+    if (!stream->greeted) {
+        stream->greeted = reply->type == REPLY_VERSION && reply->id == PACKET_VERSION;
+        answer->kind = REQUEST_INIT;
+        return stream->greeted;
+    }
+    struct slot *slot = &client->slots[reply->id % SLOTS];
+    if (!slot->taken || slot->id != reply->id || slot->stream != index ||
+        !packet_answers(reply, slot->kind))
+        return false;
+    answer->kind = slot->kind;
+    answer->subject = slot->subject;
+    slot->taken = false;
+    client->unanswered--;
+    return true;
+}
+
+/* Leaves REPLY_NONE unless a whole reply has come. */
+static bool take_answer(struct client *client, struct answer *answer)
+{
+    *answer = (struct answer){0};
+    for (size_t i = 0; i < client->stream_count; i++) {
+        struct stream *stream = &client->streams[i];
+        struct bytes packet = {backlog_front(&stream->in), backlog_size(&stream->in)};
+        if (!packet_measure(packet, &packet.size))
+            return misbehaved(client, stream, "the server sent a packet of more than 1 MiB");
+        if (packet.size == 0)
+            continue;
+        backlog_use(&stream->in, packet.size);
+        if (!packet_parse(packet, &answer->reply))
+            return misbehaved(client, stream, "the server sent a malformed reply");
+        return match(client, i, answer) ||
+               misbehaved(client, stream, "the server sent a reply that fits no request");
+    }
+    return true;
+}
+
+static bool exchange(struct client *client, size_t index, bool *moved)
+{
+    struct transport *transport = client->transport;
+    struct stream *stream = &client->streams[index];
+    size_t written = backlog_size(&stream->out);
+    if (written > 0 && !transport->calls->write(transport, index, backlog_front(&stream->out),
+                                                &written, &client->failure))
+        return false;
+    backlog_use(&stream->out, written);
+
+    struct buffer *in = backlog_end(&stream->in);
+    size_t start = in->size;
+    size_t got = READ_SIZE;
+    bool ok =
+        transport->calls->read(transport, index, buffer_extend(in, got), &got, &client->failure);
+    buffer_cut(in, start + (ok ? got : 0));
+    *moved |= written > 0 || got > 0;
+    return ok;
+}
+
+static bool exchange_all(struct client *client, bool *moved)
+{
+    for (size_t i = 0; i < client->stream_count; i++)
+        if (!exchange(client, i, moved))
+            return hang_up(client);
+    return true;
+}
+
+static bool pause_for(struct client *client, int64_t duration)
+{
+    return client->transport->calls->wait(client->transport, duration, &client->failure) ||
+           hang_up(client);
+}
+
+static bool step_within(struct client *client, int64_t timeout, struct answer *answer)
+{
+    if (!client->transport || !take_answer(client, answer))
+        return false;
+    if (answer->reply.type != REPLY_NONE)
+        return true;
+    struct patience patience = patience_start(timeout);
+    for (bool moved = false; exchange_all(client, &moved);) {
+        if (moved) {
+            client->last_heard = world_ticks();
+            return take_answer(client, answer);
+        }
+        int duration = patience_left(&patience, &client->failure);
+        if (duration == 0) {
+            error_wrap(&client->failure, "SFTP: connection lost");
+            return hang_up(client);
+        }
+        if (!pause_for(client, duration))
+            return false;
+    }
+    return false;
+}
+
+bool client_step(struct client *client, struct answer *answer)
+{
+    return step_within(client, client->timeout, answer);
+}
+
+static bool await_answer(struct client *client, int64_t timeout, struct answer *answer)
+{
+    while (step_within(client, timeout, answer))
+        if (answer->reply.type != REPLY_NONE)
+            return true;
+    return false;
+}
+
+bool client_ask(struct client *client, const struct request *request, struct answer *answer)
+{
+    if (client->transport)
+        client_send(client, 0, request, NULL);
+    return await_answer(client, client->timeout, answer);
+}
+
+static bool greet(struct client *client, size_t stream, int64_t timeout, struct answer *answer)
+{
+    packet_encode(backlog_end(&client->streams[stream].out), 0,
+                  &(struct request){.kind = REQUEST_INIT});
+    return await_answer(client, timeout, answer);
+}
+
+static uint64_t at_most(uint64_t stated, uint64_t ceiling)
+{
+    return stated > 0 && stated < ceiling ? stated : ceiling;
+}
+
+static bool learn_limits(struct client *client)
+{
+    struct offer *offer = &client->offer;
+    struct answer answer = {0};
+    if (offer->limits && !client_ask(client, &(struct request){.kind = REQUEST_LIMITS}, &answer))
+        return false;
+    const struct offer *stated = &answer.reply.offer;
+    bool known = answer.reply.type == REPLY_LIMITS;
+    offer->read_size = at_most(stated->read_size, stated->read_size ? LARGEST_PIECE : SAFE_PIECE);
+    offer->write_size =
+        at_most(stated->write_size, stated->write_size ? LARGEST_PIECE : SAFE_PIECE);
+    offer->handles = at_most(stated->handles, known ? CLIENT_HANDLES : USUAL_HANDLES);
+    return true;
+}
+
+bool client_start(struct client *client, struct transport *transport, struct error *err)
+{
+    reset(client);
+    client->transport = transport;
+    struct answer answer;
+    if (!greet(client, 0, client->timeout, &answer))
+        return error_copy(err, &client->failure);
+    client->offer = answer.reply.offer;
+    return learn_limits(client) || client_lost(client, err);
+}
+
+static int64_t short_timeout(const struct client *client)
+{
+    return client->timeout < SHORT_TIMEOUT ? client->timeout : SHORT_TIMEOUT;
+}
+
+bool client_alive(struct client *client)
+{
+    bool moved = false;
+    if (!client->transport || !pause_for(client, 0) || !exchange_all(client, &moved))
+        return false;
+    if (!moved && world_ticks() - client->last_heard < IDLE)
+        return true;
+    struct answer answer;
+    client_send(client, 0, &(struct request){.kind = REQUEST_PING, .object = packet_text(".")},
+                NULL);
+    return await_answer(client, short_timeout(client), &answer);
+}
+
+bool client_widen(struct client *client)
+{
+    struct transport *transport = client->transport;
+    while (transport && transport->calls->widen && client->stream_count < TRANSPORT_STREAMS) {
+        bool opened = false;
+        if (!transport->calls->widen(transport, short_timeout(client), &opened, &client->failure))
+            return hang_up(client);
+        if (!opened)
+            break;
+        struct answer answer;
+        if (!greet(client, client->stream_count++, short_timeout(client), &answer))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,232 @@
+#include "eoio/sftp/session.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/sftp/account.h"
+#include "eoio/sftp/algorithms.h"
+#include "eoio/sftp/carrier.h"
+#include "eoio/sftp/dial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    LIBSSH2_1_11 = 0x010b00,
+    NO_MORE_LOGIN_METHODS = 14,
+};
+
+#if LIBSSH2_VERSION_NUM >= 0x010b01
+#define set_callback libssh2_session_callback_set2
+#else
+static void set_callback(LIBSSH2_SESSION *ssh, int type, void (*callback)(void))
+{
+    libssh2_session_callback_set(ssh, type, __extension__(void *) callback);
+}
+#endif
+
+/* libssh2 talks to the agent through the session's callbacks too, and would wait for ever. */
+static bool await_agent(struct session *session, int agent, short events)
+{
+    fcntl(agent, F_SETFD, FD_CLOEXEC);
+    return dial_await(agent, events, session->settings->timeout, &session->failure) ||
+           error_wrap(&session->failure, "the SSH agent");
+}
+
+static LIBSSH2_SEND_FUNC(on_send)
+{
+    struct session *session = *abstract;
+    if (socket != session->wire.socket)
+        return await_agent(session, socket, POLLOUT)
+                   ? send(socket, buffer, length, flags | MSG_NOSIGNAL)
+                   : -ETIMEDOUT;
+    if (session->closing)
+        return -EPIPE;
+    wire_put(&session->wire, buffer, length);
+    return (ssize_t)length;
+}
+
+static LIBSSH2_RECV_FUNC(on_receive)
+{
+    struct session *session = *abstract;
+    if (socket != session->wire.socket) {
+        ssize_t got =
+            await_agent(session, socket, POLLIN) ? recv(socket, buffer, length, flags) : 0;
+        return got > 0 ? got : -ECONNRESET;
+    }
+    if (session->closing)
+        return -ECONNRESET;
+    size_t got = wire_take(&session->wire, buffer, length);
+    return got > 0 ? (ssize_t)got : -EAGAIN;
+}
+
+static void on_disconnect(LIBSSH2_SESSION *ssh, int reason, const char *message, int message_size,
+                          const char *language, int language_size, void **abstract)
+{
+    (void)ssh, (void)language, (void)language_size;
+    struct session *session = *abstract;
+    char *words = text_slice(message ? message : "", message ? (size_t)message_size : 0);
+    bool refusal = reason == NO_MORE_LOGIN_METHODS || strcasestr(words, "authentication fail");
+    error_set(&session->failure, refusal ? ERROR_REFUSED : ERROR_UNREACHABLE,
+              "connection closed by the server (%.200s)", words);
+    free(words);
+}
+
+bool session_again(struct session *session, int result)
+{
+    if (result != LIBSSH2_ERROR_EAGAIN) {
+        session->patience = patience_start(session->patience.timeout);
+        return false;
+    }
+    if (session->failure.kind != ERROR_NONE)
+        return false;
+    int duration = patience_left(&session->patience, &session->failure);
+    return duration > 0 && wire_wait(&session->wire, duration, &session->failure);
+}
+
+bool session_again_for(struct session *session, const void *result)
+{
+    return session_again(session, result ? 0 : libssh2_session_last_errno(session->ssh));
+}
+
+const char *session_words(const struct session *session)
+{
+    char *words = NULL;
+    libssh2_session_last_error(session->ssh, &words, NULL, 0);
+    return words;
+}
+
+bool session_is_dated(void)
+{
+    return !libssh2_version(LIBSSH2_1_11);
+}
+
+void session_blame(struct error *err, const char *inability)
+{
+    error_set(err, err->kind,
+              "%s. The linked libssh2 %s %s: add the line `ssh = openssh` beside this `url`",
+              err->text, libssh2_version(0), inability);
+}
+
+static void start_library(void)
+{
+    libssh2_init(0);
+}
+
+static bool unreachable(const struct session *session, const char *cause, struct error *err)
+{
+    return error_set(err, ERROR_UNREACHABLE, "SSH: cannot connect to %s: %s", session->label,
+                     cause);
+}
+
+static bool nothing_in_common(const struct session *session, struct error *err)
+{
+    error_set(err, ERROR_REFUSED, "SSH: no algorithm in common with %s", session->label);
+    session_blame(err,
+                  session_is_dated()
+                      ? "cannot use a server that has only an RSA host key, only GCM or "
+                        "ChaCha20 ciphers, or only EtM MACs, and weak algorithms are not offered"
+                      : "has none of the server's, or only weak ones");
+    return false;
+}
+
+static bool handshake(struct session *session, const struct known_hosts *known, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_library);
+    session->ssh = memory_must(libssh2_session_init_ex(NULL, NULL, NULL, session));
+    libssh2_session_set_blocking(session->ssh, 0);
+    set_callback(session->ssh, LIBSSH2_CALLBACK_SEND, (void (*)(void))on_send);
+    set_callback(session->ssh, LIBSSH2_CALLBACK_RECV, (void (*)(void))on_receive);
+    set_callback(session->ssh, LIBSSH2_CALLBACK_DISCONNECT, (void (*)(void))on_disconnect);
+    if (!algorithms_choose(session->ssh, known))
+        return nothing_in_common(session, err);
+
+    session->patience = patience_start(session->settings->timeout);
+    int result = 0;
+    do
+        result = libssh2_session_handshake(session->ssh, session->wire.socket);
+    while (session_again(session, result));
+    if (session->failure.kind != ERROR_NONE)
+        return unreachable(session, session->failure.text, err);
+    if (result == LIBSSH2_ERROR_KEX_FAILURE)
+        return nothing_in_common(session, err);
+    return result == 0 || unreachable(session, session_words(session), err);
+}
+
+static bool meet(struct session *session, const struct ssh_settings *settings,
+                 struct known_hosts *known, struct host_key *key, struct error *err)
+{
+    *session =
+        (struct session){.settings = settings, .label = account_label(settings), .wire.socket = -1};
+    if (!known_hosts_read(known, settings, err))
+        return false;
+    session->wire.socket =
+        dial(settings->host, account_port(settings), settings->timeout, &session->failure);
+    if (session->wire.socket < 0)
+        return unreachable(session, session->failure.text, err);
+    if (!handshake(session, known, err))
+        return false;
+    size_t size = 0;
+    const char *blob = libssh2_session_hostkey(session->ssh, &size, NULL);
+    if (!blob)
+        return unreachable(session, "the server showed no host key", err);
+    known_hosts_judge(known, blob, size, key);
+    return true;
+}
+
+/* A server that is known only by a key which we cannot ask for has not changed for all we know. */
+static bool can_compare(const struct known_hosts *known, const struct host_key *key,
+                        struct error *err)
+{
+    if (key->standing != HOST_KEY_CHANGED || !session_is_dated() ||
+        known_hosts_has_type(known, key->type) || !known_hosts_has_type(known, "ssh-rsa"))
+        return true;
+    error_set(err, ERROR_REFUSED, "SSH: host key cannot be checked: %s knows %s by its RSA key",
+              key->file, key->name);
+    session_blame(err, "cannot verify that safely");
+    return false;
+}
+
+static bool identify(struct session *session, const struct ssh_settings *settings,
+                     struct host_key *key, struct error *err)
+{
+    struct known_hosts known = {0};
+    bool ok = meet(session, settings, &known, key, err) && can_compare(&known, key, err);
+    known_hosts_free(&known);
+    return ok;
+}
+
+bool session_open(struct session *session, const struct ssh_settings *settings, struct error *err)
+{
+    struct host_key key = {0};
+    bool ok = identify(session, settings, &key, err) && host_key_check(&key, err);
+    host_key_free(&key);
+    return ok;
+}
+
+bool session_host_key(const struct ssh_settings *settings, struct host_key *key, struct error *err)
+{
+    struct session session = {0};
+    bool ok = identify(&session, settings, key, err);
+    session_close(&session);
+    return ok;
+}
+
+void session_close(struct session *session)
+{
+    if (session->ssh) {
+        if (session->failure.kind == ERROR_NONE &&
+            libssh2_session_hostkey(session->ssh, NULL, NULL))
+            libssh2_session_disconnect(session->ssh, "done");
+        /* With its socket failing, libssh2 frees everything without waiting for the server. */
+        session->closing = true;
+        libssh2_session_free(session->ssh);
+    }
+    wire_close(&session->wire);
+    error_clear(&session->failure);
+    free(session->label);
+}

@@ -1,0 +1,149 @@
+#include "eoio/base/memory.h"
+#include "eoio/sftp/carrier.h"
+#include "eoio/sftp/session.h"
+
+#include <stdlib.h>
+
+enum {
+    WINDOW = 16 * 1024 * 1024,
+    REMARK_SIZE = 200,
+};
+
+struct channels {
+    struct transport transport;
+    struct session session;
+    LIBSSH2_CHANNEL *open[TRANSPORT_STREAMS];
+    size_t count;
+    char *remark; /* The last of the server's error output. */
+};
+
+static bool lost(const struct channels *channels, const char *cause, struct error *err)
+{
+    const struct session *session = &channels->session;
+    if (session->failure.text)
+        cause = session->failure.text;
+    error_set(err, ERROR_UNREACHABLE, "SSH: connection lost to %s: %s", session->label,
+              cause ? cause : session_words(session));
+    if (channels->remark)
+        error_set(err, ERROR_UNREACHABLE, "%s (%s)", err->text, channels->remark);
+    return false;
+}
+
+/* Unread, it would use up the window; libssh2's own way to ignore it is not memory-safe. */
+static void drain_remarks(struct channels *channels, LIBSSH2_CHANNEL *channel)
+{
+    char piece[REMARK_SIZE];
+    for (ssize_t got = 0; (got = libssh2_channel_read_stderr(channel, piece, sizeof piece)) > 0;) {
+        free(channels->remark);
+        channels->remark = text_slice(piece, (size_t)got - (piece[got - 1] == '\n'));
+    }
+}
+
+static bool channels_read(struct transport *transport, size_t stream, void *into, size_t *size,
+                          struct error *err)
+{
+    struct channels *channels = (struct channels *)transport;
+    LIBSSH2_CHANNEL *channel = channels->open[stream];
+    ssize_t got = libssh2_channel_read(channel, into, *size);
+    *size = got > 0 ? (size_t)got : 0;
+    if (got < 0 && got != LIBSSH2_ERROR_EAGAIN)
+        return lost(channels, NULL, err);
+    if (got > 0)
+        return true;
+    drain_remarks(channels, channel);
+    return libssh2_channel_eof(channel) != 1 ||
+           lost(channels, "connection closed by the SFTP server", err);
+}
+
+static bool channels_write(struct transport *transport, size_t stream, const void *bytes,
+                           size_t *size, struct error *err)
+{
+    struct channels *channels = (struct channels *)transport;
+    size_t done = 0;
+    while (done < *size && wire_has_room(&channels->session.wire)) {
+        ssize_t taken =
+            libssh2_channel_write(channels->open[stream], (const char *)bytes + done, *size - done);
+        if (taken == 0 || taken == LIBSSH2_ERROR_EAGAIN)
+            break;
+        if (taken < 0)
+            return lost(channels, NULL, err);
+        done += (size_t)taken;
+    }
+    *size = done;
+    return true;
+}
+
+static bool channels_wait(struct transport *transport, int64_t duration, struct error *err)
+{
+    struct channels *channels = (struct channels *)transport;
+    struct session *session = &channels->session;
+    return (session->failure.kind == ERROR_NONE &&
+            wire_wait(&session->wire, (int)duration, &session->failure)) ||
+           lost(channels, NULL, err);
+}
+
+/* A refused channel stays with the session, which frees it. */
+static bool channels_widen(struct transport *transport, int64_t timeout, bool *opened,
+                           struct error *err)
+{
+    struct channels *channels = (struct channels *)transport;
+    struct session *session = &channels->session;
+    session->patience = patience_start(timeout);
+    LIBSSH2_CHANNEL *channel = NULL;
+    do
+        channel = libssh2_channel_open_ex(session->ssh, "session", sizeof "session" - 1, WINDOW,
+                                          LIBSSH2_CHANNEL_PACKET_DEFAULT, NULL, 0);
+    while (session_again_for(session, channel));
+    int result = LIBSSH2_ERROR_CHANNEL_FAILURE;
+    if (channel) {
+        do
+            result = libssh2_channel_process_startup(channel, "subsystem", sizeof "subsystem" - 1,
+                                                     "sftp", sizeof "sftp" - 1);
+        while (session_again(session, result));
+    }
+    *opened = result == 0;
+    if (*opened)
+        channels->open[channels->count++] = channel;
+    return session->failure.kind == ERROR_NONE || lost(channels, NULL, err);
+}
+
+static void channels_free(struct transport *transport)
+{
+    struct channels *channels = (struct channels *)transport;
+    session_close(&channels->session);
+    free(channels->remark);
+    free(channels);
+}
+
+static const struct transport_calls calls = {
+    .read = channels_read,
+    .write = channels_write,
+    .wait = channels_wait,
+    .widen = channels_widen,
+    .free = channels_free,
+};
+
+static bool open_first(struct channels *channels, struct error *err)
+{
+    const struct session *session = &channels->session;
+    bool opened = false;
+    if (!channels_widen(&channels->transport, session->settings->timeout, &opened, err))
+        return false;
+    if (opened)
+        return true;
+    if (libssh2_session_last_errno(session->ssh) != LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED)
+        return lost(channels, NULL, err);
+    return error_set(err, ERROR_REFUSED, "SSH: login refused for %s: the server offers it no SFTP",
+                     session->label);
+}
+
+struct transport *session_transport_open(const struct ssh_settings *settings, struct error *err)
+{
+    struct channels *channels = memory_new(1, sizeof *channels);
+    channels->transport.calls = &calls;
+    if (session_open(&channels->session, settings, err) && session_login(&channels->session, err) &&
+        open_first(channels, err))
+        return &channels->transport;
+    channels_free(&channels->transport);
+    return NULL;
+}
