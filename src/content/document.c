@@ -70,16 +70,21 @@ static int feed(void *context, char *into, int room)
     return (int)size;
 }
 
+/* Only plain text is accepted. What copies of markup cost cannot be told from its length. */
 static void on_entity_declared(void *context, const xmlChar *name, int type, const xmlChar *public,
                                const xmlChar *system, xmlChar *content)
 {
-    if (type == XML_INTERNAL_GENERAL_ENTITY) {
+    const char *kind = "an external entity";
+    if (type == XML_INTERNAL_PARAMETER_ENTITY)
+        kind = "a parameter entity";
+    else if (type == XML_INTERNAL_GENERAL_ENTITY)
+        kind = xmlStrchr(content, '<') ? "an entity with markup" : NULL;
+    if (!kind) {
         xmlSAX2EntityDecl(context, name, type, public, system, content);
         return;
     }
     char *why =
-        text_format("\"%.80s\" is %s entity, which eoio does not accept", (const char *)name,
-                    type == XML_INTERNAL_PARAMETER_ENTITY ? "a parameter" : "an external");
+        text_format("\"%.80s\" is %s, which eoio does not accept", (const char *)name, kind);
     refuse(context, why);
     free(why);
 }
@@ -122,8 +127,8 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
         const xmlChar **slots = attributes + (ptrdiff_t)i * ATTRIBUTE_SLOTS;
         reading->expanded += (size_t)(slots[ATTRIBUTE_END] - slots[ATTRIBUTE_VALUE]) + 1;
     }
-    for (int i = 0; parser->attsDefault && i < namespace_count; i++)
-        reading->expanded += (size_t)xmlStrlen(namespaces[2 * i + 1]) + 1;
+    for (int i = 0; parser->attsDefault && i < 2 * namespace_count; i++)
+        reading->expanded += (size_t)xmlStrlen(namespaces[i]) + 1;
 
     if (++reading->depth > DEPTH_LIMIT)
         refuse(parser, "its elements nest deeper than the limit of 256");
