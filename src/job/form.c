@@ -126,9 +126,11 @@ static void add_answer(struct reader *reader, enum section section, const char *
     struct form *form = reader->form;
     const struct key *key = keys_find(section, name);
     if (!key) {
+        /* Where the "=" was forgotten, all but the first word is the value: perhaps a secret. */
+        int word = (int)strcspn(name, " \t");
         char *nearest = keys_nearest(section, name);
-        form_fail(form, reader->line, "unknown key \"%s\" in [%s]; did you mean %s?", name,
-                  keys_section_name(section), nearest);
+        form_fail(form, reader->line, "unknown key \"%.*s%s\" in [%s]; did you mean %s?", word,
+                  name, name[word] ? " ..." : "", keys_section_name(section), nearest);
         free(nearest);
         return;
     }

@@ -69,6 +69,7 @@ static void read_ready(struct page page, struct staging_settings *staging)
         page_fail(page, "ready", "\"%s\" is not understood; %s", text, hint);
     }
     page_blame(page, "ready", &err);
+    page_fold(page, "ready", marker ? strlen("marker") : SIZE_MAX);
 }
 
 static void read_staging(struct page page, struct staging_settings *staging)
@@ -123,6 +124,9 @@ static void read_sequence(struct page page, struct settings *job)
         page_fail(page, "wrap", "cannot go with {period}, at which the counter restarts anyway");
     read_first(page, &job->order);
     read_gaps(page, &job->order);
+    page_fold(page, "first", SIZE_MAX);
+    page_fold(page, "gaps", SIZE_MAX);
+    page_fold(page, "wrap", SIZE_MAX);
     job->order.pass_dead = page_choice(page, "on_dead", "block|continue");
 }
 

@@ -171,7 +171,8 @@ static bool read_server(CURLU *url, struct ssh_settings *ssh, struct error *err)
 static bool read_folder_url(CURLU *url, const char *text, struct fs_settings *folder,
                             struct error *err)
 {
-    char *path = parse(url, text, CURLU_ALLOW_SPACE, err) ? folder_path(url, text, err) : NULL;
+    unsigned flags = CURLU_ALLOW_SPACE | CURLU_PATH_AS_IS;
+    char *path = parse(url, text, flags, err) ? folder_path(url, text, err) : NULL;
     bool ok = path && (!folder->remote || read_server(url, &folder->ssh, err));
     if (ok && folder->remote)
         folder->path = location_remote_path(path);

@@ -104,6 +104,7 @@ int64_t page_duration(struct page page, const char *name, int64_t least)
     struct error err = {0};
     if (moment_duration(page_text(page, name), &duration, &err) && duration < least)
         page_fail(page, name, "cannot be 0");
+    page_fold(page, name, SIZE_MAX);
     page_blame(page, name, &err);
     return duration;
 }
@@ -118,6 +119,7 @@ uint64_t page_size(struct page page, const char *name, uint64_t most)
         page_fail(page, name, "cannot be %s%s", size ? "more than " : "0", size ? limit : "");
         free(limit);
     }
+    page_fold(page, name, SIZE_MAX);
     page_blame(page, name, &err);
     return size;
 }
@@ -133,6 +135,13 @@ uint64_t page_count(struct page page, const char *name, uint64_t least, uint64_t
     return count;
 }
 
+void page_fold(struct page page, const char *name, size_t size)
+{
+    struct answer *answer = page_find(page, name);
+    for (size_t i = 0; answer && i < size && answer->value[i]; i++)
+        answer->value[i] = (char)tolower((unsigned char)answer->value[i]);
+}
+
 unsigned page_choice(struct page page, const char *name, const char *words)
 {
     const char *text = page_text(page, name);
@@ -140,10 +149,7 @@ unsigned page_choice(struct page page, const char *name, const char *words)
     for (const char *word = words; *word; index++) {
         size_t size = strcspn(word, "|");
         if (strlen(text) == size && strncasecmp(text, word, size) == 0) {
-            /* The fingerprint then sees one spelling. */
-            struct answer *answer = page_find(page, name);
-            if (answer)
-                memcpy(answer->value, word, size);
+            page_fold(page, name, size);
             return index;
         }
         word += size + (word[size] == '|');

@@ -52,6 +52,8 @@ void page_fail(struct page page, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* The same with what `err` holds, if anything, which it clears. */
 void page_blame(struct page page, const char *name, struct error *err);
+/* Says that a value's first `size` bytes are keywords, whose case the fingerprint ignores. */
+void page_fold(struct page page, const char *name, size_t size);
 /* Refuses the keys that make no sense where the section points. */
 void page_points_at(struct page page, enum place place);
 

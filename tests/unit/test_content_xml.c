@@ -1,0 +1,350 @@
+#include "support/examining.h"
+#include "support/testing.h"
+
+#include "eoio/base/memory.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const struct content_settings by_root = {.key = "name(/*)"};
+static const struct content_settings samples = {
+    .schema = "sample-data/order.xsd",
+    .transform = "sample-data/order-to-sales-order.xsl",
+    .key = "concat(//PONumber, '/', //Change)",
+    .max_size = 1 << 20,
+};
+
+/* A file and a port of the test's own, which notice being opened. */
+struct bait {
+    const char *path;
+    const char *url;
+    int watch;
+    int listener;
+};
+
+static struct bait bait_lay(void)
+{
+    struct bait bait = {.path = put_file(scratch(), "private.xml", "<a>private</a>")};
+    bait.watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    assert_true(inotify_add_watch(bait.watch, bait.path, IN_OPEN) >= 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    bait.listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(bait.listener, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(listen(bait.listener, 8), 0);
+    assert_int_equal(getsockname(bait.listener, (struct sockaddr *)&address, &size), 0);
+    bait.url = format("http://127.0.0.1:%d/a.xml", ntohs(address.sin_port));
+    return bait;
+}
+
+static void assert_untouched(struct bait bait)
+{
+    struct inotify_event event;
+    assert_true(read(bait.watch, &event, sizeof event) < 0 && errno == EAGAIN);
+    assert_true(accept4(bait.listener, NULL, NULL, SOCK_CLOEXEC) < 0 && errno == EAGAIN);
+    close(bait.watch);
+    close(bait.listener);
+}
+
+static const char *sample_order(int number)
+{
+    return get_file("sample-data/orders", format("TestEOIO_%d.txt", number));
+}
+
+static const char *repeated(const char *text, size_t count)
+{
+    struct buffer all = {0};
+    while (count--)
+        buffer_text(&all, text);
+    return keep(buffer_take(&all));
+}
+
+static struct content_settings mapped_by(const char *folder, const char *instructions)
+{
+    const char *body = format("<xsl:template match='/'>%s</xsl:template>", instructions);
+    return (struct content_settings){.transform = put_stylesheet(folder, "map.xsl", body)};
+}
+
+static void the_sample_orders_are_valid_and_have_their_own_keys(void **state)
+{
+    (void)state;
+    const char *keys = "";
+    for (int number = 1; number <= 12; number++) {
+        struct examined examined = examine(samples, sample_order(number));
+        assert_contains(examined.output, "<SalesOrder source=\"Acme_7.xml\" sequence=\"7\">");
+        assert_lacks(keys, examined.key);
+        keys = format("%s %s", keys, examined.key);
+    }
+}
+
+static void a_fault_is_named_with_line_and_element(void **state)
+{
+    (void)state;
+    const char *order = sample_order(1);
+    assert_invalid(examine(samples, replaced(order, "<Change>0", "<Change>none")),
+                   "does not fit the schema: line 4: Element 'Change': 'none' is not a valid");
+    assert_invalid(examine(samples, replaced(order, "Leeds", "Leeds & York")),
+                   "cannot be read as XML: line 8: in <City>");
+    const char *far = format("%s<Date>soon", repeated("\n", 70000));
+    assert_invalid(examine(samples, replaced(order, "<Date>", far)), "line 70005: Element 'Date'");
+    assert_invalid(examine(samples, ""), "empty");
+    assert_invalid(examine(by_root, "<p:a/>"), "prefix p");
+}
+
+static void no_payload_opens_a_file_or_a_url(void **state)
+{
+    (void)state;
+    struct bait bait = bait_lay();
+    const char *places[] = {bait.path, format("file://%s", bait.path), bait.url};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *at = places[i];
+        assert_invalid(
+            examine(by_root, format("<!DOCTYPE a [<!ENTITY e SYSTEM '%s'>]><a>&e;</a>", at)),
+            "\"e\" is an external entity");
+        assert_invalid(
+            examine(by_root, format("<!DOCTYPE a [<!ENTITY %% e SYSTEM '%s'>%%e;]><a/>", at)),
+            "external entity");
+        assert_invalid(examine(by_root, format("<!DOCTYPE a SYSTEM '%s'><a>&e;</a>", at)),
+                       "'e' not defined");
+        assert_string_equal(examine(by_root, format("<!DOCTYPE a SYSTEM '%s'><a/>", at)).key, "a");
+        const char *hint =
+            format("<PurchaseOrder xmlns:i='http://www.w3.org/2001/XMLSchema-instance'"
+                   " i:noNamespaceSchemaLocation='%s' i:schemaLocation='urn:x %s'>",
+                   at, at);
+        assert_null(examine(samples, replaced(sample_order(1), "<PurchaseOrder>", hint)).error);
+
+        const char *steering = format("<a xmlns:x='http://www.w3.org/2001/XInclude' href='%s'>"
+                                      "in<x:include href='%s'/></a>",
+                                      at, at);
+        assert_string_equal(
+            examine(mapped_by(scratch(), "<xsl:value-of select='.'/>"), steering).output, "in");
+        assert_invalid(
+            examine(mapped_by(scratch(), "x<xsl:copy-of select='document(a/@href)'/>"), steering),
+            "refused");
+    }
+    assert_untouched(bait);
+}
+
+static void no_stylesheet_or_schema_writes_or_reaches_the_network(void **state)
+{
+    (void)state;
+    struct bait bait = bait_lay();
+    const char *folder = scratch();
+    const char *writing = format("x<exsl:document href='%s/out'>x</exsl:document>", folder);
+    assert_invalid(examine(mapped_by(folder, writing), "<a/>"), "refused");
+    assert_false(has_file(folder, "out"));
+    const char *reading = format("x<xsl:copy-of select=\"document('%s')\"/>", bait.url);
+    assert_invalid(examine(mapped_by(folder, reading), "<a/>"), "refused");
+
+    char *importing = put_stylesheet(folder, "i.xsl", format("<xsl:import href='%s'/>", bait.url));
+    assert_unusable((struct content_settings){.transform = importing}, "network");
+    const char *schema = format("<schema xmlns='http://www.w3.org/2001/XMLSchema'>"
+                                "<include schemaLocation='%s'/></schema>",
+                                bait.url);
+    assert_unusable((struct content_settings){.schema = (char *)put_file(folder, "s.xsd", schema)},
+                    "network");
+    assert_untouched(bait);
+}
+
+static void local_imports_and_named_tables_work(void **state)
+{
+    (void)state;
+    const char *folder = make_folder(scratch(), "Größe 100% #1");
+    const char *parts = make_folder(folder, "parts");
+    put_file(parts, "units.xml", "<units><u id='PC'>piece</u></units>");
+    put_stylesheet(parts, "unit.xsl",
+                   "<xsl:template match='a'><xsl:value-of "
+                   "select=\"document('units.xml')//u[@id = current()]\"/></xsl:template>");
+    put_file(parts, "a.xsd",
+             "<schema xmlns='http://www.w3.org/2001/XMLSchema'><element name='a'/></schema>");
+    struct content_settings settings = {
+        .schema = (char *)put_file(folder, "main.xsd",
+                                   "<schema xmlns='http://www.w3.org/2001/XMLSchema'>"
+                                   "<include schemaLocation='parts/a.xsd'/></schema>"),
+    };
+    const char *ways[] = {"import", "include"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        settings.transform =
+            put_stylesheet(folder, "main.xsl", format("<xsl:%s href='parts/unit.xsl'/>", ways[i]));
+        struct examined examined = examine(settings, "<a>PC</a>");
+        assert_string_equal(examined.error ? examined.error : examined.output, "piece");
+    }
+    const char *itself = "<xsl:value-of select=\"local-name(document('')/*)\"/>";
+    assert_string_equal(examine(mapped_by(folder, itself), "<a/>").output, "stylesheet");
+}
+
+static void a_stylesheet_gets_the_facts_exslt_and_the_text_as_it_came(void **state)
+{
+    (void)state;
+    struct content_settings settings = {
+        .key = "/a",
+        .transform = put_stylesheet(
+            scratch(), "map.xsl",
+            "<xsl:param name='lane'/><xsl:param name='seq'/><xsl:template match='/'>"
+            "<xsl:message>only a remark</xsl:message><xsl:value-of select=\"concat($lane, $seq, "
+            "str:padding(2, '-'), a, a/@unit)\"/></xsl:template>")};
+    struct examined examined =
+        examine(settings, "<!DOCTYPE a [<!ATTLIST a unit CDATA 'PC'>]><a> x  y </a>");
+    assert_string_equal(examined.output, "acme7-- x  y PC");
+    assert_string_equal(examined.key, "x y");
+}
+
+static void a_failed_mapping_gives_its_cause(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    const char *stop = format("x%s<xsl:message terminate='yes'>no such plant</xsl:message>",
+                              repeated("<xsl:message>one more step is done</xsl:message>", 200));
+    assert_invalid(examine(mapped_by(folder, stop), "<a/>"), "no such plant");
+    assert_invalid(examine(mapped_by(folder, "x<xsl:value-of select='$none'/>"), "<a/>"),
+                   "line 2 element value-of");
+    assert_invalid(examine(mapped_by(folder, "<xsl:apply-templates select='.'/>"), "<a/>"),
+                   "recursion");
+    assert_invalid(examine(mapped_by(folder, ""), "<a/>"), "made nothing");
+    assert_invalid(
+        examine(mapped_by(folder, "x<xsl:copy-of select=\"document('gone.xml')\"/>"), "<a/>"),
+        "gone.xml");
+}
+
+static void a_faulty_stylesheet_or_schema_is_the_jobs_mistake(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    assert_unusable(mapped_by(folder, "<xsl:value-of select='(('/>"), "line 2 element value-of");
+    assert_unusable(mapped_by(folder, "<open>"), "map.xsl:2:");
+    assert_unusable((struct content_settings){.transform = samples.schema}, "not a stylesheet");
+    assert_unusable((struct content_settings){.schema = samples.transform}, "not a schema");
+    assert_unusable((struct content_settings){.schema = "none.xsd"}, "No such file");
+}
+
+static void expansion_has_a_limit(void **state)
+{
+    (void)state;
+    const char *levels = "<!ENTITY e0 'ha'>";
+    for (int i = 1; i < 10; i++)
+        levels = format("%s<!ENTITY e%d '%s'>", levels, i, repeated(format("&e%d;", i - 1), 10));
+    const char *big = repeated("x", 50000);
+    const char *documents[] = {
+        format("<!DOCTYPE a [%s]><a>&e9;</a>", levels),
+        format("<!DOCTYPE a [%s]><a b='&e9;'/>", levels),
+        format("<!DOCTYPE a [<!ENTITY e '%s'>]><a>%s</a>", big, repeated("&e;", 50000)),
+        format("<!DOCTYPE a [<!ENTITY e '%s'>]><a>%s</a>", big, repeated("<b c='&e;'/>", 50000)),
+        format("<!DOCTYPE a [<!ATTLIST b c CDATA '%s'>]><a>%s</a>", big, repeated("<b/>", 50000)),
+        format("<!DOCTYPE a [<!ATTLIST b xmlns CDATA '%s'>]><a>%s</a>", big,
+               repeated("<b/>", 50000)),
+        "<!DOCTYPE a [<!ENTITY e '&f;'><!ENTITY f '&e;'>]><a>&e;</a>",
+    };
+    for (size_t i = 0; i < COUNT_OF(documents); i++)
+        assert_invalid(examine(by_root, documents[i]), "expand past the limit");
+    assert_invalid(examine(by_root, "<!DOCTYPE a [<!ENTITY e '&#60;b/>'>]><a>&e;</a>"),
+                   "with markup");
+    assert_string_equal(
+        examine(by_root, format("<!DOCTYPE a [<!ENTITY e 'x'>]><a>%s</a>", repeated("&e;", 5000)))
+            .key,
+        "a");
+}
+
+static void depth_attributes_and_size_have_limits(void **state)
+{
+    (void)state;
+    assert_null(
+        examine(by_root, format("%s%s", repeated("<a>", 256), repeated("</a>", 256))).error);
+    assert_invalid(examine(by_root, repeated("<a>", 1000000)), "deeper than the limit of 256");
+    const char *kinds[] = {"a", "xmlns:a"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        struct buffer tag = {0};
+        for (int n = 0; n < 300000; n++)
+            buffer_format(&tag, " %s%d='u:'", kinds[i], n);
+        assert_invalid(examine(by_root, format("<a%s/>", (char *)keep(tag.data))),
+                       "more than 1000");
+    }
+    struct content_settings small = {.key = "/a", .max_size = 8};
+    assert_string_equal(examine(small, "<a>1</a>").key, "1");
+    assert_invalid(examine(small, "<a>12</a>"), "9 B, more than the 8 B that [content] max_size");
+    const char *attachment = format("<a>%s</a>", repeated(repeated("QUJD", 1000), 3000));
+    assert_string_equal(examine(by_root, attachment).key, "a");
+}
+
+static void a_job_without_content_rules_never_reads_a_payload(void **state)
+{
+    (void)state;
+    struct examined examined =
+        examine_bytes((struct content_settings){.name = "{seq}.bin"}, NULL, (size_t)1 << 31);
+    assert_string_equal(examined.name, "7.bin");
+}
+
+static void a_damaged_order_is_refused_or_keyed_but_never_both(void **state)
+{
+    (void)state;
+    uint64_t seed = 5;
+    const char *order = sample_order(2);
+    int refused = 0;
+    for (int round = 0; round < 300; round++) {
+        char *bytes = keep(text_copy(order));
+        bytes[random_below(&seed, strlen(order))] = (char)random_below(&seed, 256);
+        struct examined examined = examine_bytes(samples, bytes, strlen(order));
+        assert_int_equal(examined.kind, examined.key ? ERROR_NONE : ERROR_INVALID);
+        refused += !examined.key;
+    }
+    assert_in_range(refused, 200, 299);
+}
+
+/* Returns `word` if every error named that word. */
+static void *fail_often(void *word)
+{
+    struct error err = {0};
+    struct content *content = content_new(&samples, &err);
+    struct buffer bytes = {0};
+    buffer_format(&bytes, "<%s/>", (char *)word);
+    struct source payload = source_of_buffer(&bytes);
+    bool own = content != NULL;
+    for (int round = 0; own && round < 300; round++) {
+        struct content_result result = {0};
+        own = !content_examine(content, &(struct content_facts){0}, &payload, &result, &err) &&
+              strstr(err.text, word) && !strchr(err.text, ';');
+    }
+    error_clear(&err);
+    buffer_free(&bytes);
+    content_free(content);
+    return own ? word : NULL;
+}
+
+static void each_thread_hears_only_its_own_errors(void **state)
+{
+    (void)state;
+    char *words[] = {"Invoice", "Delivery", "Payment"};
+    pthread_t threads[COUNT_OF(words)];
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, fail_often, words[i]), 0);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        void *result = NULL;
+        pthread_join(threads[i], &result);
+        assert_ptr_equal(result, words[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_sample_orders_are_valid_and_have_their_own_keys),
+        cmocka_unit_test(a_fault_is_named_with_line_and_element),
+        cmocka_unit_test(no_payload_opens_a_file_or_a_url),
+        cmocka_unit_test(no_stylesheet_or_schema_writes_or_reaches_the_network),
+        cmocka_unit_test(local_imports_and_named_tables_work),
+        cmocka_unit_test(a_stylesheet_gets_the_facts_exslt_and_the_text_as_it_came),
+        cmocka_unit_test(a_failed_mapping_gives_its_cause),
+        cmocka_unit_test(a_faulty_stylesheet_or_schema_is_the_jobs_mistake),
+        cmocka_unit_test(expansion_has_a_limit),
+        cmocka_unit_test(depth_attributes_and_size_have_limits),
+        cmocka_unit_test(a_job_without_content_rules_never_reads_a_payload),
+        cmocka_unit_test(a_damaged_order_is_refused_or_keyed_but_never_both),
+        cmocka_unit_test(each_thread_hears_only_its_own_errors),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
