@@ -1,0 +1,26 @@
+#ifndef EOIO_AUDIT_SEAL_H
+#define EOIO_AUDIT_SEAL_H
+
+/* A seal fixes a log's length and last hash. Kept elsewhere, it shows a cut tail or a rewritten
+ * chain, which the chain alone cannot. Its text is one JSON line, and if it is signed a second one
+ * with the Ed25519 signature of the first. */
+
+#include "eoio/base/digest.h"
+#include "eoio/base/error.h"
+
+#include <stdint.h>
+
+struct seal {
+    int64_t records;
+    struct digest head;
+    bool is_signed;
+};
+
+/* `key` is the path of a private key in PEM, or NULL. The caller frees the text. */
+char *seal_text(const struct seal *seal, const char *job, int64_t now, const char *key,
+                struct error *err);
+
+/* With `public_key`, a seal that this key did not sign is ERROR_INVALID. */
+bool seal_read(const char *path, const char *public_key, struct seal *seal, struct error *err);
+
+#endif

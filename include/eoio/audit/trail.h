@@ -1,0 +1,26 @@
+#ifndef EOIO_AUDIT_TRAIL_H
+#define EOIO_AUDIT_TRAIL_H
+
+/* The lines of a whole audit log, from a store or from an export. */
+
+#include "eoio/store/store.h"
+
+#include <stddef.h>
+
+enum {
+    TRAIL_LINE_LIMIT = 4 * 1024 * 1024 /* Bytes in one line of an export. */
+};
+
+struct trail {
+    struct store *store;
+    const char *path; /* Used when `store` is NULL; "-" is standard input. */
+};
+
+/* Return false to stop. */
+typedef bool trail_visitor(void *context, const char *line, size_t size);
+
+/* What an editor or a transfer adds to an export is dropped: a byte-order mark, blank lines, and
+ * white space around a line. A file that is no JSON Lines export at all is ERROR_INVALID. */
+bool trail_each(const struct trail *trail, trail_visitor *visit, void *context, struct error *err);
+
+#endif

@@ -1,0 +1,286 @@
+#include "eoio/audit/report.h"
+
+#include "eoio/audit/arrivals.h"
+#include "eoio/audit/html.h"
+#include "eoio/audit/words.h"
+#include "eoio/base/embed.h"
+#include "eoio/base/memory.h"
+#include "eoio/core/moment.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+EMBED_TEXT(report_style, "src/audit/report.css");
+
+enum list {
+    LIST_DECISIONS,
+    LIST_SKIPS,
+    LIST_GAPS,
+    LIST_DUPLICATES,
+    LIST_DEAD,
+    LIST_UNUSUAL,
+    LIST_SETTINGS,
+    LIST_COUNT,
+};
+
+enum {
+    MOST_COLUMNS = 7
+};
+
+static const struct {
+    const char *title;
+    const char *columns[MOST_COLUMNS + 1];
+} headings[LIST_COUNT] = {
+    [LIST_DECISIONS] = {"Manual decisions",
+                        {"Record", "Time", "Lane", "File", "What", "Who", "Why"}},
+    [LIST_SKIPS] = {"Skipped numbers", {"Record", "Time", "Lane", "What", "Who", "Why"}},
+    [LIST_GAPS] = {"Gaps that held a lane", {"Since", "Lane", "Missing", "Waited", "Outcome"}},
+    [LIST_DUPLICATES] = {"Duplicates", {"Record", "Time", "Lane", "File", "What"}},
+    [LIST_DEAD] = {"Dead letters", {"Record", "Time", "Lane", "File", "What"}},
+    [LIST_UNUSUAL] = {"Deliveries out of order or inferred",
+                      {"Record", "Time", "Lane", "File", "What"}},
+    [LIST_SETTINGS] = {"Settings", {"Record", "Time", "What"}},
+};
+
+struct report {
+    const struct report_scope *scope;
+    struct arrivals *arrivals;
+    int64_t began;
+    int64_t time; /* Of the latest record. */
+    struct plot plot;
+    struct buffer rows[LIST_COUNT];
+    int64_t counts[LIST_COUNT];
+};
+
+static bool overlaps(const struct report_scope *scope, int64_t from, int64_t to)
+{
+    return to >= scope->since && (!scope->until || from < scope->until);
+}
+
+/* Counts a row, and says whether there is room to show it. */
+static bool admit(struct report *report, enum list list)
+{
+    return report->counts[list]++ < report->scope->rows;
+}
+
+/* Releases `cells`, an object with a text under each column's name. */
+static void add_row(struct report *report, enum list list, json_t *cells)
+{
+    struct buffer *out = &report->rows[list];
+    buffer_text(out, "<tr>");
+    for (const char *const *column = headings[list].columns; *column; column++) {
+        char *tag = text_format("td class=%s", *column);
+        html_element(out, tag, json_get_text(cells, *column));
+        free(tag);
+    }
+    buffer_text(out, "</tr>\n");
+    json_decref(cells);
+}
+
+static void put_owned(json_t *cells, const char *column, char *text)
+{
+    json_put_text(cells, column, text);
+    free(text);
+}
+
+static void list_record(struct report *report, enum list list, const json_t *record)
+{
+    if (!admit(report, list))
+        return;
+    const char *user = json_get_text(record, "user");
+    json_t *cells = memory_must(json_object());
+    put_owned(cells, "Record", text_format("%" PRId64, json_get_number(record, "n")));
+    json_put_text(cells, "Time", json_get_text(record, "time"));
+    json_put_text(cells, "Lane", json_get_text(record, "lane"));
+    json_put_text(cells, "File", json_get_text(record, "file"));
+    put_owned(cells, "What", words_event(record));
+    json_put_text(cells, "Who", user ? user : "eoio");
+    json_put_text(cells, "Why", json_get_text(record, "reason"));
+    add_row(report, list, cells);
+}
+
+static char *missing_text(const struct gap *gap)
+{
+    char *through = position_text(&gap->through);
+    if (position_compare(&gap->from, &gap->through) == 0)
+        return through;
+    char *range = text_format("%s to %s", number_text(gap->from.seq).digits, through);
+    free(through);
+    return range;
+}
+
+static void list_gap(void *context, const struct gap *gap)
+{
+    struct report *report = context;
+    if (!overlaps(report->scope, gap->since, gap->until ? gap->until : INT64_MAX) ||
+        !admit(report, LIST_GAPS))
+        return;
+    json_t *cells = memory_must(json_object());
+    json_put_time(cells, "Since", gap->since);
+    json_put_text(cells, "Lane", gap->lane);
+    put_owned(cells, "Missing", missing_text(gap));
+    if (gap->until)
+        put_owned(cells, "Waited", text_duration(gap->until - gap->since));
+    json_put_text(cells, "Outcome", gap->outcome);
+    add_row(report, LIST_GAPS, cells);
+}
+
+static void plot_delivery(void *context, struct plot_point point, bool out_of_order)
+{
+    struct report *report = context;
+    if (overlaps(report->scope, report->time, report->time))
+        plot_add(&report->plot, point, out_of_order);
+}
+
+static void sort_record(struct report *report, const json_t *record)
+{
+    const char *event = json_get_text(record, "event");
+    if (json_get_text(record, "user"))
+        list_record(report, LIST_DECISIONS, record);
+    if (text_equal(event, "skipped"))
+        list_record(report, LIST_SKIPS, record);
+    if (text_equal(event, "duplicate"))
+        list_record(report, LIST_DUPLICATES, record);
+    if (text_equal(event, "dead"))
+        list_record(report, LIST_DEAD, record);
+    if (text_equal(event, "config"))
+        list_record(report, LIST_SETTINGS, record);
+    if (text_equal(event, "delivered") &&
+        (json_get_flag(record, "out_of_order") || json_get_flag(record, "inferred")))
+        list_record(report, LIST_UNUSUAL, record);
+}
+
+static void observe(void *context, const json_t *record)
+{
+    struct report *report = context;
+    struct error unreadable = {0};
+    /* A record whose time cannot be read counts as of the one before. */
+    moment_parse(json_get_text(record, "time"), 0, &report->time, &unreadable);
+    error_clear(&unreadable);
+    if (!report->began)
+        report->began = report->time;
+    arrivals_take(report->arrivals, record, report->time);
+    if (overlaps(report->scope, report->time, report->time))
+        sort_record(report, record);
+}
+
+static const char *headline(const struct verdict *verdict)
+{
+    if (verdict->broken)
+        return "Failed: the log is not as it was written.";
+    if (verdict->fault_count)
+        return "Failed: the log does not pass its checks.";
+    if (verdict->out_of_order)
+        return "Verified, with deliveries that went out of order by decision.";
+    return "Verified: every delivery happened once and in order.";
+}
+
+static void write_verdict(const struct verdict *verdict, struct buffer *out)
+{
+    const char *mood = verdict->out_of_order ? "qualified" : "sound";
+    char *summary = verdict_summary(verdict);
+    buffer_format(out, "<section class='verdict %s'>", verdict->fault_count ? "failed" : mood);
+    html_element(out, "h2", headline(verdict));
+    for (size_t i = 0; i < verdict->faults.count; i++)
+        html_element(out, "p class=fault", verdict->faults.items[i]);
+    if (verdict->fault_count > VERDICT_FAULT_LIMIT)
+        buffer_format(out, "<p>These are the first of %" PRId64 " faults.</p>",
+                      verdict->fault_count);
+    html_element(out, "p", summary);
+    if (verdict->broken)
+        html_element(out, "p", "This page covers only the records before the break.");
+    else if (!verdict->sealed && !verdict->fault_count)
+        html_element(out, "p class=note",
+                     "No seal was checked. Without one, a log whose end was cut off, or that was "
+                     "rewritten as a whole, passes too.");
+    buffer_text(out, "</section>\n");
+    free(summary);
+}
+
+static void write_fact(struct buffer *out, const char *name, char *value)
+{
+    html_element(out, "dt", name);
+    html_element(out, "dd", value);
+    free(value);
+}
+
+static void write_facts(const struct report *report, const struct verdict *verdict,
+                        struct buffer *out)
+{
+    buffer_text(out, "<dl>");
+    if (verdict->records) {
+        write_fact(out, "First record", text_time(report->began));
+        write_fact(out, "Last record", text_time(report->time));
+        write_fact(out, "Its SHA-256", text_copy(verdict->head.hex));
+    }
+    write_fact(out, "Lanes", text_format("%" PRId64, verdict->lanes));
+    if (report->scope->since)
+        write_fact(out, "Plot and lists from", text_time(report->scope->since));
+    if (report->scope->until)
+        write_fact(out, "Plot and lists before", text_time(report->scope->until));
+    write_fact(out, "Report made", text_time(report->scope->now));
+    buffer_text(out, "</dl>\n");
+}
+
+static void write_list(const struct report *report, enum list list, struct buffer *out)
+{
+    int64_t count = report->counts[list];
+    buffer_format(out, "<h2>%s <small>%" PRId64 "</small></h2>\n", headings[list].title, count);
+    if (!count)
+        return;
+    if (count > report->scope->rows)
+        buffer_format(out,
+                      "<p class=fault>Only the first %" PRId64 " are listed. For all, use --rows "
+                      "%" PRId64 ", or a shorter time with --since and --until.</p>",
+                      report->scope->rows, count);
+    buffer_text(out, "<div class=list><table><thead><tr>");
+    for (const char *const *column = headings[list].columns; *column; column++)
+        html_element(out, "th", *column);
+    buffer_text(out, "</tr></thead><tbody>\n");
+    buffer_add(out, report->rows[list].data, report->rows[list].size);
+    buffer_text(out, "</tbody></table></div>\n");
+}
+
+static char *write_page(const struct report *report, const struct verdict *verdict)
+{
+    struct buffer out = {0};
+    char *title = text_format("Audit report: %s", verdict->job ? verdict->job : "unknown job");
+    buffer_format(&out,
+                  "<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
+                  "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
+                  "<meta http-equiv=Content-Security-Policy "
+                  "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n<style>%s</style>",
+                  report_style);
+    html_element(&out, "title", title);
+    buffer_text(&out, "</head>\n<body>");
+    html_element(&out, "h1", title);
+    write_verdict(verdict, &out);
+    write_facts(report, verdict, &out);
+    plot_draw(&report->plot, &out);
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        write_list(report, list, &out);
+    buffer_text(&out, "<footer>Made by eoio " EOIO_VERSION " from the audit log alone. "
+                      "Times are UTC.</footer></body></html>\n");
+    free(title);
+    return buffer_take(&out);
+}
+
+char *report_html(const struct trail *trail, const struct report_scope *scope, bool *sound,
+                  struct error *err)
+{
+    struct report *report = memory_new(1, sizeof *report);
+    report->scope = scope;
+    report->arrivals = arrivals_new((struct arrivals_visitor){list_gap, plot_delivery, report});
+    struct verifier *verifier = verifier_new(scope->seal);
+    verifier_observe(verifier, observe, report);
+    bool ok = verifier_read(verifier, trail, err);
+    arrivals_finish(report->arrivals);
+
+    *sound = !verifier_verdict(verifier)->fault_count;
+    char *page = ok ? write_page(report, verifier_verdict(verifier)) : NULL;
+    verifier_free(verifier);
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        buffer_free(&report->rows[list]);
+    free(report);
+    return page;
+}

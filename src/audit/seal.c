@@ -1,0 +1,146 @@
+#include "eoio/audit/seal.h"
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/file.h"
+#include "eoio/base/json.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+
+#include <errno.h>
+#include <openssl/evp.h>
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SEAL_FORMAT = 1,
+    SIGNATURE_SIZE = 64,
+    SIGNATURE_BASE64 = 88,
+};
+
+static EVP_PKEY *read_key(const char *path, bool is_private, struct error *err)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        error_system(err, errno, "cannot read %s", path);
+        return NULL;
+    }
+    EVP_PKEY *key = (is_private ? PEM_read_PrivateKey : PEM_read_PUBKEY)(file, NULL, NULL, NULL);
+    fclose(file);
+    if (key && EVP_PKEY_base_id(key) == EVP_PKEY_ED25519)
+        return key;
+    EVP_PKEY_free(key);
+    error_set(err, ERROR_USAGE, "%s is no Ed25519 %s", path,
+              is_private ? "private key in PEM; make one with: openssl genpkey -algorithm ed25519"
+                         : "public key in PEM; get it with: openssl pkey -pubout -in PRIVATE_KEY");
+    return NULL;
+}
+
+/* Appends the line that signs all that `text` holds. */
+static bool sign(struct buffer *text, const char *path, struct error *err)
+{
+    EVP_PKEY *key = read_key(path, true, err);
+    if (!key)
+        return false;
+    unsigned char signature[SIGNATURE_SIZE] = {0};
+    unsigned char base64[SIGNATURE_BASE64 + 1];
+    size_t size = sizeof signature;
+    EVP_MD_CTX *signer = memory_must(EVP_MD_CTX_new());
+    bool ok =
+        EVP_DigestSignInit(signer, NULL, NULL, NULL, key) == 1 &&
+        EVP_DigestSign(signer, signature, &size, (unsigned char *)text->data, text->size) == 1;
+    EVP_MD_CTX_free(signer);
+    EVP_PKEY_free(key);
+    EVP_EncodeBlock(base64, signature, SIGNATURE_SIZE);
+    buffer_format(text, "\n{\"signature\":\"%s\"}", (const char *)base64);
+    return ok || error_set(err, ERROR_FAILED, "cannot sign with %s", path);
+}
+
+char *seal_text(const struct seal *seal, const char *job, int64_t now, const char *key,
+                struct error *err)
+{
+    json_t *statement = memory_must(json_object());
+    json_put_number(statement, "seal", SEAL_FORMAT);
+    json_put_text(statement, "job", job);
+    json_put_time(statement, "time", now);
+    json_put_number(statement, "records", seal->records);
+    json_put_text(statement, "head", seal->head.hex);
+    char *line = json_line(statement);
+    json_decref(statement);
+
+    struct buffer text = {0};
+    buffer_text(&text, line);
+    free(line);
+    if (key && !sign(&text, key, err)) {
+        buffer_free(&text);
+        return NULL;
+    }
+    buffer_text(&text, "\n");
+    return buffer_take(&text);
+}
+
+static bool check_signature(const char *statement, size_t size, const char *base64,
+                            const char *path, struct error *err)
+{
+    if (!base64)
+        return error_set(err, ERROR_INVALID, "the seal is not signed");
+    EVP_PKEY *key = read_key(path, false, err);
+    if (!key)
+        return false;
+    unsigned char signature[SIGNATURE_BASE64];
+    EVP_MD_CTX *checker = memory_must(EVP_MD_CTX_new());
+    bool ok = strlen(base64) == SIGNATURE_BASE64 &&
+              EVP_DecodeBlock(signature, (const unsigned char *)base64, SIGNATURE_BASE64) >=
+                  SIGNATURE_SIZE &&
+              EVP_DigestVerifyInit(checker, NULL, NULL, NULL, key) == 1 &&
+              EVP_DigestVerify(checker, signature, SIGNATURE_SIZE, (const unsigned char *)statement,
+                               size) == 1;
+    EVP_MD_CTX_free(checker);
+    EVP_PKEY_free(key);
+    return ok || error_set(err, ERROR_INVALID, "the seal was changed, or not signed by %s", path);
+}
+
+static bool take_statement(const json_t *statement, struct seal *seal, struct error *err)
+{
+    const char *head = json_get_text(statement, "head");
+    seal->records = json_get_number(statement, "records");
+    if (json_get_number(statement, "seal") != SEAL_FORMAT || seal->records < 1 || !head ||
+        strlen(head) != sizeof seal->head.hex - 1)
+        return error_set(err, ERROR_INVALID, "this is not a seal as `eoio audit seal` prints it");
+    memcpy(seal->head.hex, head, sizeof seal->head.hex);
+    return true;
+}
+
+static bool parse(const char *text, const char *public_key, struct seal *seal, struct error *err)
+{
+    static const char space[] = " \t\r\n";
+    json_error_t read = {0};
+    text += strspn(text, space);
+    json_t *statement = json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &read);
+    bool ok = take_statement(statement, seal, err);
+    json_decref(statement);
+    if (!ok)
+        return false;
+
+    const char *rest = text + read.position;
+    json_t *second = json_loads(rest, 0, NULL);
+    const char *signature = json_get_text(second, "signature");
+    seal->is_signed = signature != NULL;
+    if (!signature && rest[strspn(rest, space)])
+        ok = error_set(err, ERROR_INVALID,
+                       "it holds more than one seal and its signature; keep one seal a file");
+    else if (public_key)
+        ok = check_signature(text, (size_t)read.position, signature, public_key, err);
+    json_decref(second);
+    return ok;
+}
+
+bool seal_read(const char *path, const char *public_key, struct seal *seal, struct error *err)
+{
+    char *text = file_read_text(path, err);
+    if (!text)
+        return false;
+    bool ok = parse(text, public_key, seal, err) || error_wrap(err, "%s", path);
+    free(text);
+    return ok;
+}

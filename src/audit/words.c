@@ -1,0 +1,136 @@
+#include "eoio/audit/words.h"
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/nearest.h"
+#include "eoio/base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* An event reads as those of its phrases whose key the record has, with the value in place of %.
+ * A phrase without a key always shows, and the key "#" stands for words_numbers(). */
+static const struct phrase {
+    const char *event;
+    const char *key;
+    const char *text;
+} phrases[] = {
+    {"config", NULL, "Settings in force"},
+    {"config", "pattern", ": pattern %"},
+    {"config", "first", ", first %"},
+    {"config", "gaps", ", gaps %"},
+    {"config", "wrap", ", wrap %"},
+    {"config", "on_dead", ", on_dead %"},
+    {"config", "target", ", target %"},
+    {"received", "#", "Received as number %"},
+    {"received", "size", ", % bytes"},
+    {"delivered", NULL, "Delivered"},
+    {"delivered", "out_of_order", " out of order"},
+    {"delivered", "target", " to %"},
+    {"delivered", "sent_file", " as %"},
+    {"delivered", "duplicate", ", flagged as a duplicate"},
+    {"delivered", "inferred", ", inferred after a lost reply"},
+    {"delivered", "reference", ", reference %"},
+    {"duplicate", NULL, "Duplicate"},
+    {"duplicate", "kind", " (%)"},
+    {"duplicate", "original_file", " of %"},
+    {"duplicate", "original_outcome", ", %"},
+    {"duplicate", "original_time", " %"},
+    {"duplicate", "business_key", ", key %"},
+    {"unconfirmed", "attempt", "Attempt % got no clear answer"},
+    {"unconfirmed", "error", ": %"},
+    {"retry", "attempt", "Attempt % failed and will be repeated"},
+    {"retry", "error", ": %"},
+    {"dead", "reason", "Dead letter (%)"},
+    {"dead", "error", ": %"},
+    {"skipped", "#", "Gave up on number %"},
+    {"skip-planned", "#", "Planned to give up on number %"},
+    {"passed", "#", "Used up number % unsent"},
+    {"passed", "reason", " (%)"},
+    {"replaced", "by", "Replaced by entry %"},
+    {"requeued", NULL, "Queued again"},
+    {"confirmed", NULL, "Declared to have arrived"},
+    {"discarded", NULL, "Discarded"},
+    {"reset", "#", "Numbering restarts at %"},
+    {"adopted", "#", "Joined the new cycle as number %"},
+    {"held", NULL, "Delivery held"},
+    {"released", NULL, "Delivery released"},
+    {"restored", NULL, "Store restored from a backup"},
+};
+
+char *words_numbers(const json_t *record)
+{
+    const char *seq = json_get_text(record, "seq");
+    const char *through = json_get_text(record, "through");
+    const char *period = json_get_text(record, "period");
+    struct buffer out = {0};
+    buffer_text(&out, seq ? seq : "");
+    if (through && !text_equal(through, seq))
+        buffer_format(&out, " to %s", through);
+    if (period)
+        buffer_format(&out, " of %s", period);
+    return buffer_take(&out);
+}
+
+/* NULL where the record lacks it. */
+static char *value_of(const json_t *record, const char *key)
+{
+    if (!key)
+        return text_copy("");
+    if (text_equal(key, "#"))
+        return words_numbers(record);
+    const json_t *value = json_object_get(record, key);
+    if (json_is_integer(value))
+        return text_format("%" PRId64, json_get_number(record, key));
+    return text_copy(json_is_true(value) ? "" : json_string_value(value));
+}
+
+static void add_phrase(struct buffer *out, const struct phrase *phrase, const json_t *record)
+{
+    char *value = value_of(record, phrase->key);
+    if (!value)
+        return;
+    size_t before = strcspn(phrase->text, "%");
+    buffer_add(out, phrase->text, before);
+    if (phrase->text[before])
+        buffer_format(out, "%s%s", value, phrase->text + before + 1);
+    free(value);
+}
+
+char *words_event(const json_t *record)
+{
+    const char *event = json_get_text(record, "event");
+    struct buffer out = {0};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (text_equal(event, phrases[i].event))
+            add_phrase(&out, &phrases[i], record);
+    }
+    if (!out.size && event)
+        buffer_text(&out, event);
+    return buffer_take(&out);
+}
+
+char *words_record(const json_t *record)
+{
+    char *event = words_event(record);
+    const char *user = json_get_text(record, "user");
+    const char *reason = json_get_text(record, "reason");
+    if (!user)
+        return event;
+    char *words = text_format("%s, decided by %s: %s", event, user, reason ? reason : "no reason");
+    free(event);
+    return words;
+}
+
+bool words_find_event(const char **event, struct error *err)
+{
+    struct nearest nearest = {.typed = *event};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        nearest_offer(&nearest, phrases[i].event);
+    if (nearest.slips)
+        return error_set(err, ERROR_USAGE, "there is no event \"%s\"; the nearest is \"%s\"",
+                         *event, nearest.word);
+    *event = nearest.word;
+    return true;
+}
