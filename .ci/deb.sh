@@ -1,0 +1,41 @@
+#!/bin/sh
+# Packs what is installed in BUILD/deb/debian/eoio. Usage: deb.sh BUILD VERSION
+set -eu
+umask 022
+
+if ! command -v dpkg-shlibdeps >/dev/null; then
+    echo "make deb needs the package dpkg-dev." >&2
+    exit 1
+fi
+architecture=$(dpkg --print-architecture)
+package=eoio_$2_$architecture.deb
+root=debian/eoio
+builder="${DEBFULLNAME:-$(id -un)} <${DEBEMAIL:-$(id -un)@localhost}>"
+
+cd "$1/deb"
+strip --remove-section=.comment "$root/usr/bin/eoio"
+gzip -9n "$root"/usr/share/man/man?/*
+mkdir "$root/DEBIAN"
+printf 'Source: eoio\n\nPackage: eoio\nArchitecture: any\n' >debian/control
+libraries=$(dpkg-shlibdeps -O "$root/usr/bin/eoio")
+
+cat >"$root/DEBIAN/control" <<END
+Package: eoio
+Version: $2
+Architecture: $architecture
+Maintainer: $builder
+Installed-Size: $(du -sk "$root/usr" | cut -f 1)
+Depends: ${libraries#shlibs:Depends=}, openssh-client
+Recommends: ca-certificates
+Section: net
+Priority: optional
+Description: deliver numbered files exactly once and in order
+ eoio takes files from an SFTP staging folder, keeps them in a durable queue,
+ and delivers them in sequence to a folder, an HTTP service or a command. It
+ has retries, a dead-letter queue, a hash-chained audit log and a web console.
+END
+(cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
+chmod -R u=rwX,go=rX "$root"
+find "$root" -type d -exec chmod g-s {} +
+dpkg-deb --root-owner-group -Zgzip --build "$root" "../$package" >/dev/null
+echo "Built $1/$package"
