@@ -52,3 +52,13 @@ char *account_path(const char *relative)
         home = look_up(&local) ? local.entry.pw_dir : "/";
     return file_join(home, relative);
 }
+
+bool account_fail(const struct ssh_settings *settings, enum error_kind kind, const char *lead,
+                  struct error *err)
+{
+    char *label = account_label(settings);
+    error_wrap(err, "SSH: %s %s", lead, label);
+    err->kind = kind;
+    free(label);
+    return false;
+}

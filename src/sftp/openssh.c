@@ -3,7 +3,6 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/source.h"
 #include "eoio/sftp/account.h"
-#include "eoio/sftp/patience.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,18 +19,17 @@
 
 enum {
     SAID_LIMIT = 64 * 1024,
-    LAST_WORDS_TIMEOUT = 1000,
     LONGEST_CONNECT = 3600,
 };
 
 /* The command line wins over ssh_config. A shared connection would skip the job's key and its
- * known_hosts, and a banner could pass for one of ssh's own messages. */
+ * known_hosts, and a quieter log level would hide why a connection failed. */
 static const char *const usual_options[] = {
     "-oStrictHostKeyChecking=yes",
     "-oNoHostAuthenticationForLocalhost=no",
     "-oUpdateHostKeys=no",
     "-oControlPath=none",
-    "-oLogLevel=ERROR",
+    "-oLogLevel=INFO",
     "-oClearAllForwardings=yes",
     "-oForwardAgent=no",
     "-oForwardX11=no",
@@ -86,6 +84,9 @@ static bool add_login(struct texts *argv, const struct ssh_settings *settings, s
     bool has_password = secret_is_set(&settings->password);
     texts_add(argv, has_password ? "-oBatchMode=no" : "-oBatchMode=yes");
     if (settings->key) {
+        /* ssh would pass over it without a word. */
+        if (access(settings->key, R_OK) != 0)
+            return error_system(err, errno, "cannot read %s", settings->key);
         texts_add(argv, "-oPreferredAuthentications=publickey");
         texts_add(argv, "-oIdentitiesOnly=yes");
         return add_path(argv, "IdentityFile", settings->key, err);
@@ -138,8 +139,10 @@ static char *askpass_script(const char *secret)
 static bool prepare_askpass(struct openssh *ssh, struct error *err)
 {
     char *secret = NULL;
-    if (!secret_read(&ssh->settings->password, &secret, err) || !secret)
-        return err->kind == ERROR_NONE;
+    if (!secret_read(&ssh->settings->password, &secret, err))
+        return false;
+    if (!secret)
+        return true;
     char *script = askpass_script(secret);
     ssh->askpass = memfd_create("askpass", MFD_CLOEXEC);
     struct sink sink = sink_to_descriptor(&ssh->askpass);
@@ -212,29 +215,19 @@ static bool run(struct openssh *ssh, const struct texts *argv, struct error *err
     return true;
 }
 
-static bool fail_as(const struct openssh *ssh, enum error_kind kind, const char *lead,
-                    struct error *err)
-{
-    char *label = account_label(ssh->settings);
-    error_wrap(err, "SSH: %s %s", lead, label);
-    err->kind = kind;
-    free(label);
-    return false;
-}
-
 bool openssh_start(struct openssh *ssh, const struct ssh_settings *settings,
                    const struct texts *options, bool login, struct error *err)
 {
     *ssh = (struct openssh){.settings = settings, .stream = -1, .errors = -1, .askpass = -1};
-    if (login && !prepare_askpass(ssh, err))
-        return fail_as(ssh, ERROR_REFUSED, "login refused for", err);
     struct texts argv = {0};
     texts_add(&argv, "ssh");
     for (size_t i = 0; i < options->count; i++)
         texts_add(&argv, options->items[i]);
     for (size_t i = 0; i < COUNT_OF(usual_options); i++)
         texts_add(&argv, usual_options[i]);
-    bool ok = (!login || add_login(&argv, settings, err)) && add_server(&argv, settings, err);
+    bool ok = !login || (prepare_askpass(ssh, err) && add_login(&argv, settings, err)) ||
+              account_fail(settings, ERROR_REFUSED, "login refused for", err);
+    ok = ok && add_server(&argv, settings, err);
     texts_add(&argv, NULL);
     ok = ok && run(ssh, &argv, err);
     texts_free(&argv);
@@ -260,60 +253,6 @@ void openssh_wait(struct openssh *ssh, short events, int duration)
                                {.fd = events ? ssh->stream : -1, .events = events}};
     if (poll(watched, COUNT_OF(watched), duration) > 0 && watched[0].revents)
         gather(ssh);
-}
-
-/* The last two lines, which is where ssh puts the cause and its effect. */
-static char *last_words(const char *said)
-{
-    char *text = text_copy(said);
-    const char *before = NULL;
-    const char *last = NULL;
-    char *rest = NULL;
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
-        before = last;
-        last = line;
-    }
-    char *words = text_format("%.400s%s%.400s", before ? before : "", before ? " " : "",
-                              last ? last : "connection closed by the server");
-    free(text);
-    return words;
-}
-
-static const struct {
-    const char *sign;
-    enum error_kind kind;
-    const char *lead;
-    const char *advice;
-} diagnoses[] = {
-    {"REVOKED HOST KEY", ERROR_REFUSED, "host key is revoked for", ""},
-    {"HOST IDENTIFICATION HAS CHANGED", ERROR_REFUSED,
-     "host key does not match the one recorded for", " See the new one with `eoio trust JOB`"},
-    {"Host key verification failed", ERROR_REFUSED, "host key is unknown for",
-     " Check and record it with `eoio trust JOB`"},
-    {"Permission denied (", ERROR_REFUSED, "login refused for", ""},
-    {"authentication failures", ERROR_REFUSED, "login refused for", ""},
-    {"subsystem request failed", ERROR_REFUSED, "login refused for", ""},
-    {"Unable to negotiate", ERROR_REFUSED, "no algorithm in common with", ""},
-    {"bad configuration option", ERROR_REFUSED, "ssh_config is wrong for", ""},
-    {"Bad owner or permissions", ERROR_REFUSED, "ssh_config is wrong for", ""},
-    {"connect to host", ERROR_UNREACHABLE, "cannot connect to", ""},
-    {"Could not resolve", ERROR_UNREACHABLE, "cannot connect to", ""},
-    {"", ERROR_UNREACHABLE, "connection lost to", ""},
-};
-
-bool openssh_failure(struct openssh *ssh, struct error *err)
-{
-    struct patience patience = patience_start(LAST_WORDS_TIMEOUT);
-    for (int left = 0; ssh->errors >= 0 && (left = patience_left(&patience, err)) > 0;)
-        openssh_wait(ssh, 0, left);
-    const char *said = ssh->said.data ? ssh->said.data : "";
-    size_t found = 0;
-    while (!strstr(said, diagnoses[found].sign))
-        found++;
-    char *words = last_words(said);
-    error_set(err, ERROR_FAILED, "%s%s", words, diagnoses[found].advice);
-    free(words);
-    return fail_as(ssh, diagnoses[found].kind, diagnoses[found].lead, err);
 }
 
 void openssh_end(struct openssh *ssh)

@@ -29,7 +29,7 @@ static bool finish(struct openssh *ssh, struct buffer *output, struct error *err
     while (open || ssh->errors >= 0) {
         int left = patience_left(&patience, err);
         if (left == 0)
-            return error_wrap(err, "SSH: cannot connect to %s", ssh->settings->host);
+            return account_fail(ssh->settings, ERROR_UNREACHABLE, "cannot connect to", err);
         openssh_wait(ssh, open ? POLLIN : 0, left);
         char piece[4096];
         ssize_t got = read(ssh->stream, piece, sizeof piece);

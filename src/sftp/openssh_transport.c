@@ -10,6 +10,7 @@
 struct piped {
     struct transport transport;
     struct openssh ssh;
+    bool logged_in;
     bool has_more; /* The last write was not taken whole. */
 };
 
@@ -20,6 +21,11 @@ static bool piped_read(struct transport *transport, size_t stream, void *into, s
     struct piped *piped = (struct piped *)transport;
     ssize_t got = recv(piped->ssh.stream, into, *size, 0);
     *size = got > 0 ? (size_t)got : 0;
+    if (got > 0 && !piped->logged_in) {
+        /* What ssh has said so far, a banner at most, explains no later failure. */
+        piped->logged_in = true;
+        buffer_cut(&piped->ssh.said, 0);
+    }
     return got > 0 || (got < 0 && errno == EAGAIN) || openssh_failure(&piped->ssh, err);
 }
 

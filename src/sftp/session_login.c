@@ -22,12 +22,14 @@ static bool holds_rsa(const void *bytes, size_t size)
            memmem(bytes, size, pkcs8_type, sizeof pkcs8_type - 1);
 }
 
-static bool is_rsa(const char *pem)
+/* An encrypted PKCS #8 key hides its type. */
+static bool may_be_rsa(const char *pem)
 {
     const char *body = pem + strcspn(pem, "\n");
     struct buffer bytes = {0};
-    bool rsa = strstr(pem, "BEGIN RSA") || (base64_decode(body, strcspn(body, "-"), &bytes) &&
-                                            holds_rsa(bytes.data, bytes.size));
+    bool rsa =
+        strstr(pem, "BEGIN RSA") || strstr(pem, "BEGIN ENCRYPTED") ||
+        (base64_decode(body, strcspn(body, "-"), &bytes) && holds_rsa(bytes.data, bytes.size));
     if (bytes.data)
         explicit_bzero(bytes.data, bytes.size);
     buffer_free(&bytes);
@@ -83,7 +85,7 @@ static bool by_key(struct login *login, struct error *err)
     while (session_again(session, result));
     if (result == LIBSSH2_ERROR_AUTHENTICATION_FAILED ||
         result == LIBSSH2_ERROR_PUBLICKEY_UNVERIFIED) {
-        login->tried_rsa = is_rsa(pem);
+        login->tried_rsa = may_be_rsa(pem);
         error_set(err, ERROR_REFUSED, "the server did not accept the key %s",
                   session->settings->key);
     } else if (result != 0) {
@@ -182,9 +184,8 @@ static bool explain(const struct login *login, struct error *err)
     if (session->failure.kind != ERROR_NONE)
         error_copy(err, &session->failure);
     if (err->kind == ERROR_UNREACHABLE)
-        return error_wrap(err, "SSH: cannot connect to %s", session->label);
-    err->kind = ERROR_REFUSED;
-    error_wrap(err, "SSH: login refused for %s", session->label);
+        return account_fail(session->settings, ERROR_UNREACHABLE, "cannot connect to", err);
+    account_fail(session->settings, ERROR_REFUSED, "login refused for", err);
     if (login->tried_rsa && session_is_dated())
         session_blame(err, "signs with RSA keys only by SHA-1, which current servers refuse");
     return false;

@@ -16,4 +16,8 @@ char *account_label(const struct ssh_settings *settings);
 /* A path under the local home folder. */
 char *account_path(const char *relative);
 
+/* Puts "SSH: LEAD user@host:port: " in front, sets the kind, and returns false. */
+bool account_fail(const struct ssh_settings *settings, enum error_kind kind, const char *lead,
+                  struct error *err);
+
 #endif

@@ -1,0 +1,32 @@
+#ifndef EOIO_SUPPORT_SFTP_FAULTS_H
+#define EOIO_SUPPORT_SFTP_FAULTS_H
+
+/* Faults on the server's side. The rules, one a line:
+ *
+ *   cut-before KIND N [GLOB]  The connection dies in place of its Nth such request,
+ *   cut-after KIND N [GLOB]   or after the request was carried out, and before its reply,
+ *   cut-late KIND N [GLOB]    or a moment before the request is carried out after all.
+ *   stall KIND N [GLOB]       The server falls silent. These four strike only once.
+ *   refuse KIND STATUS GLOB   Requests about a matching file name get this SFTP status.
+ *   hide EXTENSION            It is neither offered nor served.
+ *   handles N                 No more files than this can be open.
+ *   list NAME                 Each listing also shows a file of this name.
+ *
+ * KIND is init, open, close, read, write, fsync, stat, opendir, readdir, remove or rename. */
+
+#include "support/sshd.h"
+
+/* From the next connection on, an OpenSSH server follows these rules and no earlier ones. */
+void sftp_faults(const struct sshd *sshd, const char *rules);
+/* The same, while another server carries out the requests. */
+void sftp_faults_before(const struct sshd *sshd, const struct sshd *behind, const char *rules);
+
+/* Whether a cut or stall has struck since the rules were set. */
+bool sftp_faults_struck(const struct sshd *sshd);
+/* The KIND of each request since then, one a line; a change of attributes shows as "setstat". */
+const char *sftp_faults_requests(const struct sshd *sshd);
+
+/* From the next connection on, any kind of server fails to write past this size. */
+void sftp_faults_limit_size(const struct sshd *sshd, uint64_t size);
+
+#endif

@@ -1,0 +1,166 @@
+"""An SFTP subsystem that passes requests on to a real server, and misbehaves as it is told.
+
+Usage: sftp_filter.py FOLDER COMMAND... The rules are in FOLDER/rules; sftp_faults.h lists them.
+"""
+
+import fnmatch
+import os
+import signal
+import struct
+import subprocess
+import sys
+import time
+
+KINDS = {
+    1: "init",
+    3: "open",
+    4: "close",
+    5: "read",
+    6: "write",
+    7: "stat",
+    9: "setstat",
+    10: "setstat",
+    11: "opendir",
+    12: "readdir",
+    13: "remove",
+    17: "stat",
+    18: "rename",
+}
+EXTENSIONS = {b"posix-rename@openssh.com": "rename", b"fsync@openssh.com": "fsync"}
+STATUS, HANDLE, NAME, EXTENDED = 101, 102, 104, 200
+FAILURE, UNSUPPORTED = 4, 8
+
+
+def string(data):
+    return struct.pack(">I", len(data)) + data
+
+
+def split_string(data):
+    end = 4 + int.from_bytes(data[:4], "big")
+    return data[4:end], data[end:]
+
+
+def receive(stream):
+    head = stream.read(4)
+    if len(head) < 4:
+        sys.exit(0)
+    return stream.read(int.from_bytes(head, "big"))
+
+
+def send(stream, packet):
+    stream.write(string(packet))
+    stream.flush()
+
+
+class Request:
+    def __init__(self, packet, handles):
+        self.packet = packet
+        self.id = packet[1:5]
+        self.kind = KINDS.get(packet[0], "other")
+        self.extension = b""
+        rest = packet[5:]
+        if packet[0] == EXTENDED:
+            self.extension, rest = split_string(rest)
+            self.kind = EXTENSIONS.get(self.extension, "other")
+        self.subject, rest = split_string(rest)
+        self.paths = [handles.get(self.subject, self.subject)]
+        if self.kind == "rename":
+            self.paths.append(split_string(rest)[0])
+
+    def names(self, glob):
+        return any(fnmatch.fnmatchcase(os.path.basename(p), glob.encode()) for p in self.paths)
+
+    def refusal(self, status):
+        return bytes([STATUS]) + self.id + struct.pack(">I", status) + string(b"as told") * 2
+
+
+class Filter:
+    def __init__(self, folder, command):
+        self.folder = folder
+        with open(f"{folder}/rules") as lines:
+            self.rules = [line.split() for line in lines if line.strip()]
+        self.log = open(f"{folder}/requests", "a", buffering=1)
+        self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.handles = {}
+        self.seen = {}
+
+    def told(self, action):
+        return [rule[1:] for rule in self.rules if rule[0] == action]
+
+    def ask(self, request):
+        send(self.server.stdin, request.packet)
+        return receive(self.server.stdout)
+
+    def strikes(self, action, request):
+        """Whether this is the request that the rule counts up to. That happens only once."""
+        for kind, count, *glob in self.told(action):
+            if kind == request.kind and request.names(glob[0] if glob else "*"):
+                self.seen[action] = self.seen.get(action, 0) + 1
+                if self.seen[action] == int(count) and not os.path.exists(f"{self.folder}/struck"):
+                    open(f"{self.folder}/struck", "w").close()
+                    return True
+        return False
+
+    def break_connection(self, request):
+        session = os.getppid()
+        if self.strikes("stall", request):
+            sys.stdin.buffer.read()
+        elif self.strikes("cut-before", request):
+            os.kill(session, signal.SIGKILL)
+        elif self.strikes("cut-after", request):
+            self.ask(request)
+            os.kill(session, signal.SIGKILL)
+        elif self.strikes("cut-late", request):
+            os.kill(session, signal.SIGKILL)
+            time.sleep(0.1)
+            self.ask(request)
+        else:
+            return
+        sys.exit(0)
+
+    def refuse(self, request):
+        for kind, status, glob in self.told("refuse"):
+            if kind == request.kind and request.names(glob):
+                return request.refusal(int(status))
+        if [request.extension.decode()] in self.told("hide"):
+            return request.refusal(UNSUPPORTED)
+        for (limit,) in self.told("handles"):
+            if request.kind in ("open", "opendir") and len(self.handles) >= int(limit):
+                return request.refusal(FAILURE)
+        return None
+
+    def hide_extensions(self, reply):
+        kept, rest = reply[:5], reply[5:]
+        while rest:
+            name, rest = split_string(rest)
+            version, rest = split_string(rest)
+            if [name.decode()] not in self.told("hide"):
+                kept += string(name) + string(version)
+        return kept
+
+    def add_names(self, reply):
+        plain_file = struct.pack(">IQI", 5, 1, 0o100644)
+        names = [string(name.encode()) + string(b"") + plain_file for (name,) in self.told("list")]
+        count = int.from_bytes(reply[5:9], "big") + len(names)
+        return reply[:5] + struct.pack(">I", count) + b"".join(names) + reply[9:]
+
+    def answer(self, request):
+        self.log.write(f"{request.kind}\n")
+        self.break_connection(request)
+        reply = self.refuse(request) or self.ask(request)
+        if request.kind == "init":
+            return self.hide_extensions(reply)
+        if request.kind == "readdir" and reply[0] == NAME:
+            return self.add_names(reply)
+        if reply[0] == HANDLE:
+            self.handles[split_string(reply[5:])[0]] = request.subject
+        elif request.kind == "close":
+            self.handles.pop(request.subject, None)
+        return reply
+
+    def run(self):
+        while True:
+            send(sys.stdout.buffer, self.answer(Request(receive(sys.stdin.buffer), self.handles)))
+
+
+Filter(sys.argv[1], sys.argv[2:]).run()

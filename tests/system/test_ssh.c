@@ -1,0 +1,340 @@
+/* Logins, host keys and algorithms. Each story is told for both carriers. */
+
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+#include "eoio/sftp/host_key.h"
+#include "support/fs_calls.h"
+#include "support/sftp_faults.h"
+
+#include <libssh2.h>
+#include <sanitizer/lsan_interface.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static enum ssh_carrier carrier;
+
+static struct fs_settings *settings_for(const struct sshd *sshd)
+{
+    struct fs_settings *settings = sshd_settings(sshd, "/");
+    settings->ssh.carrier = carrier;
+    return settings;
+}
+
+static struct error log_in(const struct fs_settings *settings)
+{
+    struct fs *fs = fs_new(settings);
+    struct error error = try_connect(fs);
+    if (error.kind == ERROR_NONE)
+        error = try_request(fs, FS_STAT, "/", NULL);
+    fs_free(fs);
+    return error;
+}
+
+static void set_password(struct fs_settings *settings, const char *password)
+{
+    settings->ssh.password.file = (char *)put_file(scratch(), "secret", format("%s\r\n", password));
+}
+
+static const char *known_line(const struct sshd *sshd, const char *key)
+{
+    return format("[127.0.0.1]:%d %s\n", sshd->port, public_key(key));
+}
+
+static void use_host_keys(const struct sshd *sshd, const char *shown, const char *also,
+                          const char *known)
+{
+    sshd_configure(sshd, format("HostKey %s\nHostKey %s", shown, also));
+    put_file(sshd->folder, "known_hosts", known_line(sshd, known));
+}
+
+/* Either it works, or the message says that libssh2 is too old, and what to do. */
+static void assert_works_unless_dated(const struct fs_settings *settings)
+{
+    if (carrier == SSH_OPENSSH || libssh2_version(0x010b00)) {
+        assert_done(log_in(settings));
+        return;
+    }
+    struct error error = log_in(settings);
+    assert_error(error, ERROR_REFUSED, "`ssh = openssh`");
+    assert_contains(error.text, libssh2_version(0));
+}
+
+static void keys_log_in_with_their_passphrase(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    const char *const types[] = {"ed25519", "ecdsa"};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        settings->ssh.key = (char *)make_key(scratch(), "a \"b\" %d", types[i], SSHD_PASSWORD);
+        sshd_authorize(sshd, settings->ssh.key);
+        set_password(settings, SSHD_PASSWORD);
+        __lsan_disable(); /* libssh2 1.10 loses a number each time it reads an ECDSA key. */
+        struct error error = log_in(settings);
+        __lsan_enable();
+        assert_done(error);
+    }
+    set_password(settings, "not this one");
+    struct error error = log_in(settings);
+    assert_error(error, ERROR_REFUSED, "SSH: login refused");
+    assert_lacks(error.text, "not this one");
+    settings->ssh.password.file = NULL;
+    assert_error(log_in(settings), ERROR_REFUSED, "SSH: login refused");
+}
+
+static void a_wrong_or_missing_key_is_refused(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    settings->ssh.key = (char *)make_key(scratch(), "stranger", "ed25519", "");
+    assert_error(log_in(settings), ERROR_REFUSED,
+                 format("SSH: login refused for %s@127.0.0.1:%d: ", sshd->user, sshd->port));
+    settings->ssh.key = (char *)format("%s/gone", scratch());
+    assert_error(log_in(settings), ERROR_REFUSED, settings->ssh.key);
+    settings->ssh.key = (char *)format("%s.pub", sshd->key);
+    assert_error(log_in(settings), ERROR_REFUSED, settings->ssh.key);
+}
+
+static void an_rsa_key_works_or_says_why_not(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    settings->ssh.key = (char *)make_key(scratch(), "id_rsa", "rsa", "");
+    sshd_authorize(sshd, settings->ssh.key);
+    assert_works_unless_dated(settings);
+    assert_exit(command("ssh-keygen", "-p", "-m", "PEM", "-N", "phrase", "-f", settings->ssh.key),
+                0);
+    set_password(settings, "phrase");
+    assert_works_unless_dated(settings);
+}
+
+static void passwords_log_in_plainly_and_interactively(void **state)
+{
+    (void)state;
+    struct sshd *asyncssh = sshd_start_asyncssh();
+    struct fs_settings *ways[] = {settings_for(sshd_start_proftpd()), settings_for(asyncssh),
+                                  settings_for(asyncssh)};
+    ways[2]->ssh.user = (char *)"interactive";
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        ways[i]->ssh.key = NULL;
+        set_password(ways[i], SSHD_PASSWORD);
+        assert_done(log_in(ways[i]));
+        set_password(ways[i], "not this one");
+        assert_error(log_in(ways[i]), ERROR_REFUSED, "SSH: login refused");
+    }
+    ways[0]->ssh.password = (struct secret){.env = (char *)"EOIO_TEST_UNSET"};
+    assert_error(log_in(ways[0]), ERROR_REFUSED, "EOIO_TEST_UNSET is not set");
+}
+
+static void the_agent_logs_in_and_cannot_hang_a_job(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    settings->ssh.key = NULL;
+    const char *folder = scratch();
+    const char *path = format("%s/agent", folder);
+    setenv("SSH_AUTH_SOCK", path, 1);
+    assert_error(log_in(settings), ERROR_REFUSED, "SSH: login refused");
+
+    /* A copy, since the installed one is setgid and would outlive a test that dies. */
+    assert_exit(command("cp", "/usr/bin/ssh-agent", folder), 0);
+    struct child agent =
+        child_start((const char *[]){format("%s/ssh-agent", folder), "-D", "-a", path, NULL});
+    wait_until(command("ssh-add", make_key(scratch(), "other", "ed25519", "")).status == 0);
+    assert_exit(command("ssh-add", sshd->key), 0);
+    assert_done(log_in(settings));
+
+    kill(agent.pid, SIGSTOP);
+    settings->ssh.timeout = 300;
+    assert_error(log_in(settings), ERROR_UNREACHABLE, "timed out");
+    child_kill(agent, SIGKILL);
+    unsetenv("SSH_AUTH_SOCK");
+}
+
+static struct host_key fetch(const struct fs_settings *settings, enum host_key_standing standing)
+{
+    struct host_key key = {0};
+    struct error err = {0};
+    assert_ok(host_key_fetch(&settings->ssh, &key, &err), &err);
+    assert_int_equal(key.standing, standing);
+    return key;
+}
+
+static void assert_cannot_be_recorded(const struct fs_settings *settings,
+                                      enum host_key_standing standing, const char *words)
+{
+    assert_error(log_in(settings), ERROR_REFUSED, words);
+    struct host_key key = fetch(settings, standing);
+    struct error err = {0};
+    assert_false(host_key_record(&key, &err));
+    assert_error(err, ERROR_REFUSED, key.fingerprint);
+    error_clear(&err);
+    host_key_free(&key);
+}
+
+static void an_unknown_host_key_is_refused_until_recorded(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    const char *folder = scratch();
+    settings->ssh.known_hosts = (char *)format("%s/new folder/100%%", folder);
+    assert_error(log_in(settings), ERROR_REFUSED, "eoio trust");
+
+    struct host_key key = fetch(settings, HOST_KEY_UNKNOWN);
+    assert_string_equal(key.type, "ssh-ed25519");
+    assert_contains(command("ssh-keygen", "-lf", sshd->host_key).out,
+                    format(" %s ", key.fingerprint));
+    struct error err = {0};
+    assert_ok(host_key_record(&key, &err), &err);
+    assert_string_equal(get_file("", key.file), known_line(sshd, sshd->host_key));
+    assert_done(log_in(settings));
+
+    put_file(folder, "new folder/100%", "# no line break follows");
+    assert_ok(host_key_record(&key, &err), &err);
+    host_key_free(&key);
+    key = fetch(settings, HOST_KEY_KNOWN);
+    host_key_free(&key);
+}
+
+static void a_changed_or_revoked_host_key_is_refused(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    put_file(sshd->folder, "known_hosts", known_line(sshd, sshd->key));
+    assert_cannot_be_recorded(settings, HOST_KEY_CHANGED, "SSH: host key does not match");
+    put_file(
+        sshd->folder, "known_hosts",
+        format("%s@revoked * %s\n", known_line(sshd, sshd->host_key), public_key(sshd->host_key)));
+    assert_cannot_be_recorded(settings, HOST_KEY_REVOKED, "SSH: host key is revoked");
+    assert_lacks(get_file(sshd->folder, "log"), "Accepted");
+}
+
+static void the_recorded_type_of_host_key_is_asked_for(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    const char *ecdsa = make_key(sshd->folder, "ecdsa", "ecdsa", "");
+    use_host_keys(sshd, sshd->host_key, ecdsa, ecdsa);
+    assert_exit(command("ssh-keygen", "-H", "-f", sshd->known_hosts), 0);
+    put_file(sshd->folder, "known_hosts",
+             format("not a line\r\n%s", get_file(sshd->folder, "known_hosts")));
+    assert_done(log_in(settings_for(sshd)));
+}
+
+static void strict_servers_work_or_the_message_says_why_not(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    sshd_configure(sshd, "Ciphers aes256-gcm@openssh.com");
+    assert_works_unless_dated(settings_for(sshd));
+    sshd_configure(sshd, "Ciphers aes256-ctr\nMACs hmac-sha2-512-etm@openssh.com");
+    assert_works_unless_dated(settings_for(sshd));
+    const char *rsa = make_key(sshd->folder, "rsa", "rsa", "");
+    use_host_keys(sshd, rsa, rsa, rsa);
+    assert_works_unless_dated(settings_for(sshd));
+    use_host_keys(sshd, sshd->host_key, rsa, rsa);
+    assert_works_unless_dated(settings_for(sshd));
+}
+
+static void weak_algorithms_are_not_offered(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    const char *const weak[] = {
+        "Ciphers 3des-cbc,aes128-cbc,aes256-cbc",
+        "Ciphers aes128-ctr\nMACs hmac-md5,hmac-sha1-96",
+        "KexAlgorithms diffie-hellman-group1-sha1,diffie-hellman-group14-sha1",
+        format("HostKey %s\nHostKeyAlgorithms ssh-rsa", make_key(sshd->folder, "rsa", "rsa", "")),
+    };
+    for (size_t i = 0; i < COUNT_OF(weak); i++) {
+        sshd_configure(sshd, weak[i]);
+        assert_error(log_in(settings_for(sshd)), ERROR_REFUSED, "SSH: no algorithm in common");
+    }
+}
+
+static void an_account_without_clean_sftp_is_refused(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    sshd_configure(sshd, "Subsystem other internal-sftp");
+    assert_error(log_in(settings_for(sshd)), ERROR_REFUSED, "SSH: login refused");
+    sshd_configure(sshd, "ForceCommand echo Welcome; exec /usr/lib/openssh/sftp-server");
+    assert_error(log_in(settings_for(sshd)), ERROR_REFUSED, "login script");
+}
+
+static void a_server_that_is_down_or_silent_is_unreachable(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    struct fs_settings *settings = settings_for(sshd);
+    sftp_faults(sshd, "stall stat 1");
+    settings->ssh.timeout = 600;
+    assert_error(log_in(settings), ERROR_UNREACHABLE, "timed out after 600ms");
+    kill(sshd->pid, SIGSTOP);
+    settings->ssh.timeout = 100;
+    assert_error(log_in(settings), ERROR_UNREACHABLE, "timed out");
+    sshd_stop(sshd);
+    settings->ssh.timeout = 60000;
+    assert_error(log_in(settings), ERROR_UNREACHABLE, "Connection refused");
+}
+
+static void a_key_saved_on_windows_works_or_says_why_not(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    assert_exit(command("sed", "-i", "s/$/\\r/", sshd->key), 0);
+    put_file(sshd->folder, "key", format("\xef\xbb\xbf\r\n%s", get_file(sshd->folder, "key")));
+    assert_int_equal(chmod(sshd->key, 0600), 0);
+    struct error error = log_in(settings_for(sshd));
+    if (carrier == SSH_LIBSSH2)
+        assert_done(error);
+    else
+        assert_error(error, ERROR_REFUSED, "Windows line ends");
+}
+
+static void names_cannot_become_options_of_ssh(void **state)
+{
+    (void)state;
+    struct sshd *sshd = sshd_start();
+    const char *const names[] = {"-V", "-oProxyCommand=true", "a b", "$(true)", "a;b", "a\nb"};
+    for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+        struct fs_settings *settings = sshd_settings(sshd, "/");
+        settings->ssh.carrier = SSH_OPENSSH;
+        *(i % 2 ? &settings->ssh.user : &settings->ssh.host) = (char *)names[i / 2];
+        assert_error(log_in(settings), ERROR_REFUSED, "not safe to give to ssh");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest both[] = {
+        cmocka_unit_test(keys_log_in_with_their_passphrase),
+        cmocka_unit_test(a_wrong_or_missing_key_is_refused),
+        cmocka_unit_test(a_key_saved_on_windows_works_or_says_why_not),
+        cmocka_unit_test(an_rsa_key_works_or_says_why_not),
+        cmocka_unit_test(passwords_log_in_plainly_and_interactively),
+        cmocka_unit_test(the_agent_logs_in_and_cannot_hang_a_job),
+        cmocka_unit_test(an_unknown_host_key_is_refused_until_recorded),
+        cmocka_unit_test(a_changed_or_revoked_host_key_is_refused),
+        cmocka_unit_test(the_recorded_type_of_host_key_is_asked_for),
+        cmocka_unit_test(strict_servers_work_or_the_message_says_why_not),
+        cmocka_unit_test(weak_algorithms_are_not_offered),
+        cmocka_unit_test(an_account_without_clean_sftp_is_refused),
+        cmocka_unit_test(a_server_that_is_down_or_silent_is_unreachable),
+    };
+    const struct CMUnitTest particular[] = {
+        cmocka_unit_test(names_cannot_become_options_of_ssh),
+    };
+    unsetenv("SSH_AUTH_SOCK");
+    int failed = cmocka_run_group_tests(particular, NULL, NULL);
+    for (carrier = SSH_LIBSSH2; carrier <= SSH_OPENSSH; carrier++)
+        failed += cmocka_run_group_tests(both, NULL, NULL);
+    return failed;
+}
