@@ -2,30 +2,108 @@
 
 #include "eoio/audit/words.h"
 #include "eoio/base/memory.h"
+#include "eoio/base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    SHORTEST_HASH = 8 /* A shorter number would start some hash by chance. */
+};
+
+struct reading {
+    json_t *records;
+    size_t limit;
+    const char *text;
+    char *encoded; /* `text` as a line spells it, to pass over most lines unparsed. */
+    int64_t before;
+};
+
+static bool mentions(json_t *record, const char *text)
+{
+    for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
+        const char *key = json_object_iter_key(at);
+        const char *value = json_string_value(json_object_iter_value(at));
+        const char *found = value ? strcasestr(value, text) : NULL;
+        if (!found || text_equal(key, "prev") || text_equal(key, "time"))
+            continue;
+        bool is_hash = text_ends(key, "sha256") || text_equal(key, "fingerprint");
+        if (!is_hash || (found == value && strlen(text) >= SHORTEST_HASH))
+            return true;
+    }
+    return false;
+}
 
 static bool add_record(void *context, int64_t n, const char *line)
 {
+    struct reading *reading = context;
+    if (reading->text && !strcasestr(line, reading->encoded))
+        return true;
     json_t *record = json_loads(line, 0, NULL);
     if (!json_is_object(record)) {
         json_decref(record);
-        record = memory_must(json_pack("{sIss}", "n", (json_int_t)n, "event", "damaged record"));
+        record = memory_must(json_pack("{sIss}", "n", (json_int_t)n, "event", "damaged"));
     }
-    char *summary = words_record(record);
-    json_put_text(record, "summary", summary);
-    free(summary);
-    json_array_append_new(context, record);
-    return true;
+    if (!reading->text || mentions(record, reading->text)) {
+        char *summary = words_record(record);
+        json_put_text(record, "summary", summary);
+        free(summary);
+        json_array_append(reading->records, record);
+    }
+    json_decref(record);
+    if (json_array_size(reading->records) < reading->limit)
+        return true;
+    reading->before = n;
+    return false;
 }
 
-json_t *story_read(struct store *store, const struct journal_filter *filter, struct error *err)
+static json_t *conclude(struct store *store, json_t *result, struct error *err)
 {
-    json_t *records = memory_must(json_array());
-    store_view(store);
-    journal_each(store, filter, add_record, records);
     if (store_end(store, err))
-        return records;
-    json_decref(records);
+        return result;
+    json_decref(result);
     return NULL;
+}
+
+json_t *story_of_file(struct store *store, const char *name, struct error *err)
+{
+    struct reading reading = {.records = memory_must(json_array()), .limit = SIZE_MAX};
+    store_view(store);
+    journal_each(store, &(struct journal_filter){.file = name}, add_record, &reading);
+    return conclude(store, reading.records, err);
+}
+
+static char *encode(const char *text)
+{
+    json_t *value = json_bytes(text);
+    char *quoted = json_line(value);
+    char *bare = text_slice(quoted + 1, strlen(quoted) - 2);
+    free(quoted);
+    json_decref(value);
+    return bare;
+}
+
+json_t *story_search(struct store *store, const struct journal_filter *filter, const char *text,
+                     struct error *err)
+{
+    struct reading reading = {.records = memory_must(json_array()),
+                              .limit = (size_t)filter->limit,
+                              .text = text,
+                              .encoded = text ? encode(text) : NULL};
+    struct journal_filter step = *filter;
+    step.newest_first = true;
+    step.limit = 0;
+    store_view(store);
+    if (!step.before)
+        step.before = journal_length(store) + 1;
+    /* A name or an entry is found by index, wherever it lies. */
+    if (!step.file && !step.entry && step.before > STORY_SEARCH_SPAN + 1) {
+        reading.before = step.before - STORY_SEARCH_SPAN;
+        step.after = reading.before - 1;
+    }
+    journal_each(store, &step, add_record, &reading);
+    free(reading.encoded);
+    json_int_t before = reading.before > 1 ? reading.before : 0;
+    return conclude(
+        store, memory_must(json_pack("{sosI}", "records", reading.records, "before", before)), err);
 }

@@ -169,7 +169,7 @@ static bool trace(struct call *call, struct error *err)
     const char *name = call->arguments[1];
     if (!call_open(call, call->arguments[0], OPEN_EXISTING, err))
         return false;
-    json_t *records = story_read(call->store, &(struct journal_filter){.file = name}, err);
+    json_t *records = story_of_file(call->store, name, err);
     if (records && !json_array_size(records)) {
         json_decref(records);
         return error_set(err, ERROR_NOT_FOUND,

@@ -1,0 +1,63 @@
+// Deliveries over time.
+
+import {get} from './api.js';
+import {button, card, count, h, redrawer} from './dom.js';
+
+const SPANS = {
+  hour: 'Hour',
+  day: 'Day',
+  month: '30 days',
+};
+const SERIES = {
+  delivered: 'delivered',
+  duplicate: 'duplicates',
+  dead: 'dead letters',
+};
+const EVENTS = Object.keys(SERIES);
+
+// The next even number of the form 2, 4, 6, 8, 10, 20, ..., so that the middle line is whole.
+function ceiling(value) {
+  const step = 2 * 10 ** Math.max(Math.ceil(Math.log10(value || 1)) - 1, 0);
+  return Math.max(Math.ceil(value / step), 1) * step;
+}
+
+function drawBar(bar, top, label) {
+  const parts = EVENTS.filter(event => bar[event]).map(event => {
+    const part = h(`i.${event}`);
+    part.style.height = `${100 * bar[event] / top}%`;
+    return part;
+  });
+  const counts = EVENTS.map(event => `${count(bar[event])} ${SERIES[event]}`);
+  return h('div.bar', {title: `${label(bar)} UTC: ${counts.join(', ')}`}, parts);
+}
+
+function draw({span, bars}) {
+  const label = bar => span === 'month' ? bar.time.slice(5, 10) : bar.time.slice(11, 16);
+  const total = event => count(bars.reduce((sum, bar) => sum + bar[event], 0));
+  const top = ceiling(Math.max(...bars.map(bar => bar.delivered + bar.duplicate + bar.dead)));
+  const marks = [0, 1, 2, 3, 4].map(i => bars[Math.round(i * (bars.length - 1) / 4)]);
+  return [
+    h('div.scale', [top, top / 2, 0].map(value => h('span', count(value)))),
+    h('div.bars', bars.map(bar => drawBar(bar, top, label))),
+    h('div.marks', marks.map(bar => h('span', label(bar)))),
+    h('div.legend', EVENTS.map(e => h('span', h(`i.${e}`), `${total(e)} ${SERIES[e]}`)),
+      h('span', 'UTC')),
+  ];
+}
+
+export function activityChart(job) {
+  const chart = h('div.chart');
+  const redraw = redrawer(chart, draw);
+  const buttons = Object.keys(SPANS).map(span => button('.small', SPANS[span], () => {
+                                           localStorage.setItem('span', span);
+                                           return update();
+                                         }));
+
+  async function update() {
+    const span = localStorage.getItem('span') in SPANS ? localStorage.getItem('span') : 'day';
+    Object.keys(SPANS).forEach((name, i) => buttons[i].ariaPressed = name === span);
+    redraw({span, bars: await get('activity', {job, span})});
+  }
+
+  return {node: card('Deliveries', h('div.choice', buttons), chart), update};
+}

@@ -1,0 +1,3 @@
+# The page's files are built into the program.
+$(BUILD)/obj/src/console/page_routes.o $(BUILD)/san/src/console/page_routes.o: \
+	$(wildcard src/console/assets/*)

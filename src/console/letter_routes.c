@@ -1,0 +1,90 @@
+/* Looking at dead letters. */
+
+#include "eoio/base/memory.h"
+#include "eoio/console/route.h"
+#include "eoio/notify/notices.h"
+#include "eoio/operate/letters.h"
+#include "eoio/store/queue.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    PAGE = 100,
+    PREVIEW_LIMIT = 256 * 1024,
+};
+
+struct page {
+    int64_t after;
+    json_t *letters;
+    bool more;
+};
+
+static bool add_letter(void *context, const struct entry *letter)
+{
+    struct page *page = context;
+    page->more = json_array_size(page->letters) == PAGE;
+    if (!page->more && letter->id > page->after)
+        json_array_append_new(page->letters, notices_describe(letter));
+    return !page->more;
+}
+
+static bool list(struct exchange *exchange, struct error *err)
+{
+    struct page page = {0};
+    if (!exchange_number(exchange, "after", &page.after, err))
+        return false;
+    page.letters = memory_must(json_array());
+    store_view(exchange->store);
+    queue_each_dead(exchange->store, add_letter, &page);
+    json_t *answer = memory_must(json_pack("{sosb}", "letters", page.letters, "more", page.more));
+    return exchange_answer_json(exchange, answer) && store_end(exchange->store, err);
+}
+
+static bool show(struct exchange *exchange, struct error *err)
+{
+    int64_t id = 0;
+    struct entry entry = {0};
+    if (!exchange_number(exchange, "id", &id, err))
+        return false;
+    store_view(exchange->store);
+    bool found = queue_find(exchange->store, id, &entry) && entry.state == ENTRY_DEAD &&
+                 exchange_answer_json(exchange, notices_describe(&entry));
+    entry_free(&entry);
+    return store_end(exchange->store, err) &&
+           (found || error_set(err, ERROR_NOT_FOUND, "entry %" PRId64 " is no dead letter", id));
+}
+
+static bool payload(struct exchange *exchange, struct error *err)
+{
+    int64_t id = 0;
+    struct sink sink;
+    return exchange_number(exchange, "id", &id, err) &&
+           exchange_answer_spool(exchange, &sink, err) &&
+           letters_export(exchange->store, id, &sink, err);
+}
+
+static bool keep_start(void *context, const void *bytes, size_t size, struct error *err)
+{
+    struct buffer *start = context;
+    size_t room = PREVIEW_LIMIT - start->size;
+    buffer_add(start, bytes, MIN(size, room));
+    return size <= room || error_set(err, ERROR_STOPPED, "the preview is full");
+}
+
+static bool preview(struct exchange *exchange, struct error *err)
+{
+    int64_t id = 0;
+    struct sink sink = {keep_start, &exchange->answer};
+    exchange->type = "application/octet-stream";
+    return exchange_number(exchange, "id", &id, err) &&
+           (letters_export(exchange->store, id, &sink, err) || err->kind == ERROR_STOPPED);
+}
+
+const struct route letter_routes[] = {
+    {"/api/letters", ROLE_AUDITOR, NEEDS_STORE, .answer = list},
+    {"/api/letter", ROLE_AUDITOR, NEEDS_STORE, .answer = show},
+    {"/api/payload", ROLE_AUDITOR, NEEDS_STORE, .answer = payload},
+    {"/api/preview", ROLE_AUDITOR, NEEDS_STORE, .answer = preview},
+    {0},
+};

@@ -1,0 +1,172 @@
+/* How the jobs stand. */
+
+#include "eoio/base/memory.h"
+#include "eoio/console/route.h"
+#include "eoio/console/strip.h"
+#include "eoio/operate/metrics.h"
+#include "eoio/operate/status.h"
+#include "eoio/store/journal.h"
+
+#include <string.h>
+
+enum {
+    MOST_LANES = 50,
+    MOST_FINDINGS = 20,
+    HOUR = 3600 * 1000,
+};
+
+static json_t *read_status(struct exchange *exchange, struct error *err)
+{
+    enum standing standing = STANDING_CLEAR;
+    return status_read(exchange->job, exchange->store, exchange->now, &standing, err);
+}
+
+static bool session(struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    json_t *answer = memory_must(json_object());
+    json_put_flag(answer, "operator", exchange->role == ROLE_OPERATOR);
+    json_put_number(answer, "upload_limit", CONSOLE_UPLOAD_LIMIT);
+    return exchange_answer_json(exchange, answer);
+}
+
+/* A job that cannot be read fails the scrape: left out, it would raise no alarm. */
+static bool metrics(struct exchange *exchange, struct error *err)
+{
+    const struct texts *names = &exchange->console->names;
+    json_t *statuses = memory_must(json_array());
+    bool ok = true;
+    for (size_t i = 0; ok && i < names->count; i++)
+        ok = exchange_open(exchange, names->items[i], err) &&
+             json_array_append_new(statuses, read_status(exchange, err)) == 0;
+    char *text = ok ? metrics_text(statuses) : NULL;
+    json_decref(statuses);
+    return exchange_answer_text(exchange, "text/plain; version=0.0.4; charset=utf-8", text);
+}
+
+/* Cuts the array under `key` to `most` items, the urgent ones first, and notes how many it had. */
+static json_t *shortlist(json_t *status, const char *key, const char *count_key, size_t most,
+                         bool (*is_urgent)(const json_t *item))
+{
+    json_t *all = json_object_get(status, key);
+    json_t *kept = memory_must(json_array());
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < json_array_size(all) && json_array_size(kept) < most; i++) {
+            if (is_urgent(json_array_get(all, i)) == (pass == 0))
+                json_array_append(kept, json_array_get(all, i));
+        }
+    }
+    json_put_number(status, count_key, (int64_t)json_array_size(all));
+    json_object_set_new(status, key, kept);
+    return kept;
+}
+
+static bool needs_person(const json_t *finding)
+{
+    return json_get_flag(finding, "needs_person");
+}
+
+static bool is_active(const json_t *lane)
+{
+    return json_get_number(lane, "entries") > 0 || json_get_flag(lane, "held");
+}
+
+static const char *name_of(const json_t *lane)
+{
+    const char *name = json_get_text(lane, "lane");
+    return name ? name : "";
+}
+
+static void keep_matching_lanes(json_t *status, const char *part)
+{
+    const json_t *all = json_object_get(status, "lanes");
+    json_t *kept = memory_must(json_array());
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        if (strcasestr(name_of(json_array_get(all, i)), part))
+            json_array_append(kept, json_array_get(all, i));
+    }
+    json_object_set_new(status, "lanes", kept);
+}
+
+static bool add_strips(struct exchange *exchange, const json_t *lanes, struct error *err)
+{
+    store_view(exchange->store);
+    for (size_t i = 0; i < json_array_size(lanes); i++) {
+        json_t *lane = json_array_get(lanes, i);
+        json_object_set_new(
+            lane, "strip",
+            strip_read(&exchange->job->order, exchange->store, name_of(lane), exchange->now));
+    }
+    return store_end(exchange->store, err);
+}
+
+static json_t *read_for_page(struct exchange *exchange, struct error *err)
+{
+    json_t *status = read_status(exchange, err);
+    if (!status)
+        return NULL;
+    if (exchange_text(exchange, "lane"))
+        keep_matching_lanes(status, exchange_text(exchange, "lane"));
+    shortlist(status, "findings", "finding_count", MOST_FINDINGS, needs_person);
+    const json_t *lanes = shortlist(status, "lanes", "lane_count", MOST_LANES, is_active);
+    if (!exchange->store || add_strips(exchange, lanes, err))
+        return status;
+    json_decref(status);
+    return NULL;
+}
+
+/* A job that cannot be read shows as {job, standing, error}, and hides no other. */
+static bool jobs(struct exchange *exchange, struct error *err)
+{
+    const struct texts *names = &exchange->console->names;
+    json_t *statuses = memory_must(json_array());
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        json_t *status = exchange_open(exchange, name, err) ? read_for_page(exchange, err) : NULL;
+        if (!status)
+            status = json_pack("{sossso}", "job", json_bytes(name), "standing", "attention",
+                               "error", json_bytes(err->text));
+        json_array_append_new(statuses, status);
+        error_clear(err);
+    }
+    return exchange_answer_json(exchange, statuses);
+}
+
+static json_t *count_bars(struct store *store, int64_t now, int64_t step, int64_t count)
+{
+    static const char *const events[] = {"delivered", "duplicate", "dead"};
+    json_t *bars = memory_must(json_array());
+    for (int64_t from = (now / step - count + 1) * step; from <= now; from += step) {
+        json_t *bar = memory_must(json_object());
+        json_put_time(bar, "time", from);
+        for (size_t i = 0; i < COUNT_OF(events); i++)
+            json_put_number(bar, events[i], journal_count(store, events[i], from, from + step));
+        json_array_append_new(bars, bar);
+    }
+    return bars;
+}
+
+static bool activity(struct exchange *exchange, struct error *err)
+{
+    static const struct span {
+        const char *name;
+        int64_t step;
+        int64_t bars;
+    } spans[] = {{"hour", HOUR / 60, 60}, {"day", HOUR / 2, 48}, {"month", INT64_C(24) * HOUR, 30}};
+    for (const struct span *span = spans; span < spans + COUNT_OF(spans); span++) {
+        if (!text_equal(exchange_text(exchange, "span"), span->name))
+            continue;
+        store_view(exchange->store);
+        json_t *bars = count_bars(exchange->store, exchange->now, span->step, span->bars);
+        return exchange_answer_json(exchange, bars) && store_end(exchange->store, err);
+    }
+    return error_set(err, ERROR_USAGE, "span must be hour, day or month");
+}
+
+const struct route status_routes[] = {
+    {"/metrics", ROLE_AUDITOR, NEEDS_NOTHING, .answer = metrics},
+    {"/api/session", ROLE_AUDITOR, NEEDS_NOTHING, .answer = session},
+    {"/api/jobs", ROLE_AUDITOR, NEEDS_NOTHING, .answer = jobs},
+    {"/api/activity", ROLE_AUDITOR, NEEDS_STORE, .answer = activity},
+    {0},
+};
