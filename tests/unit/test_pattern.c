@@ -151,7 +151,7 @@ static void no_name_makes_a_pattern_run_away(void **state)
     (void)state;
     char name[256] = {0};
     memset(name, 'a', sizeof name - 3);
-    memcpy(name + sizeof name - 3, "1z", 2);
+    memcpy(name + sizeof name - 3, "1z", sizeof "1z");
     assert_misses("*a*a*a*a*a*a*a*a*a*a*a*a*a{lane}a{seq}", name);
     assert_contains(reading(NULL, "^(a+)+(?<seq>\\d)$", name), "too many steps");
     memset(name, '1', sizeof name - 2);
