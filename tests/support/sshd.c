@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <sanitizer/lsan_interface.h>
 #include <shadow.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,6 +17,19 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* libssh2 loses a few bytes at each key exchange: 1.10 a copy of the host key, and 1.11.1 the MAC
+ * keys that GCM does not use. A session that eoio forgot would still show, by its own memory. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libssh2.so\n";
+}
+
+static void excuse_libssh2_in_children(const char *folder)
+{
+    const char *path = put_file(folder, "leaks", __lsan_default_suppressions());
+    setenv("LSAN_OPTIONS", format("suppressions=%s:print_suppressions=0", path), 1);
+}
 
 const char *make_key(const char *folder, const char *name, const char *type, const char *passphrase)
 {
@@ -103,6 +117,7 @@ static struct sshd *prepare(const char *host_key_type)
 {
     struct sshd *sshd = keep(memory_new(1, sizeof *sshd));
     sshd->folder = scratch();
+    excuse_libssh2_in_children(sshd->folder);
     sshd->user = format("%s", getpwuid(getuid())->pw_name);
     sshd->key = make_key(sshd->folder, "key", "ed25519", "");
     sshd->host_key = make_key(sshd->folder, "host_key", host_key_type, "");

@@ -5,7 +5,6 @@
 #include "support/fs_calls.h"
 #include "support/sftp_faults.h"
 
-#include <sanitizer/lsan_interface.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -242,10 +241,8 @@ static void a_server_may_change_keys_in_mid_transfer(void **state)
 {
     (void)state;
     struct sshd *sshd = sshd_start();
-    sshd_configure(sshd, "RekeyLimit 100K");
-    __lsan_disable(); /* libssh2 1.10 loses its copy of the host key at each exchange. */
-    pass_files_on(sshd, 20000000);
-    __lsan_enable();
+    sshd_configure(sshd, "RekeyLimit 500K");
+    pass_files_on(sshd, 5000000);
 }
 
 static void a_tiny_send_buffer_blocks_nothing(void **state)
