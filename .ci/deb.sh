@@ -25,8 +25,8 @@ Version: $2
 Architecture: $architecture
 Maintainer: $builder
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
-Depends: ${libraries#shlibs:Depends=}, openssh-client
-Recommends: ca-certificates
+Depends: ${libraries#shlibs:Depends=}
+Recommends: ca-certificates, openssh-client
 Section: net
 Priority: optional
 Description: deliver numbered files exactly once and in order

@@ -17,9 +17,12 @@ function literal(text) {
 function unlink(text,    link) {
     while (match(text, /\[[^]]*\]\([^)]*\)/)) {
         link = substr(text, RSTART + 1, RLENGTH - 2)
-        sub(/\]\(#.*/, "", link)
-        if (sub(/\]\(/, " (", link))
+        sub(/#[^]]*$/, "", link)
+        sub(/\]\(job-file\.md$/, " (**eoio-job**(5))", link)
+        sub(/\]\(commands\.md$/, " (**eoio**(1))", link)
+        if (link ~ /\.md$/ && sub(/\]\(/, " (", link))
             link = link ")"
+        sub(/\]\(.*/, "", link)
         text = substr(text, 1, RSTART - 1) link substr(text, RSTART + RLENGTH)
     }
     return text
