@@ -64,7 +64,9 @@ static bool acts_on_terminal(unsigned long c)
 {
     bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
     bool direction = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    return control || direction;
+    /* XML cannot carry these two, and they show as nothing. */
+    bool no_character = c == 0xfffe || c == 0xffff;
+    return control || direction || no_character;
 }
 
 static char *escape(const char *bytes, bool controls)
