@@ -1,0 +1,82 @@
+#include "support/story.h"
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/json.h"
+#include "eoio/base/text.h"
+
+#include <string.h>
+
+void story_rewrite(const struct story *story, const char *lines)
+{
+    const char *url = story->web ? format("url = %s%s", story->web->url, story->path) : "";
+    put_file(story->folder, "job.ini",
+             format("[job]\nname = ORDERS\n"
+                    "[staging]\nurl = in\nready = rename\ninterval = 50ms\n"
+                    "[sequence]\npattern = {lane}_{seq}.xml\n"
+                    "[retry]\n%s\n[alert]\n%s\n[target]\n%s\n%s\n",
+                    strstr(lines, "\nbackoff") ? "" : "backoff = 2ms",
+                    strstr(lines, "[alert]\ncommand") ? "" : "command = cat >>alerts", url, lines));
+}
+
+struct story story_new(const struct web *web, const char *lines)
+{
+    struct story story = {.folder = scratch(), .web = web};
+    story.job = format("%s/job.ini", story.folder);
+    story.staging = make_folder(story.folder, "in");
+    story.path = strrchr(story.folder, '/');
+    put_file(story.folder, "alerts", "");
+    story_rewrite(&story, lines);
+    return story;
+}
+
+void story_stage(const struct story *story, const char *names)
+{
+    char *rest = keep(text_copy(names));
+    for (const char *name; (name = strsep(&rest, " "));)
+        put_file(story->staging, name, format("<order>%s</order>", name));
+}
+
+struct outcome story_run(const struct story *story, int status)
+{
+    return assert_exit(eoio("run", story->job), status);
+}
+
+void story_decide(const struct story *story, const char *verb, const char *id)
+{
+    assert_exit(eoio("dlq", verb, story->job, id, "--reason", "checked by phone"), 0);
+}
+
+const char *story_sent(const struct story *story, const char *key)
+{
+    return column(web_requests(story->web, story->path), key);
+}
+
+const char *story_delivered(const struct story *story)
+{
+    return column(audit_records(story->job, "delivered"), "file");
+}
+
+const char *story_letters(const struct story *story, const char *key)
+{
+    return column(parse_json(assert_exit(eoio("dlq", "list", story->job, "--json"), 0).out), key);
+}
+
+json_t *story_alerts(const struct story *story)
+{
+    char *rest = keep(text_copy(get_file(story->folder, "alerts")));
+    json_t *alerts = parse_json("[]");
+    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
+        json_array_append(alerts, parse_json(line));
+    return alerts;
+}
+
+const char *story_alarms(const struct story *story)
+{
+    const json_t *alerts = story_alerts(story);
+    struct buffer out = {0};
+    for (size_t i = 0; i < json_array_size(alerts); i++)
+        buffer_format(&out, "%s%s:%s", i ? " " : "",
+                      json_get_text(json_array_get(alerts, i), "kind"),
+                      json_get_text(json_array_get(alerts, i), "state"));
+    return keep(buffer_take(&out));
+}
