@@ -123,14 +123,15 @@ static void keep_quiet(void *context, const char *format, ...)
     (void)context, (void)format;
 }
 
-static void read_xml(struct reply_fault *fault, const char *bytes, size_t size, bool odata)
+static void read_xml(struct reply_fault *fault, const char *bytes, size_t size,
+                     const char *encoding, bool odata)
 {
     /* Encoding errors bypass the parser's options. This handler belongs to our thread. */
     xmlGenericErrorFunc handler = xmlGenericError;
     void *handler_context = xmlGenericErrorContext;
     xmlSetGenericErrorFunc(NULL, keep_quiet);
     xmlParserCtxt *parser = xmlNewParserCtxt();
-    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL,
+    xmlDoc *document = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, encoding,
                                          XML_PARSE_RECOVER | XML_PARSE_NONET | XML_PARSE_NOCDATA |
                                              XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
     xmlNode *root = xmlDocGetRootElement(document);
@@ -177,7 +178,7 @@ static void read_first_part(struct reply_fault *fault, const struct buffer *body
     const char *start = strstr(body->data, "\r\n\r\n");
     const char *end = start ? strstr(start + 4, "\r\n--") : NULL;
     if (end)
-        read_xml(fault, start + 4, (size_t)(end - start - 4), false);
+        read_xml(fault, start + 4, (size_t)(end - start - 4), NULL, false);
     else
         fault->shape = REPLY_ENVELOPE;
 }
@@ -190,6 +191,8 @@ struct reply_fault fault_find(const struct buffer *body, const char *content_typ
         return fault;
     fault.shape = REPLY_OTHER;
     const char *type = content_type ? content_type : "";
+    /* The one encoding that servers name in the header alone, and libxml2 cannot see. */
+    const char *encoding = strcasestr(type, "iso-8859-1") ? "ISO-8859-1" : NULL;
     if (odata && strcasestr(type, "multipart/mixed"))
         read_odata_batch(&fault, body);
     else if (strcasestr(type, "multipart/related"))
@@ -197,6 +200,6 @@ struct reply_fault fault_find(const struct buffer *body, const char *content_typ
     else if (odata && body->data[lead] == '{')
         read_odata_json(&fault, body);
     else
-        read_xml(&fault, body->data + lead, body->size - lead, odata);
+        read_xml(&fault, body->data + lead, body->size - lead, encoding, odata);
     return fault;
 }

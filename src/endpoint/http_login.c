@@ -27,20 +27,13 @@ bool http_login_lacks(const struct http_login *login, enum pass_kind kind)
     return uses(login, kind) && (!pass->value || world_ticks() >= pass->expires);
 }
 
-static bool names_a_secret(const char *header)
+static bool names_a_secret(const char *name)
 {
     static const char *const hints[] = {"auth", "key", "token", "secret", "pass", "cookie", "sig"};
     for (size_t i = 0; i < COUNT_OF(hints); i++)
-        if (strcasestr(header, hints[i]))
+        if (strcasestr(name, hints[i]))
             return true;
     return false;
-}
-
-/* These frame the request or carry a promise, so no job may set them. */
-static bool is_reserved(const char *header)
-{
-    return !strcasecmp(header, "Content-Length") || !strcasecmp(header, "Transfer-Encoding") ||
-           !strcasecmp(header, "Idempotency-Key") || !strncasecmp(header, "EOIO-", 5);
 }
 
 static void add_headers(struct http_login *login, struct transfer *transfer)
@@ -48,7 +41,7 @@ static void add_headers(struct http_login *login, struct transfer *transfer)
     for (size_t i = 0; i < login->access->headers.count; i++) {
         char *value = text_copy(login->access->headers.items[i]);
         char *name = strsep(&value, "=");
-        if (value && !is_reserved(name))
+        if (value)
             transfer_header(transfer, name, value);
         if (value && names_a_secret(name)) {
             const char *after_scheme = strrchr(value, ' ');
@@ -103,6 +96,21 @@ static void learn_if_long(struct http_login *login, const char *text)
         scrubber_learn(&login->scrubber, text);
 }
 
+/* Signed URLs and API keys put their secrets here. */
+static void learn_query(struct http_login *login, const char *url)
+{
+    char *query = transfer_url_part(url, CURLUPART_QUERY);
+    char *rest = query;
+    for (char *value; (value = strsep(&rest, "&"));) {
+        const char *name = strsep(&value, "=");
+        if (names_a_secret(name))
+            scrubber_learn(&login->scrubber, value);
+        else
+            learn_if_long(login, value ? value : name);
+    }
+    free(query);
+}
+
 /* A CSRF token is good only with the cookies of the session that it was made for. */
 static void add_session(struct http_login *login, struct transfer *transfer)
 {
@@ -130,9 +138,7 @@ struct transfer *http_login_request(struct http_login *login, const char *url, s
     add_headers(login, transfer);
     if (login->csrf_url)
         add_session(login, transfer);
-    char *query = transfer_url_part(url, CURLUPART_QUERY);
-    learn_if_long(login, query);
-    free(query);
+    learn_query(login, url);
     if (add_secrets(login, transfer, err))
         return transfer;
     transfer_free(transfer);

@@ -13,6 +13,8 @@ enum {
     /* Tokens come and go for as long as a job is watched. Those in use are learnt again with each
      * request, and so are never the oldest. */
     REMEMBERED = 256,
+    /* A shorter one is in most texts by chance, and the holes would spell it out. */
+    SHORTEST_SECRET = 4,
 };
 
 static void remember(struct scrubber *scrubber, const char *spelling)
@@ -44,7 +46,7 @@ static void remember_as_json(struct scrubber *scrubber, const char *secret, size
 
 void scrubber_learn(struct scrubber *scrubber, const char *secret)
 {
-    if (!secret || !*secret)
+    if (!secret || strlen(secret) < SHORTEST_SECRET)
         return;
     remember(scrubber, secret);
     remember_as_json(scrubber, secret, JSON_ENSURE_ASCII);

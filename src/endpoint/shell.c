@@ -20,6 +20,7 @@ enum {
     INPUT_COPY = 63, /* Above the descriptors that scripts name. */
     LONGEST_PAUSE = 20,
     STOP_GRACE = 2000,
+    KILL_PATIENCE = 1000,
     SIGNAL_STATUS = 128, /* The shell adds this to the signal that ended its child. */
 };
 
@@ -219,8 +220,11 @@ struct shell_result shell_finish(struct shell *shell)
         !exited || (result.status > SIGNAL_STATUS && result.status < SIGNAL_STATUS + NSIG);
     if (result.killed && info.si_pid >= 0)
         kill(-shell->pid, SIGKILL);
-    while (waitpid(shell->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    /* One that runs as another user, or hangs in the kernel, may not die. Its lock still shows it.
+     */
+    for (int64_t begun = world_ticks();
+         waitpid(shell->pid, NULL, WNOHANG) == 0 && world_ticks() - begun < KILL_PATIENCE;)
+        shell_pause(shell, 1);
 
     if (result.killed || result.status) {
         char *words = error_output(shell);

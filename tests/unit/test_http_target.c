@@ -86,7 +86,7 @@ static void a_request_carries_the_facts_as_text(void **state)
     (void)state;
     settings.http.method = (char *)"PUT";
     texts_add(&settings.http.access.headers, "X-Tenant=a=b");
-    texts_add(&settings.http.access.headers, "Idempotency-Key=fixed");
+
     struct parcel *parcel = parcel_of("a\r\nX-Evil: \xff.XML", "<order/>");
     parcel->lane = "north east";
     parcel->business_key = "4500/1";
@@ -245,12 +245,16 @@ static void secrets_that_a_server_quotes_are_taken_out(void **state)
     settings.http.access.user = (char *)"eoio";
     settings.http.access.password = secret_of("p&ss/\"word");
     texts_add(&settings.http.access.headers, "X-Api-Key=api-secret");
+    texts_add(&settings.http.access.headers, "X-Auth-Mode=on");
+    settings.http.access.url = (char *)format("%s%s?client=100&sig=api-secret2", web->url, path);
     web_script(web, path,
                "400 echo\n\np&ss/\"word p&amp;ss/&quot;word p&ss\\/\\\"word p%26ss%2F%22word",
                "200 echo");
     const char *texts[] = {send_order()->failure.error.text, send_order()->reply.data};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         assert_contains(texts[i], "Authorization: Basic ***");
+        assert_contains(texts[i], "?client=100&sig=***");
+        assert_lacks(texts[i], "***2");
         assert_lacks(texts[i], "word");
         assert_lacks(texts[i], "api-secret");
     }

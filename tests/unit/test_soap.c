@@ -66,6 +66,14 @@ static void data_that_merely_looks_like_a_fault_confirms(void **state)
     assert_string_equal(reading(HTTP_SOAP_11, 202, "text/xml", "\r\n"), "confirmed");
 }
 
+static void a_reply_may_name_its_encoding_in_the_header_alone(void **state)
+{
+    (void)state;
+    const char *reply = in_envelope("<r>gebucht f\xfcr Sie</r>");
+    assert_string_equal(reading(HTTP_SOAP_11, 200, "text/xml; charset=ISO-8859-1", reply),
+                        "confirmed");
+}
+
 static void a_login_page_confirms_no_soap_or_odata_call(void **state)
 {
     (void)state;
@@ -182,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_faults_code_outranks_the_status_that_carries_it),
         cmocka_unit_test(data_that_merely_looks_like_a_fault_confirms),
+        cmocka_unit_test(a_reply_may_name_its_encoding_in_the_header_alone),
         cmocka_unit_test(a_login_page_confirms_no_soap_or_odata_call),
         cmocka_unit_test(the_worst_bapi_row_decides),
         cmocka_unit_test(odata_errors_are_read_in_each_of_their_forms),
