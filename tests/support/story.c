@@ -6,16 +6,28 @@
 
 #include <string.h>
 
+/* A job file may open a section only once. */
+static const char *with_lines(const char *text, const char *section, const char *lines)
+{
+    const char *rest = strstr(text, section);
+    if (!rest)
+        return format("%s\n%s\n%s\n", text, section, lines);
+    rest += strlen(section);
+    return format("%.*s\n%s%s", (int)(rest - text), text, lines, rest);
+}
+
 void story_rewrite(const struct story *story, const char *lines)
 {
     const char *url = story->web ? format("url = %s%s", story->web->url, story->path) : "";
-    put_file(story->folder, "job.ini",
-             format("[job]\nname = ORDERS\n"
-                    "[staging]\nurl = in\nready = rename\ninterval = 50ms\n"
-                    "[sequence]\npattern = {lane}_{seq}.xml\n"
-                    "[retry]\n%s\n[alert]\n%s\n[target]\n%s\n%s\n",
-                    strstr(lines, "\nbackoff") ? "" : "backoff = 2ms",
-                    strstr(lines, "[alert]\ncommand") ? "" : "command = cat >>alerts", url, lines));
+    const char *text = format("[target]\n%s\n%s\n", url, lines);
+    text = with_lines(text, "[job]", "name = ORDERS");
+    text = with_lines(text, "[staging]", "url = in\nready = rename\ninterval = 50ms");
+    text = with_lines(text, "[sequence]", "pattern = {lane}_{seq}.xml");
+    if (!strstr(lines, "\nbackoff"))
+        text = with_lines(text, "[retry]", "backoff = 2ms");
+    if (!strstr(lines, "[alert]\ncommand"))
+        text = with_lines(text, "[alert]", "command = cat >>alerts");
+    put_file(story->folder, "job.ini", text);
 }
 
 struct story story_new(const struct web *web, const char *lines)
