@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A key is these fields side by side, with the period after its length. */
@@ -116,4 +117,14 @@ char *position_text(const struct position *position)
 {
     return text_format("%s%s%s", number_text(position->seq).digits,
                        position->period[0] ? " of " : "", position->period);
+}
+
+char *position_range_text(const struct position *from, const struct position *through)
+{
+    char *last = position_text(through);
+    char *text = position_compare(from, through) == 0
+                     ? text_format("number %s", last)
+                     : text_format("numbers %s to %s", number_text(from->seq).digits, last);
+    free(last);
+    return text;
 }

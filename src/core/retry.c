@@ -26,7 +26,7 @@ bool retry_outage_spent(const struct retry_rules *rules, const struct tries *tri
 int64_t retry_delay(const struct retry_rules *rules, int64_t count, int64_t retry_after,
                     uint64_t random)
 {
-    int64_t delay = rules->backoff;
+    int64_t delay = count ? rules->backoff : 0;
     for (int64_t i = 1; i < count && delay > 0 && delay < rules->max_backoff; i++)
         delay *= 2;
     if (delay > rules->max_backoff)

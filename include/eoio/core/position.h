@@ -55,5 +55,7 @@ bool position_from_key(const char *key, struct position *position);
 
 /* "7", or "7 of 20261231". The caller frees it. */
 char *position_text(const struct position *position);
+/* "number 7", or "numbers 7 to 9". */
+char *position_range_text(const struct position *from, const struct position *through);
 
 #endif

@@ -39,8 +39,8 @@ enum retry_step retry_count(const struct retry_rules *rules, struct tries *tries
 
 bool retry_outage_spent(const struct retry_rules *rules, const struct tries *tries);
 
-/* The wait after failure number `count`: it doubles up to the maximum, and `random` takes up to a
- * quarter off. A longer `retry_after` wins, up to a day. */
+/* The wait after failure number `count` (none for 0): it doubles up to the maximum, and `random`
+ * takes up to a quarter off. A longer `retry_after` wins, up to a day. */
 int64_t retry_delay(const struct retry_rules *rules, int64_t count, int64_t retry_after,
                     uint64_t random);
 

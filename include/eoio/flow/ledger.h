@@ -17,6 +17,8 @@ struct tally {
     int64_t dead;
 };
 
+void tally_add(struct tally *sum, const struct tally *more);
+
 struct ledger {
     const struct settings *job;
     const struct order_rules *rules;
@@ -65,6 +67,9 @@ void ledger_skip(struct ledger *ledger, const char *lane, const struct position 
 /* Removes an entry unsent, keeping its payload aside. */
 void ledger_drop(struct ledger *ledger, const struct entry *entry, enum fate fate);
 void ledger_replace(struct ledger *ledger, const struct entry *old, int64_t by,
+                    const struct decider *decider);
+/* Records the decision; the entry itself stays until ledger_drop() or ledger_pass(). */
+void ledger_discard(struct ledger *ledger, const struct entry *entry,
                     const struct decider *decider);
 /* Adds user and reason to a record, and appends it. */
 void ledger_record(struct ledger *ledger, json_t *record, const struct decider *decider);

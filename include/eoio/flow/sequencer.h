@@ -29,6 +29,9 @@ void sequencer_look(const struct order_rules *rules, struct store *store, const 
 void sequencer_advance(struct ledger *ledger, const char *lane, size_t limit,
                        struct outlook *outlook);
 
+/* Only the bookkeeping. */
+void sequencer_settle(struct ledger *ledger, const char *lane);
+
 void outlook_free(struct outlook *outlook);
 
 #endif

@@ -25,6 +25,7 @@ struct finding {
     const char *advice; /* May be NULL. */
     int64_t since;
     enum standing standing;
+    bool routine;               /* Work in progress, which a log need not mention. */
     bool alarming;              /* It is alerted at once. */
     bool overdue;               /* It has outlasted `waiting`, which is alerted too. */
     const struct entry *letter; /* For kind "dead". */

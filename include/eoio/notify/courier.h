@@ -26,7 +26,7 @@ struct courier {
     struct store *store;
     const struct world *world;
     const struct log *log;
-    int64_t fresh; /* A route that has not failed in this courier's life is tried at once. */
+    unsigned deferred; /* A bit for each route that has failed. Any other is tried at once. */
 };
 
 /* Sends what is due. A route that fails is deferred; only the store makes the call fail. */

@@ -6,8 +6,7 @@
 #include "eoio/core/entry.h"
 #include "eoio/store/store.h"
 
-/* These three wake the entry's lane, which must have been saved. */
-void queue_add(struct store *store, const struct entry *entry);
+/* Adds or rewrites an entry. Like queue_remove() it wakes the lane, which must have been saved. */
 void queue_save(struct store *store, const struct entry *entry);
 /* The payload is deleted some time after the commit, unless `set_aside` gives the time from which
  * to keep it. */

@@ -1,0 +1,39 @@
+#ifndef EOIO_ENDPOINT_FOLDER_H
+#define EOIO_ENDPOINT_FOLDER_H
+
+/* The inside of a folder target. For a window W and an entry N, the temporary folder holds:
+ *
+ *   .eoio-W-0.tmp    the witness: made first and removed last, so that it tells whether somebody
+ *                    has cleared the folder
+ *   .eoio-W-N.tmp    the prepared file, which a rename publishes
+ *   .eoio-W-Nb.tmp   the same file once taken back, where no late request can publish it
+ */
+
+#include "eoio/endpoint/errands.h"
+#include "eoio/endpoint/target.h"
+
+struct folder {
+    struct target target;
+    const struct target_settings *settings;
+    struct fs *fs;
+    const char *temporary; /* The folder of the dot files. */
+    bool down;             /* The last attempt to connect failed. */
+    uint64_t round;        /* Counts calls, to date the knowledge that a name is free. */
+};
+
+/* A parcel's mark is 0 until it may have left a file, then MARK_PLACED or a later round. */
+enum {
+    MARK_PLACED = 1
+};
+
+/* The caller frees these paths. */
+char *folder_witness(const struct folder *folder, const char *window);
+char *folder_first_name(const struct folder *folder, const struct parcel *parcel);
+char *folder_second_name(const struct folder *folder, const struct parcel *parcel);
+char *folder_final_name(const struct folder *folder, const struct parcel *parcel);
+
+/* On failure, every parcel fails. */
+bool folder_connect(struct folder *folder, struct parcel **parcels, size_t count);
+void folder_fail(struct parcel *parcel, const struct error *error);
+
+#endif

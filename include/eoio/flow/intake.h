@@ -1,0 +1,11 @@
+#ifndef EOIO_FLOW_INTAKE_H
+#define EOIO_FLOW_INTAKE_H
+
+#include "eoio/flow/ledger.h"
+
+/* Decides what a newly read file is: an entry, a correction, a duplicate, a conflict or late.
+ * `entry` has its id, file, lane, period, number, size and hash. Returns whether its payload is
+ * needed. Call inside a transaction. */
+bool intake_accept(struct ledger *ledger, struct entry *entry);
+
+#endif

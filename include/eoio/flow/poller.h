@@ -1,0 +1,21 @@
+#ifndef EOIO_FLOW_POLLER_H
+#define EOIO_FLOW_POLLER_H
+
+/* Drains staging into the store. */
+
+#include "eoio/flow/ledger.h"
+
+#include <stdatomic.h>
+
+struct poll_report {
+    int64_t taken;
+    int64_t left;       /* For lack of room. */
+    int64_t settles_at; /* When an unfinished file may have settled, or TIME_NEVER. */
+    bool interrupted;   /* The connection was lost midway, or a file changed: look again. */
+};
+
+/* One pass. Trouble with staging is noted in the store; only the store makes the call fail. */
+bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *cancel,
+                 struct poll_report *report, struct error *err);
+
+#endif

@@ -1,0 +1,23 @@
+#ifndef EOIO_FLOW_STAGED_NAME_H
+#define EOIO_FLOW_STAGED_NAME_H
+
+/* What a name in staging is, by the job's rules alone. */
+
+#include "eoio/flow/settings.h"
+
+enum name_role {
+    NAME_FILE,
+    NAME_MARKER,    /* *stem is the name of its file. */
+    NAME_TEMPORARY, /* An upload under way; *stem is the name that it will probably get. */
+    NAME_IGNORED,
+};
+
+/* The caller frees *stem, which is otherwise NULL. */
+enum name_role staged_name_role(const struct staging_settings *staging, const char *name,
+                                char **stem);
+
+/* pattern_match(), which also holds the number against the wrap. */
+bool staged_name_parse(const struct settings *job, const char *name, char **lane,
+                       struct position *position, struct error *err);
+
+#endif

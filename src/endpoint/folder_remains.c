@@ -1,0 +1,200 @@
+#include "eoio/endpoint/folder_remains.h"
+
+#include "eoio/base/file.h"
+#include "eoio/core/recovery.h"
+
+#include <stdlib.h>
+
+static bool digest_bytes(void *context, const void *bytes, size_t size, struct error *err)
+{
+    (void)err;
+    digester_add(context, bytes, size);
+    return true;
+}
+
+/* Fails the parcel only if the server cannot be asked. A file that may not be read proves nothing.
+ */
+static bool final_matches(struct folder *folder, struct parcel *parcel)
+{
+    struct errands batch = {0};
+    errands_add(&batch, FS_STAT, folder_final_name(folder, parcel), NULL);
+    errands_run(&batch, folder->fs);
+    const struct fs_request *final = &batch.requests[0];
+    struct digester *digester = digester_new();
+    struct fs_download download = {final->path, parcel->body.size, {digest_bytes, digester}, {0}};
+    bool alike =
+        !final->error.kind && final->info.type == FS_FILE && final->info.size == parcel->body.size;
+    if (alike)
+        folder->fs->calls->download(folder->fs, &download, 1);
+    const struct error *error = alike ? &download.error : &final->error;
+    if (error->kind == ERROR_UNREACHABLE || error->kind == ERROR_STOPPED)
+        folder_fail(parcel, error);
+    struct digest digest = digester_result(digester);
+    bool matches = alike && !error->kind && digest_equal(&digest, &parcel->sha256);
+    error_clear(&download.error);
+    digester_free(digester);
+    errands_free(&batch);
+    return matches;
+}
+
+static void doubt(struct parcel *parcel, const char *why)
+{
+    parcel->arrival = ARRIVAL_DOUBT;
+    error_set(&parcel->failure.error, ERROR_FAILED, "%s", why);
+}
+
+static void conclude(struct folder *folder, struct parcel *parcel, struct evidence *evidence)
+{
+    if (recovery_conclude(evidence) == CONCLUDE_CHECK_FINAL) {
+        evidence->final_checked = true;
+        evidence->final_matches = final_matches(folder, parcel);
+        if (parcel->failure.error.kind)
+            return;
+    }
+    enum conclusion conclusion = recovery_conclude(evidence);
+    if (conclusion == CONCLUDE_NOT_DELIVERED)
+        parcel->arrival = ARRIVAL_NEVER;
+    else if (conclusion == CONCLUDE_INFERRED)
+        parcel->arrival = ARRIVAL_INFERRED;
+    else if (conclusion == CONCLUDE_PROVEN)
+        parcel->arrival = ARRIVAL_PROVEN;
+    else if (evidence->first_name)
+        doubt(parcel, "the server refused to rename its temporary file out of the way");
+    else
+        doubt(parcel,
+              "its temporary file is gone, but somebody has removed dot files from the target");
+}
+
+/* The first of these that got neither "there" nor "not there". Denied does not mean absent. */
+static const struct error *unanswered(const struct fs_request *first,
+                                      const struct fs_request *second,
+                                      const struct fs_request *witness)
+{
+    if (!request_is_settled(first))
+        return &first->error;
+    if (!request_is_settled(second))
+        return &second->error;
+    return request_is_settled(witness) ? NULL : &witness->error;
+}
+
+/* Taking a file back and publishing it are both renames of one name, so only one can ever win,
+ * however late a request from a dead connection runs. Servers differ in how they refuse a rename,
+ * so only the names that are there afterwards count. */
+void folder_resolve(struct target *target, struct parcel **parcels, size_t count)
+{
+    struct folder *folder = (struct folder *)target;
+    if (!folder_connect(folder, parcels, count))
+        return;
+    struct errands batch = {0};
+    for (size_t i = 0; i < count; i++) {
+        parcels[i]->mark = MARK_PLACED;
+        errands_add(&batch, FS_RENAME, folder_first_name(folder, parcels[i]),
+                    folder_second_name(folder, parcels[i]));
+        errands_add(&batch, FS_STAT, folder_first_name(folder, parcels[i]), NULL);
+        errands_add(&batch, FS_STAT, folder_second_name(folder, parcels[i]), NULL);
+        errands_add(&batch, FS_STAT, folder_witness(folder, parcels[i]->window), NULL);
+    }
+    errands_run(&batch, folder->fs);
+
+    bool earlier_waits = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct fs_request *found = &batch.requests[4 * i + 1];
+        const struct error *error = unanswered(&found[0], &found[1], &found[2]);
+        struct evidence evidence = {
+            .first_name = !found[0].error.kind,
+            .second_name = !found[1].error.kind,
+            .witness = !found[2].error.kind,
+            .earlier_waits = earlier_waits,
+            .atomic_rename = folder->fs->calls->features(folder->fs) & FS_ATOMIC_RENAME,
+        };
+        if (error)
+            folder_fail(parcels[i], error);
+        else
+            conclude(folder, parcels[i], &evidence);
+        bool waits = (evidence.first_name || evidence.second_name) && !evidence.final_matches;
+        earlier_waits = parcels[i]->behind && (earlier_waits || waits);
+    }
+    errands_free(&batch);
+}
+
+void folder_resolve_direct(struct target *target, struct parcel **parcels, size_t count)
+{
+    struct folder *folder = (struct folder *)target;
+    if (!folder_connect(folder, parcels, count))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (final_matches(folder, parcels[i]))
+            parcels[i]->arrival = ARRIVAL_PROVEN;
+        else if (!parcels[i]->failure.error.kind)
+            doubt(parcels[i],
+                  "it was being written under its final name, where it is not now whole");
+    }
+}
+
+/* Cleaning can wait, so it never sits out a second time-out on a server that is down. */
+static bool can_clean(struct folder *folder)
+{
+    return !folder->down && folder_connect(folder, NULL, 0);
+}
+
+static bool remove_all(struct folder *folder, struct errands *batch)
+{
+    bool clean = !batch->count || can_clean(folder);
+    if (clean)
+        errands_run(batch, folder->fs);
+    for (size_t i = 0; i < batch->count; i++)
+        clean = clean && request_is_settled(&batch->requests[i]);
+    errands_free(batch);
+    return clean;
+}
+
+bool folder_take_back(struct target *target, struct parcel **parcels, size_t count)
+{
+    struct folder *folder = (struct folder *)target;
+    struct errands batch = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!parcels[i]->mark)
+            continue;
+        errands_add(&batch, FS_REMOVE, folder_first_name(folder, parcels[i]), NULL);
+        errands_add(&batch, FS_REMOVE, folder_second_name(folder, parcels[i]), NULL);
+    }
+    return remove_all(folder, &batch);
+}
+
+bool folder_retire(struct target *target, const char *window)
+{
+    struct folder *folder = (struct folder *)target;
+    struct errands batch = {0};
+    errands_add(&batch, FS_REMOVE, folder_witness(folder, window), NULL);
+    return remove_all(folder, &batch);
+}
+
+struct sweep {
+    const struct folder *folder;
+    char *prefix;
+    struct errands batch;
+};
+
+static bool gather(void *context, const char *name, const struct fs_info *info, struct error *err)
+{
+    struct sweep *sweep = context;
+    (void)info, (void)err;
+    if (text_starts(name, sweep->prefix) && text_ends(name, ".tmp"))
+        errands_add(&sweep->batch, FS_REMOVE, file_join(sweep->folder->temporary, name), NULL);
+    return true;
+}
+
+bool folder_sweep(struct target *target, const char *prefix)
+{
+    struct folder *folder = (struct folder *)target;
+    if (!can_clean(folder))
+        return false;
+    struct sweep sweep = {folder, text_format(".eoio-%s", prefix), {0}};
+    struct error error = {0};
+    folder->fs->calls->list(folder->fs, folder->temporary, gather, &sweep, &error);
+    /* A folder that may not be listed will not be listed next time either. */
+    bool listed = error.kind != ERROR_UNREACHABLE && error.kind != ERROR_STOPPED;
+    error_clear(&error);
+    free(sweep.prefix);
+    return remove_all(folder, &sweep.batch) && listed;
+}

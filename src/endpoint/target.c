@@ -1,0 +1,20 @@
+#include "eoio/endpoint/target.h"
+
+#include "eoio/endpoint/command_target.h"
+#include "eoio/endpoint/folder_target.h"
+#include "eoio/endpoint/http_target.h"
+
+struct target *target_new(const struct target_settings *settings, const char *state)
+{
+    if (settings->kind == TARGET_HTTP)
+        return http_target_new(settings);
+    if (settings->kind == TARGET_COMMAND)
+        return command_target_new(settings, state);
+    return folder_target_new(settings, fs_new(&settings->folder));
+}
+
+void target_free(struct target *target)
+{
+    if (target)
+        target->calls->free(target);
+}

@@ -1,0 +1,225 @@
+#include "eoio/flow/delivery.h"
+
+#include "eoio/base/stop.h"
+#include "eoio/flow/landing.h"
+#include "eoio/flow/sequencer.h"
+#include "eoio/flow/window.h"
+#include "eoio/store/marks.h"
+#include "eoio/store/queue.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A staged target can tell after a crash what was delivered, so its commits may be rare. */
+    COMMIT_INTERVAL = 500,
+    /* A new window holds the running ones up for a few round trips. */
+    WINDOW_INTERVAL = 1000,
+    AWAIT_SLICE = 50,
+};
+
+static int64_t ticks(const struct delivery *delivery)
+{
+    return delivery->ledger->world->ticks(delivery->ledger->world);
+}
+
+/* Whatever the last run was in the middle of, every lane with entries gets a look, and an outage
+ * that it gave up on gets a try. */
+static void wake_lanes(struct ledger *ledger)
+{
+    struct texts lanes = lanes_active(ledger->store);
+    for (size_t i = 0; i < lanes.count; i++) {
+        struct outlook outlook;
+        sequencer_look(ledger->rules, ledger->store, lanes.items[i], ledger->now, 1, &outlook);
+        struct entry *head = outlook.front.items;
+        if (head && head->due && retry_outage_spent(&ledger->job->retry, &head->tries)) {
+            head->due = 0;
+            queue_save(ledger->store, head);
+        }
+        lanes_set_wake(ledger->store, lanes.items[i], WAKE_NOW);
+        outlook_free(&outlook);
+    }
+    texts_free(&lanes);
+}
+
+bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct target *target,
+                   bool batch, struct error *err)
+{
+    *delivery = (struct delivery){.ledger = ledger, .target = target, .batch = batch};
+    ledger_begin(ledger);
+    delivery->inspection = inspection_new(ledger, err);
+    if (!delivery->inspection)
+        return ledger_abandon(ledger, err);
+    wake_lanes(ledger);
+    delivery->littered = delivery->untidy = mark_number(ledger->store, MARK_LITTER);
+    return ledger_end(ledger, err);
+}
+
+void delivery_close(struct delivery *delivery)
+{
+    /* The target may still be writing to parcels that it calls busy. */
+    for (size_t f = 0; f < delivery->flights.count; f++) {
+        const struct flight *flight = delivery->flights.items[f];
+        while (flight_is_busy(flight))
+            delivery->target->calls->await(delivery->target, AWAIT_SLICE);
+    }
+    flights_free(&delivery->flights);
+    inspection_free(delivery->inspection);
+}
+
+struct prospect {
+    bool due;
+    int64_t wake;
+    int64_t generation;
+};
+
+static bool look_ahead(struct delivery *delivery, bool planning, struct prospect *prospect,
+                       struct error *err)
+{
+    struct store *store = delivery->ledger->store;
+    int64_t now = delivery->ledger->world->now(delivery->ledger->world);
+    store_view(store);
+    *prospect = (struct prospect){false, TIME_NEVER, mark_number(store, MARK_GENERATION)};
+    if (planning) {
+        struct texts due = lanes_due(store, now, 1);
+        prospect->due = due.count > 0;
+        prospect->wake = lanes_next_wake(store, now);
+        texts_free(&due);
+    }
+    return store_end(store, err);
+}
+
+static bool may_plan(const struct delivery *delivery)
+{
+    const struct target *target = delivery->target;
+    if (stop_requested() || delivery->flights.count >= target->lanes)
+        return false;
+    return !delivery->flights.count || !target->staged ||
+           ticks(delivery) - delivery->planned >= WINDOW_INTERVAL;
+}
+
+/* Ends each flight that is between two sends. */
+static void recall(struct delivery *delivery)
+{
+    for (size_t f = 0; f < delivery->flights.count; f++) {
+        struct flight *flight = delivery->flights.items[f];
+        if (!flight->resolving && !flight->launched)
+            flight->ended = true;
+    }
+}
+
+static void launch(struct delivery *delivery)
+{
+    struct target *target = delivery->target;
+    struct parcels questions = {0};
+    struct parcels heads = {0};
+    for (size_t f = 0; f < delivery->flights.count; f++) {
+        struct flight *flight = delivery->flights.items[f];
+        if (flight->ended || flight->launched)
+            continue;
+        flight->launched = true;
+        if (flight->resolving) {
+            flight->asked = delivery->ledger->world->now(delivery->ledger->world);
+            for (size_t i = 0; i < flight->count; i++)
+                parcels_add(&questions, &flight->cargo[i]);
+        } else {
+            struct cargo *head = &flight->cargo[flight->next];
+            head->entry.attempts = head->parcel.retries + 1;
+            parcels_add(&heads, head);
+        }
+    }
+    if (heads.count)
+        target->calls->publish(target, heads.items, heads.count);
+    if (questions.count)
+        target->calls->resolve(target, questions.items, questions.count);
+    free(heads.items);
+    free(questions.items);
+}
+
+static void await_answer(struct delivery *delivery)
+{
+    for (size_t f = 0; f < delivery->flights.count; f++)
+        if (!flight_is_busy(delivery->flights.items[f]))
+            return;
+    delivery->target->calls->await(delivery->target, AWAIT_SLICE);
+}
+
+/* Returns how many flights have ended. */
+static size_t take_answers(struct delivery *delivery)
+{
+    size_t ended = 0;
+    for (size_t f = 0; f < delivery->flights.count; f++) {
+        struct flight *flight = delivery->flights.items[f];
+        if (!flight->ended && !flight_is_busy(flight)) {
+            flight->ended = flight->resolving || cargo_has_failed(&flight->cargo[flight->next]);
+            if (!flight->ended) {
+                flight->launched = false;
+                flight->ended = ++flight->next == flight->count;
+            }
+        }
+        ended += flight->ended;
+    }
+    return ended;
+}
+
+static bool fly(struct delivery *delivery, struct error *err)
+{
+    launch(delivery);
+    await_answer(delivery);
+    size_t ended = take_answers(delivery);
+    bool commit = delivery->target->staged
+                      ? ended == delivery->flights.count ||
+                            ticks(delivery) - delivery->committed >= COMMIT_INTERVAL
+                      : ended > 0;
+    if (!commit)
+        return true;
+    delivery->committed = ticks(delivery);
+    return landing_commit(delivery, err);
+}
+
+bool delivery_step(struct delivery *delivery, struct delivery_report *report, struct error *err)
+{
+    struct prospect prospect;
+    if (!look_ahead(delivery, may_plan(delivery), &prospect, err))
+        return false;
+    if (prospect.generation != delivery->generation || stop_requested())
+        recall(delivery);
+    delivery->generation = prospect.generation;
+    *report = (struct delivery_report){prospect.due || delivery->flights.count, prospect.wake};
+    delivery->untidy |= report->active;
+
+    if (prospect.due) {
+        if (!window_open(delivery, err))
+            return false;
+        delivery->planned = delivery->committed = ticks(delivery);
+        /* Uploading takes time, in which the flights from before may have been called back. */
+        if (delivery->target->staged)
+            return true;
+    }
+    return !delivery->flights.count || fly(delivery, err);
+}
+
+bool delivery_tidy(struct delivery *delivery, struct error *err)
+{
+    struct store *store = delivery->ledger->store;
+    struct target *target = delivery->target;
+    if (!delivery->untidy)
+        return true;
+    delivery->untidy = false;
+    store_view(store);
+    bool settled = !queue_has_prepared(store, NULL);
+    if (!store_end(store, err))
+        return false;
+    if (settled && delivery->littered && target->staged)
+        delivery->littered = !target->calls->sweep(target, store_id(store));
+    if (settled && !delivery->littered) {
+        /* A removal that a power cut undoes would leave litter that nothing looks for. */
+        struct error unsynced = {0};
+        bool clean = !target->staged || target->calls->sync(target, &unsynced);
+        error_clear(&unsynced);
+        store_begin(store);
+        mark_set_number(store, MARK_LITTER, !clean);
+        if (!store_end(store, err))
+            return false;
+    }
+    return payloads_tidy(store, true, err);
+}

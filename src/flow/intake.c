@@ -1,0 +1,113 @@
+#include "eoio/flow/intake.h"
+
+#include "eoio/store/marks.h"
+#include "eoio/store/queue.h"
+
+#include <stdlib.h>
+
+/* What the store knows of a new file's number. */
+struct history {
+    bool passed;
+    struct entries twins;
+    const struct entry *same;        /* A twin with the same bytes. */
+    const struct entry *replaceable; /* One whose place other bytes may take. */
+    const struct entry *waiting;     /* One that its lane has not passed. */
+};
+
+static void look_back(struct store *store, const struct entry *entry, struct history *history)
+{
+    history->twins = queue_at(store, entry->lane, &entry->position);
+    for (size_t i = history->twins.count; i-- > 0;) {
+        const struct entry *twin = &history->twins.items[i];
+        if (digest_equal(&twin->sha256, &entry->sha256))
+            history->same = twin;
+        if (entry_is_correctable(twin) || (twin->state == ENTRY_DROPPED && !twin->maybe_sent))
+            history->replaceable = twin;
+        if (!twin->parked)
+            history->waiting = twin;
+    }
+}
+
+static bool drop_resend(struct ledger *ledger, const struct entry *entry,
+                        const struct history *history)
+{
+    const struct entry *same = history->same;
+    if (same) {
+        struct receipt original = {.entry = same->id, .file = same->file, .time = same->received};
+        ledger_resend(ledger, entry, &original, entry_state_name(same->state));
+        return true;
+    }
+    if (!history->passed && !history->twins.count)
+        return false;
+    struct receipt original;
+    bool known =
+        receipts_find(ledger->store, entry->lane, &entry->position, &entry->sha256, &original);
+    /* Bytes that were once replaced are welcome again as the correction of their replacement. */
+    bool repeat = known && (original.fate <= FATE_DUPLICATE || !history->replaceable);
+    if (repeat)
+        ledger_resend(ledger, entry, &original, NULL);
+    receipt_free(&original);
+    return repeat;
+}
+
+static void correct(struct ledger *ledger, struct entry *entry, const struct entry *old)
+{
+    entry->out_of_order = old->parked || old->out_of_order;
+    ledger_receive(ledger, entry);
+    if (old->state == ENTRY_DROPPED)
+        ledger_drop(ledger, old, FATE_DISCARDED);
+    else
+        ledger_replace(ledger, old, entry->id,
+                       &(struct decider){NULL, "a corrected file was staged"});
+}
+
+static void conflict(struct ledger *ledger, struct entry *entry, const struct history *history,
+                     const char *earlier)
+{
+    char *error = text_format("this number came before with other bytes, as %s", earlier);
+    ledger_kill(ledger, entry, DEAD_CONFLICT, error);
+    free(error);
+    if (history->passed || !history->waiting) {
+        entry->parked = true;
+        queue_save(ledger->store, entry);
+    } else if (history->waiting->state == ENTRY_PREPARED) {
+        mark_raise(ledger->store, MARK_GENERATION);
+    }
+}
+
+static void enter(struct ledger *ledger, struct entry *entry, const struct history *history)
+{
+    struct receipt earlier = {0};
+    ledger_receive(ledger, entry);
+    if (history->twins.count)
+        conflict(ledger, entry, history, history->twins.items[0].file);
+    else if (history->passed &&
+             receipts_find(ledger->store, entry->lane, &entry->position, NULL, &earlier))
+        conflict(ledger, entry, history, earlier.file);
+    else if (history->passed || queue_is_overtaken(ledger->store, entry->lane, &entry->position))
+        ledger_kill(ledger, entry, DEAD_LATE, "its lane has passed this number");
+    receipt_free(&earlier);
+}
+
+bool intake_accept(struct ledger *ledger, struct entry *entry)
+{
+    struct lane lane;
+    lanes_load(ledger->store, entry->lane, &lane);
+    lane_place(ledger->rules, &lane, &entry->position);
+    lane_note(&lane, &entry->position);
+    lanes_save(ledger->store, &lane);
+    entry->state = ENTRY_QUEUED;
+    entry->received = entry->changed = ledger->now;
+
+    struct history history = {.passed = lane.started &&
+                                        position_compare(&entry->position, &lane.next) < 0};
+    look_back(ledger->store, entry, &history);
+    bool needed = !drop_resend(ledger, entry, &history);
+    if (needed && history.replaceable)
+        correct(ledger, entry, history.replaceable);
+    else if (needed)
+        enter(ledger, entry, &history);
+    entries_free(&history.twins);
+    free(lane.name);
+    return needed;
+}

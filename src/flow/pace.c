@@ -1,0 +1,71 @@
+#include "eoio/flow/pace.h"
+
+enum {
+    SECOND_LOOKS = 4,
+    WATCH_REVIEW = 250,
+    BATCH_REVIEW = 5000,
+};
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+struct pace pace_new(const struct settings *job, int64_t wait, int64_t ticks)
+{
+    return (struct pace){
+        .job = job,
+        .watching = wait == TIME_NEVER,
+        .deadline = wait == TIME_NEVER ? TIME_NEVER : ticks + wait,
+        .poll_at = ticks,
+        .review_at = TIME_NEVER,
+    };
+}
+
+void pace_polling(struct pace *pace)
+{
+    pace->poll_at = TIME_NEVER;
+    pace->short_of_room = pace->made_room = false;
+}
+
+/* A listing is no snapshot: it can show a file and miss a lower one that came just before. Where
+ * the order rests on what is there, entries therefore wait for the listing after their own. */
+static bool needs_second_look(const struct settings *job)
+{
+    return job->order.gaps != GAPS_WAIT || job->order.first_lowest ||
+           pattern_has_periods(job->pattern);
+}
+
+void pace_polled(struct pace *pace, const struct poll_report *report, int64_t now, int64_t ticks)
+{
+    bool again =
+        report->taken && needs_second_look(pace->job) && pace->second_looks++ < SECOND_LOOKS;
+    if (report->interrupted)
+        again = pace->interruptions++ < pace->job->retry.retries || again;
+    pace->short_of_room = report->left > 0;
+    pace->made_room |= report->taken > 0;
+
+    int64_t next = pace->watching ? ticks + pace->job->staging.interval : TIME_NEVER;
+    if (report->settles_at != TIME_NEVER && ticks + (report->settles_at - now) <= pace->deadline)
+        next = earlier(next, ticks + (report->settles_at - now));
+    pace->poll_at = again ? ticks : next;
+    if (pace->watching && !again)
+        pace->second_looks = pace->interruptions = 0;
+}
+
+void pace_worked(struct pace *pace, bool removed, int64_t ticks)
+{
+    pace->made_room |= removed;
+    pace->review_at =
+        earlier(pace->review_at, ticks + (pace->watching ? WATCH_REVIEW : BATCH_REVIEW));
+}
+
+int64_t pace_idle(struct pace *pace, int64_t retry_at, int64_t ticks)
+{
+    if (pace->short_of_room && pace->made_room) {
+        pace->poll_at = ticks;
+        pace->second_looks = 0;
+    }
+    int64_t next = earlier(pace->poll_at, retry_at <= pace->deadline ? retry_at : TIME_NEVER);
+    return next == TIME_NEVER ? next : earlier(next, pace->review_at);
+}

@@ -1,0 +1,137 @@
+#include "eoio/flow/poller.h"
+
+#include "eoio/base/file.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/stop.h"
+#include "eoio/endpoint/errands.h"
+#include "eoio/flow/admission.h"
+#include "eoio/flow/listing.h"
+#include "eoio/flow/pickup.h"
+#include "eoio/flow/release.h"
+#include "eoio/store/marks.h"
+#include "eoio/store/queue.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Batches start small, so that delivery can begin, and grow to share round trips and syncs. */
+    FIRST_BATCH = 128,
+    BATCH_FILES = 1024,
+    BATCH_BYTES = 64 * 1024 * 1024,
+};
+
+static bool clear_spent(struct census *census, struct fs *fs, struct error *err)
+{
+    struct errands batch = {0};
+    for (size_t i = 0; i < census->orphans.count; i++)
+        errands_add(&batch, FS_REMOVE,
+                    file_join(census->ledger->job->staging.folder.path, census->orphans.items[i]),
+                    NULL);
+    errands_run(&batch, fs);
+    errands_free(&batch);
+
+    struct stageds *spent = &census->spent;
+    if (!spent->count)
+        return true;
+    struct staged **files = memory_new(spent->count, sizeof(struct staged *));
+    for (size_t i = 0; i < spent->count; i++)
+        files[i] = &spent->items[i];
+    bool ok = payloads_stamp(census->ledger->store, err) &&
+              release_files(census, fs, files, spent->count, err);
+    free(files);
+    return ok;
+}
+
+static size_t batch_size(const struct staged *files, size_t count, size_t most)
+{
+    size_t size = 1;
+    for (uint64_t bytes = files[0].size; size < count && size < most; size++) {
+        bytes += files[size].size;
+        if (bytes > BATCH_BYTES)
+            break;
+    }
+    return size;
+}
+
+static bool take_ready(struct pickup *pickup, struct error *err)
+{
+    struct stageds *ready = &pickup->census->ready;
+    if (!ready->count)
+        return true;
+    pickup->writer = payload_writer_new(pickup->census->ledger->store);
+    bool ok = payload_writer_reserve(pickup->writer, ready->count, &pickup->next_id, err);
+    size_t most = FIRST_BATCH;
+    for (size_t at = 0; ok && at < ready->count;) {
+        size_t size = batch_size(ready->items + at, ready->count - at, most);
+        if (stop_requested() || atomic_load(pickup->cancel))
+            ok = error_set(err, ERROR_STOPPED, "stopped");
+        ok = ok && pickup_take(pickup, ready->items + at, size, err);
+        for (; size; size--)
+            staged_free(&ready->items[at++]);
+        most = most * 2 < BATCH_FILES ? most * 2 : BATCH_FILES;
+    }
+    payload_writer_free(pickup->writer);
+    return ok;
+}
+
+static void note_trouble(struct ledger *ledger, const struct error *trouble)
+{
+    struct store *store = ledger->store;
+    if (!trouble->kind || !mark_number(store, MARK_STAGING_SINCE))
+        mark_set_number(store, MARK_STAGING_SINCE, trouble->kind ? ledger->now : 0);
+    bool passing = !trouble->kind || trouble->kind == ERROR_UNREACHABLE;
+    mark_set_number(store, MARK_STAGING_KIND, !passing);
+    mark_set_text(store, MARK_STAGING_ERROR, trouble->text);
+}
+
+static bool conclude(struct census *census, int64_t last_id, const struct poll_report *report,
+                     const struct error *trouble, struct error *err)
+{
+    struct ledger *ledger = census->ledger;
+    ledger_begin(ledger);
+    if (!trouble->kind) {
+        census_save(census);
+        mark_set_number(ledger->store, MARK_DRAINED_ID, last_id);
+        mark_set_number(ledger->store, MARK_DRAINED_AT, census->now);
+        mark_set_number(ledger->store, MARK_LEFT, report->left);
+    }
+    if (trouble->kind != ERROR_STOPPED)
+        note_trouble(ledger, trouble);
+    lanes_wake(ledger->store, WAKE_ON_POLL);
+    return ledger_end(ledger, err) && payloads_tidy(ledger->store, true, err);
+}
+
+bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *cancel,
+                 struct poll_report *report, struct error *err)
+{
+    *report = (struct poll_report){.settles_at = TIME_NEVER};
+    store_view(ledger->store);
+    int64_t last_id = queue_last_id(ledger->store);
+    if (!store_end(ledger->store, err))
+        return false;
+
+    struct census census;
+    struct pickup pickup = {.census = &census, .fs = staging, .cancel = cancel};
+    struct error trouble = {0};
+    bool connected =
+        census_open(&census, ledger, &trouble) && staging->calls->connect(staging, &trouble);
+    bool drained = connected && listing_take(&census, staging, &trouble) &&
+                   clear_spent(&census, staging, &trouble) &&
+                   admission_plan(&census, &report->left, &trouble) &&
+                   take_ready(&pickup, &trouble);
+    report->taken = pickup.taken;
+    report->settles_at = drained ? census.settles_at : TIME_NEVER;
+    report->interrupted = census.unsteady || (connected && trouble.kind == ERROR_UNREACHABLE);
+
+    bool ok = false;
+    if (trouble.kind == ERROR_STORE) {
+        /* On a full disk, what was half read is the room that delivery needs. */
+        payloads_tidy(ledger->store, true, err);
+        error_copy(err, &trouble);
+    } else {
+        ok = conclude(&census, last_id, report, &trouble, err);
+    }
+    error_clear(&trouble);
+    census_free(&census);
+    return ok;
+}

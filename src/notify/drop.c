@@ -1,0 +1,121 @@
+#include "eoio/notify/drop.h"
+
+#include "eoio/base/file.h"
+#include "eoio/base/memory.h"
+#include "eoio/endpoint/errands.h"
+#include "eoio/store/payloads.h"
+#include "eoio/store/queue.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct load {
+    const struct notice *notice;
+    struct buffer text;
+    struct payload_reader reader; /* Its source serves `text` as well. */
+};
+
+/* A payload that is gone, or was damaged, has no copy to make. */
+static bool open_load(struct store *store, const struct notice *notice, struct load *load,
+                      bool *wanted, struct error *err)
+{
+    load->notice = notice;
+    *wanted = true;
+    if (notice->body) {
+        load->text = (struct buffer){.data = notice->body, .size = strlen(notice->body)};
+        load->reader.source = source_of_buffer(&load->text);
+        return true;
+    }
+    struct entry entry;
+    store_view(store);
+    *wanted =
+        queue_find(store, notice->entry, &entry) || queue_find_aside(store, notice->entry, &entry);
+    payload_reader_open(&load->reader, store, entry.id, entry.size, &entry.sha256);
+    entry_free(&entry);
+    return store_end(store, err);
+}
+
+/* The same name on every attempt, so that a crash leaves nothing that the next does not remove. */
+static char *temporary_path(const char *folder, struct store *store, const struct notice *notice)
+{
+    char *name = text_format(".eoio-n%s-%" PRId64 ".tmp", store_id(store), notice->id);
+    char *path = file_join(folder, name);
+    free(name);
+    return path;
+}
+
+static void remove_temporaries(struct fs *fs, const struct fs_upload *uploads, size_t count)
+{
+    struct errands batch = {0};
+    for (size_t i = 0; i < count; i++)
+        errands_add(&batch, FS_REMOVE, text_copy(uploads[i].path), NULL);
+    errands_run(&batch, fs);
+    errands_free(&batch);
+}
+
+/* Returns how many of the first are out. */
+static size_t publish(struct fs *fs, const char *folder, const struct load *loads,
+                      const struct fs_upload *uploads, size_t count, struct error *err)
+{
+    struct errands batch = {0};
+    size_t ready = 0;
+    for (; ready < count &&
+           (!uploads[ready].error.kind || uploads[ready].error.kind == ERROR_INVALID);
+         ready++) {
+        const char *name = loads[ready].notice->name;
+        char *path = text_copy(uploads[ready].path);
+        if (uploads[ready].error.kind) {
+            errands_add(&batch, FS_STAT, text_copy(path), NULL);
+            errands_add(&batch, FS_REMOVE, path, NULL);
+        } else {
+            errands_add(&batch, FS_REMOVE, file_join(folder, name), NULL);
+            errands_add(&batch, FS_RENAME, path, file_join(folder, name));
+        }
+    }
+    errands_run(&batch, fs);
+    size_t done = 0;
+    while (done < ready && !batch.requests[2 * done + 1].error.kind)
+        done++;
+    if (done < count) {
+        error_copy(err, done < ready ? &batch.requests[2 * done + 1].error : &uploads[done].error);
+        remove_temporaries(fs, uploads + done, count - done);
+    }
+    errands_free(&batch);
+    return done;
+}
+
+size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
+                    const struct notices *notices, struct error *err)
+{
+    struct load *loads = memory_new(notices->count, sizeof *loads);
+    struct fs_upload *uploads = memory_new(notices->count, sizeof *uploads);
+    size_t count = 0;
+    size_t done = 0;
+    bool ok = fs->calls->connect(fs, err);
+    for (size_t i = 0; ok && i < notices->count; i++) {
+        bool wanted = false;
+        ok = open_load(store, &notices->items[i], &loads[count], &wanted, err);
+        if (ok && wanted) {
+            uploads[count].path = temporary_path(folder, store, &notices->items[i]);
+            uploads[count].source = &loads[count].reader.source;
+            count++;
+        }
+    }
+    if (ok) {
+        remove_temporaries(fs, uploads, count);
+        fs->calls->upload(fs, uploads, count);
+        size_t out = publish(fs, folder, loads, uploads, count, err);
+        done = out == count ? notices->count : (size_t)(loads[out].notice - notices->items);
+    }
+    if (done && !fs->calls->sync(fs, folder, err))
+        done = 0;
+    for (size_t i = 0; i < count; i++) {
+        payload_reader_close(&loads[i].reader);
+        error_clear(&uploads[i].error);
+        free((char *)uploads[i].path);
+    }
+    free(uploads);
+    free(loads);
+    return done;
+}

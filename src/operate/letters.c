@@ -1,0 +1,229 @@
+#include "eoio/operate/letters.h"
+
+#include "eoio/core/record.h"
+#include "eoio/flow/sequencer.h"
+#include "eoio/operate/sitting.h"
+#include "eoio/store/payloads.h"
+#include "eoio/store/queue.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool find_letter(struct store *store, int64_t id, struct entry *letter, struct error *err)
+{
+    if (!queue_find(store, id, letter))
+        return error_set(err, ERROR_NOT_FOUND, "there is no dead letter %" PRId64, id);
+    return letter->state == ENTRY_DEAD ||
+           error_set(err, ERROR_NOT_FOUND, "entry %" PRId64 " (%s) is %s, not a dead letter", id,
+                     letter->file, entry_state_name(letter->state));
+}
+
+static bool is_challenger(const struct entry *entry)
+{
+    return entry->reason == DEAD_CONFLICT || entry->reason == DEAD_LATE;
+}
+
+static bool oust(struct sitting *sitting, const struct entry *twin, int64_t by, struct error *err)
+{
+    if (twin->state == ENTRY_DROPPED)
+        ledger_drop(&sitting->ledger, twin, FATE_DISCARDED);
+    else if (twin->state < ENTRY_DEAD || twin->maybe_sent)
+        return error_set(err, ERROR_FAILED,
+                         "entry %" PRId64 " (%s) has the same number and may have arrived; "
+                         "it has to be settled first",
+                         twin->id, twin->file);
+    else
+        ledger_replace(&sitting->ledger, twin, by, sitting->decider);
+    return true;
+}
+
+/* Makes the letter the one entry that stands for its number. Other letters that claim the number
+ * stay for their own decisions. */
+static bool take_place(struct sitting *sitting, struct entry *letter, int64_t successor,
+                       struct error *err)
+{
+    struct lane lane;
+    lanes_load(sitting->ledger.store, letter->lane, &lane);
+    letter->out_of_order |=
+        letter->parked || (lane.started && position_compare(&letter->position, &lane.next) < 0);
+    free(lane.name);
+
+    struct entries twins = queue_at(sitting->ledger.store, letter->lane, &letter->position);
+    bool ok = true;
+    for (size_t i = 0; ok && is_challenger(letter) && i < twins.count; i++)
+        if (!is_challenger(&twins.items[i]))
+            ok = oust(sitting, &twins.items[i], successor, err);
+    entries_free(&twins);
+    return ok;
+}
+
+static bool retry(struct sitting *sitting, struct entry *letter, struct error *err)
+{
+    if (!take_place(sitting, letter, letter->id, err))
+        return false;
+    /* To send a letter in doubt again is to say that it did not arrive. */
+    if (letter->reason == DEAD_IN_DOUBT)
+        letter->maybe_sent = false;
+    entry_move(letter, ENTRY_QUEUED, sitting->ledger.now);
+    letter->tries = (struct tries){0};
+    letter->troubled = letter->due = 0;
+    queue_save(sitting->ledger.store, letter);
+    ledger_record(&sitting->ledger, record_of_entry("requeued", letter), sitting->decider);
+    return true;
+}
+
+static bool confirm(struct sitting *sitting, struct entry *letter, struct error *err)
+{
+    if (!take_place(sitting, letter, letter->id, err))
+        return false;
+    entry_move(letter, ENTRY_ARRIVED, sitting->ledger.now);
+    text_replace(&letter->user, sitting->decider->user);
+    text_replace(&letter->why, sitting->decider->reason);
+    queue_save(sitting->ledger.store, letter);
+    ledger_record(&sitting->ledger, record_of_entry("confirmed", letter), sitting->decider);
+    return true;
+}
+
+static bool discard(struct sitting *sitting, struct entry *letter, struct error *err)
+{
+    (void)err;
+    struct ledger *ledger = &sitting->ledger;
+    struct entries twins = queue_at(ledger->store, letter->lane, &letter->position);
+    size_t waiting = 0;
+    for (size_t i = 0; i < twins.count; i++)
+        waiting += !twins.items[i].parked;
+    entries_free(&twins);
+
+    ledger_discard(ledger, letter, sitting->decider);
+    /* The last entry of a number that the lane has yet to pass stays, to use the number up. */
+    if (letter->parked || letter->out_of_order || waiting > 1) {
+        ledger_drop(ledger, letter, FATE_DISCARDED);
+    } else {
+        entry_move(letter, ENTRY_DROPPED, ledger->now);
+        queue_save(ledger->store, letter);
+    }
+    return true;
+}
+
+static bool decide(struct sitting *sitting, enum letter_verb verb, int64_t id, struct error *err)
+{
+    static bool (*const verbs[])(struct sitting *, struct entry *, struct error *) = {
+        [LETTER_RETRY] = retry,
+        [LETTER_CONFIRM] = confirm,
+        [LETTER_DISCARD] = discard,
+    };
+    struct entry letter;
+    bool ok =
+        find_letter(sitting->ledger.store, id, &letter, err) && verbs[verb](sitting, &letter, err);
+    if (ok)
+        sequencer_settle(&sitting->ledger, letter.lane);
+    entry_free(&letter);
+    return ok;
+}
+
+bool letters_decide(const struct desk *desk, enum letter_verb verb, int64_t id, struct error *err)
+{
+    struct sitting sitting;
+    sitting_begin(&sitting, desk);
+    return sitting_end(&sitting, decide(&sitting, verb, id, err), err);
+}
+
+bool letters_decide_all(const struct desk *desk, enum letter_verb verb, size_t *count,
+                        struct error *err)
+{
+    struct sitting sitting;
+    sitting_begin(&sitting, desk);
+    struct entries letters = queue_dead(desk->store);
+    bool ok = true;
+    *count = 0;
+    for (size_t i = 0; ok && i < letters.count; i++) {
+        if (letters.items[i].reason == DEAD_REJECTED || letters.items[i].reason == DEAD_EXHAUSTED) {
+            ok = decide(&sitting, verb, letters.items[i].id, err);
+            ++*count;
+        }
+    }
+    entries_free(&letters);
+    return sitting_end(&sitting, ok, err);
+}
+
+struct copying {
+    struct payload_writer *writer;
+    struct digester *digester;
+    struct entry *entry;
+};
+
+static bool copy_bytes(void *context, const void *bytes, size_t size, struct error *err)
+{
+    struct copying *copying = context;
+    uint64_t offset = copying->entry->size;
+    copying->entry->size += size;
+    digester_add(copying->digester, bytes, size);
+    return payload_writer_add(copying->writer, copying->entry->id, offset, bytes, size, err);
+}
+
+static bool store_payload(struct store *store, const struct source *source, struct entry *entry,
+                          struct error *err)
+{
+    struct copying copying = {payload_writer_new(store), digester_new(), entry};
+    bool ok = payload_writer_reserve(copying.writer, 1, &entry->id, err) &&
+              source_pour(source, &(struct sink){copy_bytes, &copying}, err) &&
+              payload_writer_flush(copying.writer, err);
+    entry->sha256 = digester_result(copying.digester);
+    digester_free(copying.digester);
+    payload_writer_free(copying.writer);
+    return ok;
+}
+
+static bool replace(struct sitting *sitting, struct entry *letter, const struct source *correction,
+                    int64_t *new_id, struct error *err)
+{
+    struct ledger *ledger = &sitting->ledger;
+    if (letter->maybe_sent)
+        return error_set(err, ERROR_FAILED,
+                         "%s may have arrived, and other bytes would not be known as a repeat. "
+                         "Find out, then confirm, retry or discard it",
+                         letter->file);
+    struct entry entry = {
+        .file = letter->file,
+        .lane = letter->lane,
+        .position = letter->position,
+        .received = ledger->now,
+        .state = ENTRY_QUEUED,
+        .changed = ledger->now,
+    };
+    if (!store_payload(ledger->store, correction, &entry, err) ||
+        !take_place(sitting, letter, entry.id, err))
+        return false;
+    *new_id = entry.id;
+    entry.out_of_order = letter->out_of_order;
+    ledger_receive(ledger, &entry);
+    ledger_replace(ledger, letter, entry.id, sitting->decider);
+    return true;
+}
+
+bool letters_replace(const struct desk *desk, int64_t id, const struct source *correction,
+                     int64_t *new_id, struct error *err)
+{
+    struct sitting sitting;
+    struct entry letter;
+    sitting_begin(&sitting, desk);
+    bool ok = find_letter(desk->store, id, &letter, err) &&
+              replace(&sitting, &letter, correction, new_id, err);
+    entry_free(&letter);
+    return sitting_end(&sitting, ok, err) && payloads_stamp(desk->store, err);
+}
+
+bool letters_export(struct store *store, int64_t id, const struct sink *sink, struct error *err)
+{
+    struct entry entry;
+    store_view(store);
+    bool found = queue_find(store, id, &entry) || queue_find_aside(store, id, &entry);
+    struct payload_reader reader;
+    payload_reader_open(&reader, store, id, entry.size, &entry.sha256);
+    bool ok = store_end(store, err) &&
+              (found || error_set(err, ERROR_NOT_FOUND, "no payload %" PRId64 " is stored", id)) &&
+              source_pour(&reader.source, sink, err);
+    payload_reader_close(&reader);
+    entry_free(&entry);
+    return ok;
+}

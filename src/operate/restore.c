@@ -1,0 +1,87 @@
+#include "eoio/operate/restore.h"
+
+#include "eoio/core/record.h"
+#include "eoio/operate/decide.h"
+#include "eoio/store/backup.h"
+#include "eoio/store/home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool copy_backup(const struct settings *job, const char *from, const char *to,
+                        struct error *err)
+{
+    struct store *backup = store_open(from, job->name, err);
+    bool ok = backup && backup_write(backup, to, err);
+    store_close(backup);
+    return ok;
+}
+
+static bool hold_copy(const struct settings *job, const char *folder, const struct log *log,
+                      const struct decider *decider, struct error *err)
+{
+    struct desk desk = {job,
+                        store_open(folder, job->name, err),
+                        &world_real,
+                        log,
+                        {decider->user, "restored from a backup"}};
+    if (!desk.store)
+        return false;
+    struct ledger ledger = {
+        .job = job, .rules = &job->order, .store = desk.store, .world = desk.world, .log = log};
+    ledger_begin(&ledger);
+    ledger_record(&ledger, record_new("restored"), decider);
+    bool ok = ledger_end(&ledger, err) && decide_hold(&desk, NULL, true, err);
+    store_close(desk.store);
+    return ok;
+}
+
+static bool move(const char *from, const char *to, struct error *err)
+{
+    if (rename(from, to) != 0)
+        return error_system(err, errno, "cannot rename %s to %s", from, to);
+    char *copy = text_copy(to);
+    bool ok = home_sync(dirname(copy), err);
+    free(copy);
+    return ok;
+}
+
+/* The copy is whole and held before it takes the state folder's name. Where there is a folder
+ * already, the two change names in one step, so that no run can find none and begin a new store. */
+static bool install(const char *copy, const char *state, const char *former, const struct log *log,
+                    struct error *err)
+{
+    if (access(state, F_OK) != 0)
+        return move(copy, state, err);
+    if (renameat2(AT_FDCWD, copy, AT_FDCWD, state, RENAME_EXCHANGE) != 0)
+        return error_system(err, errno, "cannot put %s in the place of %s", copy, state);
+    if (!move(copy, former, err))
+        return false;
+    log_say(log, LOG_INFO, "the former state folder is now %s", former);
+    return true;
+}
+
+bool restore_store(const struct settings *job, const char *folder, const struct log *log,
+                   const struct decider *decider, struct error *err)
+{
+    int lock = -1;
+    if (access(job->state, F_OK) == 0) {
+        if (!home_enter(job->state, false, err) || (lock = home_lock(job->state, err)) < 0)
+            return false;
+    }
+    int64_t now = world_real.now(&world_real);
+    char *copy = text_format("%s.restoring-%" PRId64, job->state, now);
+    char *former = text_format("%s.former-%" PRId64, job->state, now);
+    bool ok = copy_backup(job, folder, copy, err) && hold_copy(job, copy, log, decider, err) &&
+              install(copy, job->state, former, log, err);
+    if (lock >= 0)
+        close(lock);
+    free(former);
+    free(copy);
+    return ok;
+}

@@ -1,0 +1,105 @@
+#include "eoio/store/journal.h"
+
+#include "eoio/base/text.h"
+#include "eoio/core/record.h"
+#include "eoio/store/handle.h"
+
+#include <stdlib.h>
+
+void journal_append(struct store *store, json_t *record, int64_t now)
+{
+    struct db *db = &store->keys;
+    const char *event = json_get_text(record, "event");
+    const char *lane = json_get_text(record, "lane");
+    int64_t n = journal_length(store) + 1;
+    char *previous = db_text(db, "SELECT line FROM journal WHERE n = ?", "i", n - 1);
+    char *line = record_line(record, n, now, previous);
+    db_run(db, "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?)", "iitttit", n, now, event,
+           lane ? lane : "", json_get_text(record, "file"), json_get_number(record, "entry"), line);
+    db_run(db,
+           "INSERT INTO totals VALUES (?, 1) ON CONFLICT (event) DO UPDATE SET count = count + 1",
+           "t", event);
+    free(line);
+    free(previous);
+    json_decref(record);
+}
+
+/* Only the conditions in use go into the statement, so that SQLite can pick an index for them. */
+static char *search_sql(const struct journal_filter *filter, bool by_event)
+{
+    return text_format("SELECT n, line FROM journal WHERE n > ?1 AND n < ?2"
+                       " AND %s >= ?3 AND %s < ?4%s%s%s%s ORDER BY n %s LIMIT ?9",
+                       by_event ? "time" : "+time", by_event ? "time" : "+time",
+                       !filter->event ? ""
+                       : by_event     ? " AND event = ?5"
+                                      : " AND +event = ?5",
+                       !filter->lane                               ? ""
+                       : by_event || filter->file || filter->entry ? " AND +lane = ?6"
+                                                                   : " AND lane = ?6",
+                       filter->file ? " AND file = ?7" : "", filter->entry ? " AND entry = ?8" : "",
+                       filter->newest_first ? "DESC" : "ASC");
+}
+
+/* The index on events is in order of time, so what it finds has to be sorted. That pays for a rare
+ * event; a common one is found sooner by reading on. */
+static bool is_rare(struct store *store, const struct journal_filter *filter)
+{
+    return filter->event && !filter->file && !filter->entry &&
+           journal_total(store, filter->event) < journal_length(store) / 50;
+}
+
+static void bind_name(sqlite3_stmt *query, int index, const char *bytes)
+{
+    if (bytes)
+        sqlite3_bind_text(query, index, text_utf8(bytes), -1, free);
+}
+
+void journal_each(struct store *store, const struct journal_filter *filter, journal_visitor *visit,
+                  void *context)
+{
+    struct db *db = &store->keys;
+    char *sql = search_sql(filter, is_rare(store, filter));
+    sqlite3_stmt *query = NULL;
+    if (sqlite3_prepare_v2(db->sqlite, sql, -1, &query, NULL) != SQLITE_OK) {
+        db_fail(db);
+    } else {
+        sqlite3_bind_int64(query, 1, filter->after);
+        sqlite3_bind_int64(query, 2, filter->before ? filter->before : INT64_MAX);
+        sqlite3_bind_int64(query, 3, filter->since ? filter->since : INT64_MIN);
+        sqlite3_bind_int64(query, 4, filter->until ? filter->until : INT64_MAX);
+        bind_name(query, 5, filter->event);
+        bind_name(query, 6, filter->lane);
+        bind_name(query, 7, filter->file);
+        sqlite3_bind_int64(query, 8, filter->entry);
+        sqlite3_bind_int64(query, 9, filter->limit ? filter->limit : -1);
+    }
+    bool more = true;
+    while (more && db_row(db, query)) {
+        const char *line = (const char *)sqlite3_column_text(query, 1);
+        more = visit(context, sqlite3_column_int64(query, 0), line ? line : "");
+    }
+    sqlite3_finalize(query);
+    free(sql);
+}
+
+int64_t journal_length(struct store *store)
+{
+    return db_number(&store->keys, "SELECT max(n) FROM journal", "");
+}
+
+int64_t journal_count(struct store *store, const char *event, int64_t since, int64_t until)
+{
+    return db_number(&store->keys,
+                     "SELECT count(*) FROM journal WHERE event = ? AND time >= ? AND time < ?",
+                     "tii", event, since, until);
+}
+
+int64_t journal_total(struct store *store, const char *event)
+{
+    return db_number(&store->keys, "SELECT count FROM totals WHERE event = ?", "t", event);
+}
+
+int64_t journal_latest(struct store *store, const char *event)
+{
+    return db_number(&store->keys, "SELECT max(time) FROM journal WHERE event = ?", "t", event);
+}

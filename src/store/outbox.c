@@ -1,0 +1,86 @@
+#include "eoio/store/outbox.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/store/handle.h"
+#include "eoio/store/row.h"
+
+#include <stdlib.h>
+
+void notices_free(struct notices *notices)
+{
+    for (size_t i = 0; i < notices->count; i++) {
+        free(notices->items[i].name);
+        free(notices->items[i].body);
+        free(notices->items[i].error);
+    }
+    free(notices->items);
+    *notices = (struct notices){0};
+}
+
+void outbox_add(struct store *store, const struct notice *notice)
+{
+    db_run(&store->keys, "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, 0, 0, NULL)", "nttii",
+           notice->route, notice->name, notice->body, notice->entry, notice->created);
+}
+
+struct notices outbox_front(struct store *store, enum route route, size_t limit)
+{
+    struct db *db = &store->keys;
+    struct notices notices = {0};
+    sqlite3_stmt *query = db_query(db, "SELECT * FROM outbox WHERE route = ? ORDER BY id LIMIT ?",
+                                   "ni", route, (int64_t)limit);
+    while (db_row(db, query)) {
+        struct row row = {db, query, 0};
+        notices.items = memory_grow(notices.items, notices.count, sizeof *notices.items);
+        struct notice *notice = &notices.items[notices.count++];
+        notice->id = row_number(&row);
+        notice->route = row_choice(&row, ROUTE_COUNT - 1);
+        notice->name = row_text(&row);
+        notice->body = row_text(&row);
+        notice->entry = row_number(&row);
+        notice->created = row_number(&row);
+        notice->attempts = row_number(&row);
+        notice->due = row_number(&row);
+        notice->error = row_text(&row);
+    }
+    return notices;
+}
+
+int64_t outbox_depth(struct store *store, enum route route)
+{
+    return db_number(&store->keys, "SELECT count(*) FROM outbox WHERE route = ?", "n", route);
+}
+
+void outbox_defer(struct store *store, const struct notice *notice)
+{
+    db_run(&store->keys, "UPDATE outbox SET attempts = ?, due = ?, error = ? WHERE id = ?", "iiti",
+           notice->attempts, notice->due, notice->error, notice->id);
+}
+
+void outbox_remove(struct store *store, int64_t id)
+{
+    db_run(&store->keys, "DELETE FROM outbox WHERE id = ?", "i", id);
+}
+
+bool outbox_is_raised(struct store *store, const char *key)
+{
+    return db_number(&store->keys, "SELECT 1 FROM raised WHERE key = ?", "t", key);
+}
+
+void outbox_raise(struct store *store, const char *key, const char *alert)
+{
+    db_run(&store->keys, "REPLACE INTO raised VALUES (?, ?)", "tt", key, alert);
+}
+
+struct texts outbox_raised(struct store *store)
+{
+    return row_names(&store->keys,
+                     db_query(&store->keys, "SELECT key FROM raised ORDER BY rowid", ""));
+}
+
+char *outbox_clear(struct store *store, const char *key)
+{
+    char *alert = db_text(&store->keys, "SELECT alert FROM raised WHERE key = ?", "t", key);
+    db_run(&store->keys, "DELETE FROM raised WHERE key = ?", "t", key);
+    return alert;
+}

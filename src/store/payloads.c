@@ -1,0 +1,232 @@
+#include "eoio/store/payloads.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/store/handle.h"
+#include "eoio/store/journal.h"
+
+#include <stdlib.h>
+#include <sys/file.h>
+
+enum {
+    CHUNK = 1024 * 1024,
+    /* Bytes are gathered first, so that the lock is never held while waiting for a network. */
+    GATHER = 8 * CHUNK,
+    TIDY_COUNT = 4096,
+    TIDY_BYTES = 256 * CHUNK,
+};
+
+struct chunk {
+    int64_t id;
+    uint64_t start;
+    size_t at; /* In the writer's buffer. */
+    size_t size;
+};
+
+struct payload_writer {
+    struct store *store;
+    struct buffer bytes;
+    struct chunk *chunks;
+    size_t count;
+};
+
+/* Every write notes how far the keys had got. Never call with uncommitted audit records. */
+static bool begin_writing(struct store *store, struct error *err)
+{
+    int64_t length = journal_length(store);
+    if (!db_report(&store->keys, err))
+        return false;
+    db_begin(&store->payloads);
+    db_run(&store->payloads, "UPDATE identity SET journal = ?1 WHERE journal < ?1", "i", length);
+    return true;
+}
+
+struct payload_writer *payload_writer_new(struct store *store)
+{
+    struct payload_writer *writer = memory_new(1, sizeof *writer);
+    writer->store = store;
+    return writer;
+}
+
+bool payload_writer_reserve(struct payload_writer *writer, size_t count, int64_t *first,
+                            struct error *err)
+{
+    struct db *db = &writer->store->payloads;
+    if (!begin_writing(writer->store, err))
+        return false;
+    *first = db_number(db, "SELECT next_id FROM identity", "");
+    db_run(db, "UPDATE identity SET next_id = next_id + ?", "i", (int64_t)count);
+    return db_end(db, true, err);
+}
+
+bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offset,
+                        const void *bytes, size_t size, struct error *err)
+{
+    if (writer->bytes.size + size > GATHER && !payload_writer_flush(writer, err))
+        return false;
+    struct chunk *last = writer->count ? &writer->chunks[writer->count - 1] : NULL;
+    if (last && last->id == id && last->size + size <= CHUNK) {
+        last->size += size;
+    } else if (size) {
+        writer->chunks = memory_grow(writer->chunks, writer->count, sizeof *writer->chunks);
+        writer->chunks[writer->count++] = (struct chunk){id, offset, writer->bytes.size, size};
+    }
+    buffer_add(&writer->bytes, bytes, size);
+    return true;
+}
+
+bool payload_writer_flush(struct payload_writer *writer, struct error *err)
+{
+    struct db *db = &writer->store->payloads;
+    if (!begin_writing(writer->store, err))
+        return false;
+    for (size_t i = 0; i < writer->count; i++) {
+        const struct chunk *chunk = &writer->chunks[i];
+        db_run(db, "INSERT INTO chunks VALUES (?, ?, ?)", "iib", chunk->id, (int64_t)chunk->start,
+               writer->bytes.data + chunk->at, chunk->size);
+    }
+    if (!db_end(db, true, err))
+        return false;
+    writer->count = 0;
+    buffer_cut(&writer->bytes, 0);
+    return true;
+}
+
+void payload_writer_free(struct payload_writer *writer)
+{
+    buffer_free(&writer->bytes);
+    free(writer->chunks);
+    free(writer);
+}
+
+bool payloads_stamp(struct store *store, struct error *err)
+{
+    return begin_writing(store, err) && db_end(&store->payloads, true, err);
+}
+
+/* Reads as much as the chunk at `offset` holds: 0 bytes if there is none. */
+static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
+{
+    sqlite3_stmt *query = db_query(db,
+                                   "SELECT rowid, start FROM chunks WHERE entry = ? AND start <= ?"
+                                   " ORDER BY start DESC LIMIT 1",
+                                   "ii", id, (int64_t)offset);
+    if (!db_row(db, query))
+        return 0;
+    uint64_t skip = offset - (uint64_t)sqlite3_column_int64(query, 1);
+    sqlite3_blob *blob = NULL;
+    int result = sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes",
+                                   sqlite3_column_int64(query, 0), 0, &blob);
+    uint64_t length = (uint64_t)sqlite3_blob_bytes(blob);
+    if (length < skip + size)
+        size = length > skip ? (size_t)(length - skip) : 0;
+    if (result == SQLITE_OK && size)
+        result = sqlite3_blob_read(blob, into, (int)size, (int)skip);
+    if (result != SQLITE_OK)
+        db_fail(db);
+    sqlite3_blob_close(blob);
+    db_done(query);
+    return result == SQLITE_OK ? size : 0;
+}
+
+static bool read_payload(const struct source *source, uint64_t offset, void *into, size_t size,
+                         struct error *err)
+{
+    struct payload_reader *reader = source->context;
+    struct db *db = &reader->store->payloads;
+    size_t done = 0;
+    db_lock(db, LOCK_SH);
+    for (size_t got = 1; got && done < size; done += got)
+        got = read_chunk(db, reader->id, offset + done, (char *)into + done, size - done);
+    db_unlock(db);
+    if (!db_report(db, err))
+        return false;
+    if (done < size)
+        return error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing");
+
+    if (offset == 0) {
+        digester_free(reader->digester);
+        reader->digester = digester_new();
+        reader->hashed = 0;
+    }
+    if (offset != reader->hashed)
+        return error_set(err, ERROR_FAILED, "a payload was read out of order");
+    digester_add(reader->digester, into, size);
+    reader->hashed += size;
+    if (!size || reader->hashed < source->size)
+        return true;
+    struct digest digest = digester_result(reader->digester);
+    return digest_equal(&digest, &reader->expected) ||
+           error_set(err, ERROR_INVALID, "the stored payload is damaged: its hash has changed");
+}
+
+void payload_reader_open(struct payload_reader *reader, struct store *store, int64_t id,
+                         uint64_t size, const struct digest *sha256)
+{
+    *reader = (struct payload_reader){
+        .source = {size, read_payload, reader},
+        .store = store,
+        .id = id,
+        .expected = *sha256,
+    };
+}
+
+void payload_reader_close(struct payload_reader *reader)
+{
+    digester_free(reader->digester);
+    reader->digester = NULL;
+}
+
+void payloads_discard(struct store *store, int64_t id, uint64_t size)
+{
+    store_doom(store, id, size);
+    /* It waits for no commit, so it goes in front of those that do. */
+    store->doomed[store->doomed_count - 1] = store->doomed[store->doomed_committed];
+    store->doomed[store->doomed_committed++] = id;
+}
+
+/* Shrinking moves pages from the end of the file into its holes, which is dear while much is
+ * stored; until then new payloads fill the holes. */
+static void shrink(struct db *db)
+{
+    if (db_number(db, "PRAGMA freelist_count", "") * 2 > db_number(db, "PRAGMA page_count", ""))
+        db_script(db, "PRAGMA incremental_vacuum");
+}
+
+bool payloads_tidy(struct store *store, bool all, struct error *err)
+{
+    struct db *db = &store->payloads;
+    bool much = store->doomed_count >= TIDY_COUNT || store->doomed_bytes >= TIDY_BYTES;
+    if (!store->doomed_count || !(all || much))
+        return true;
+    if (!begin_writing(store, err))
+        return false;
+    for (size_t i = 0; i < store->doomed_count; i++)
+        db_run(db, "DELETE FROM chunks WHERE entry = ?", "i", store->doomed[i]);
+    if (all && !db_number(db, "SELECT 1 FROM chunks", ""))
+        db_script(db, "PRAGMA incremental_vacuum");
+    else if (all)
+        shrink(db);
+    store->doomed_count = store->doomed_committed = 0;
+    store->doomed_bytes = 0;
+    return db_end(db, true, err);
+}
+
+bool payloads_sweep(struct store *store, struct error *err)
+{
+    struct db *db = &store->payloads;
+    /* An operator writes a payload and its key under this lock, and so is never caught between. */
+    store_begin(store);
+    db_lock(db, LOCK_SH);
+    sqlite3_stmt *query = db_query(db, "SELECT DISTINCT entry FROM chunks", "");
+    while (db_row(db, query)) {
+        int64_t id = sqlite3_column_int64(query, 0);
+        if (!db_number(&store->keys,
+                       "SELECT 1 FROM entries WHERE id = ?1 UNION ALL SELECT 1 FROM asides"
+                       " WHERE id = ?1",
+                       "i", id))
+            store_doom(store, id, 0);
+    }
+    db_unlock(db);
+    bool listed = db_report(db, err);
+    return store_end(store, err) && listed && payloads_tidy(store, true, err);
+}

@@ -1,0 +1,241 @@
+#include "eoio/store/schema.h"
+
+#include "eoio/base/text.h"
+#include "eoio/store/journal.h"
+#include "eoio/store/queue.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+enum {
+    FORMAT = 1
+};
+
+/* Names and other text are stored as the bytes they are, which need not be UTF-8. A position is a
+ * position_key(). States, reasons and kinds are the numbers of their enums. */
+static const char keys_queue[] =
+    "CREATE TABLE identity (store TEXT NOT NULL, job TEXT NOT NULL);"
+    "CREATE TABLE marks (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
+
+    "CREATE TABLE lanes (name TEXT PRIMARY KEY, next TEXT, highest TEXT, held INTEGER NOT NULL,"
+    "  wake INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE INDEX lanes_wake ON lanes (wake);"
+    "CREATE INDEX lanes_held ON lanes (name) WHERE held;"
+    "CREATE TABLE skips (lane TEXT NOT NULL, first TEXT NOT NULL, last TEXT NOT NULL, user TEXT,"
+    "  reason TEXT);"
+    "CREATE INDEX skips_lane ON skips (lane, last);"
+
+    "CREATE TABLE entries (id INTEGER PRIMARY KEY AUTOINCREMENT, file TEXT NOT NULL,"
+    "  lane TEXT NOT NULL, position TEXT NOT NULL, size INTEGER NOT NULL, sha256 TEXT NOT NULL,"
+    "  received INTEGER NOT NULL, state INTEGER NOT NULL, reason INTEGER, parked INTEGER NOT NULL,"
+    "  out_of_order INTEGER, maybe_sent INTEGER, vetted INTEGER, inferred INTEGER, changed INTEGER,"
+    "  attempts INTEGER, failures INTEGER, outages INTEGER, reprocessed INTEGER, troubled INTEGER,"
+    "  due INTEGER, fault INTEGER, retry_after INTEGER, error TEXT, window_word TEXT,"
+    "  sent_name TEXT, sent_size INTEGER, sent_sha256 TEXT, scheme INTEGER, business_key TEXT,"
+    "  fields TEXT, flagged INTEGER, user TEXT, why TEXT);"
+    "CREATE INDEX entries_turn ON entries (lane, parked, position, state);"
+    "CREATE INDEX entries_age ON entries (lane, received) WHERE parked = 0;"
+    "CREATE INDEX entries_dead ON entries (id) WHERE state = 2;"
+    "CREATE INDEX entries_prepared ON entries (lane, position) WHERE state = 1;"
+    "CREATE INDEX entries_exposed ON entries (lane, position) WHERE state < 2 OR maybe_sent;"
+    "CREATE INDEX entries_key ON entries (business_key) WHERE business_key IS NOT NULL;"
+
+    "CREATE TABLE asides (id INTEGER PRIMARY KEY, file TEXT NOT NULL, size INTEGER NOT NULL,"
+    "  sha256 TEXT NOT NULL, time INTEGER NOT NULL);"
+    "CREATE INDEX asides_time ON asides (time);";
+
+static const char keys_memory[] =
+    "CREATE TABLE receipts (entry INTEGER PRIMARY KEY, file TEXT NOT NULL, time INTEGER NOT NULL,"
+    "  fate INTEGER NOT NULL, reference TEXT, lane TEXT NOT NULL, position TEXT NOT NULL,"
+    "  sha256 TEXT NOT NULL, scheme INTEGER, business_key TEXT);"
+    "CREATE INDEX receipts_place ON receipts (lane, position);"
+    "CREATE INDEX receipts_time ON receipts (time);"
+    "CREATE INDEX receipts_key ON receipts (scheme, business_key) WHERE business_key IS NOT NULL;"
+    "CREATE TABLE schemes (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);"
+
+    "CREATE TABLE sightings (name TEXT PRIMARY KEY, kind INTEGER NOT NULL, size INTEGER,"
+    "  modified INTEGER, first_seen INTEGER, changed INTEGER, detail TEXT, lane TEXT,"
+    "  position TEXT) WITHOUT ROWID;"
+    "CREATE INDEX sightings_place ON sightings (lane, position) WHERE lane IS NOT NULL;"
+    "CREATE TABLE long_names (word TEXT PRIMARY KEY, name TEXT NOT NULL, time INTEGER NOT NULL);"
+
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, route INTEGER NOT NULL, name TEXT,"
+    "  body TEXT, entry INTEGER, created INTEGER, attempts INTEGER, due INTEGER, error TEXT);"
+    "CREATE INDEX outbox_route ON outbox (route);"
+    "CREATE TABLE raised (key TEXT PRIMARY KEY, alert TEXT NOT NULL);"
+
+    /* The line is the record; the other columns only find it. */
+    "CREATE TABLE journal (n INTEGER PRIMARY KEY, time INTEGER NOT NULL, event TEXT NOT NULL,"
+    "  lane TEXT NOT NULL, file TEXT, entry INTEGER, line TEXT NOT NULL);"
+    "CREATE INDEX journal_event ON journal (event, time);"
+    "CREATE INDEX journal_lane ON journal (lane);"
+    "CREATE INDEX journal_file ON journal (file);"
+    "CREATE INDEX journal_entry ON journal (entry);"
+    "CREATE TABLE totals (event TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;"
+    "PRAGMA user_version = 1;";
+
+/* `journal` is the length of the audit log when this file was last written. */
+static const char payloads_tables[] =
+    "CREATE TABLE identity (store TEXT NOT NULL, next_id INTEGER NOT NULL,"
+    "  journal INTEGER NOT NULL);"
+    "CREATE TABLE chunks (entry INTEGER NOT NULL, start INTEGER NOT NULL, bytes BLOB NOT NULL);"
+    "CREATE UNIQUE INDEX chunks_place ON chunks (entry, start);"
+    "PRAGMA user_version = 1;";
+
+/* What one file says of itself. Its id is NULL if it is missing or blank. */
+struct half {
+    char *id;
+    char *job;
+    int64_t journal;
+    int64_t next_id;
+};
+
+static bool is_formatted(struct db *db)
+{
+    int64_t format = db_number(db, "PRAGMA user_version", "");
+    if (format > FORMAT)
+        error_set(&db->failure, ERROR_STORE,
+                  "%s has format %" PRId64 ", which is newer than this eoio reads (%d)", db->path,
+                  format, FORMAT);
+    return format > 0;
+}
+
+static void tune(struct db *db)
+{
+    db_script(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;");
+}
+
+static bool read_payloads(struct store *store, bool create, struct half *half, struct error *err)
+{
+    struct db *db = &store->payloads;
+    if (!db_open(db, store->folder, "payloads.db", create, err))
+        return err->kind == ERROR_NOT_FOUND;
+    db_lock(db, LOCK_SH);
+    tune(db);
+    /* A rollback journal holds only old pages, so a new payload is written once, not twice. */
+    db_script(db, "PRAGMA journal_mode = TRUNCATE");
+    if (is_formatted(db)) {
+        half->id = db_text(db, "SELECT store FROM identity", "");
+        half->journal = db_number(db, "SELECT journal FROM identity", "");
+        half->next_id = db_number(db, "SELECT next_id FROM identity", "");
+    }
+    db_unlock(db);
+    return db_report(db, err);
+}
+
+/* Leaves the keys locked, so that the pair is seen at one moment and made by one process. */
+static bool read_keys(struct store *store, bool create, struct half *half, struct error *err)
+{
+    struct db *db = &store->keys;
+    if (!db_open(db, store->folder, "keys.db", create, err))
+        return err->kind == ERROR_NOT_FOUND;
+    db_lock(db, LOCK_EX);
+    tune(db);
+    if (is_formatted(db)) {
+        half->id = db_text(db, "SELECT store FROM identity", "");
+        half->job = db_text(db, "SELECT job FROM identity", "");
+        half->journal = journal_length(store);
+        half->next_id = queue_last_id(store) + 1;
+    }
+    return db_report(db, err);
+}
+
+static bool read_pair(struct store *store, bool create, struct half pair[2], struct error *err)
+{
+    for (size_t i = 0; i < 2; i++) {
+        free(pair[i].id);
+        free(pair[i].job);
+        pair[i] = (struct half){0};
+    }
+    db_close(&store->payloads);
+    db_close(&store->keys);
+    if (!read_keys(store, create, &pair[0], err) || !read_payloads(store, create, &pair[1], err))
+        return false;
+    error_clear(err);
+    return true;
+}
+
+/* Creation writes the payloads' half first, so a crash may leave that one alone and unused. */
+static bool is_unborn(const struct half pair[2])
+{
+    return !pair[0].id && pair[1].journal == 0 && pair[1].next_id <= 1;
+}
+
+static bool make_pair(struct store *store, const char *job, const struct world *world,
+                      const char *begun, struct error *err)
+{
+    struct db *db = &store->payloads;
+    store->id = begun ? text_copy(begun) : text_format("%012" PRIx64, world->random(world) >> 16);
+    if (!begun) {
+        db_lock(db, LOCK_EX);
+        db_script(db, "PRAGMA page_size = 65536; PRAGMA auto_vacuum = INCREMENTAL");
+        db_begin(db);
+        db_script(db, payloads_tables);
+        db_run(db, "INSERT INTO identity VALUES (?, 1, 0)", "t", store->id);
+        if (!db_end(db, true, err))
+            return false;
+    }
+    db = &store->keys;
+    db_script(db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+    db_begin(db);
+    db_script(db, keys_queue);
+    db_script(db, keys_memory);
+    db_run(db, "INSERT INTO identity VALUES (?, ?)", "tt", store->id, job);
+    return db_end(db, true, err);
+}
+
+static const char *mismatch(const struct half pair[2])
+{
+    if (!pair[0].id)
+        return "keys.db is missing or empty, but payloads.db has been in use";
+    if (!pair[1].id)
+        return "payloads.db is missing or empty";
+    if (!text_equal(pair[0].id, pair[1].id))
+        return "keys.db and payloads.db belong to different stores";
+    if (pair[0].journal < pair[1].journal)
+        return "keys.db is older than payloads.db";
+    if (pair[0].next_id > pair[1].next_id)
+        return "payloads.db is older than keys.db";
+    return NULL;
+}
+
+static bool accept_pair(struct store *store, const char *job, const struct half pair[2],
+                        struct error *err)
+{
+    if (is_unborn(pair))
+        return error_set(err, ERROR_NOT_FOUND, "there is no store in %s yet", store->folder);
+    const char *problem = mismatch(pair);
+    if (problem)
+        return error_set(
+            err, ERROR_STORE,
+            "%s: %s. Nothing was touched: put the right file back, or restore a backup",
+            store->folder, problem);
+    if (!text_equal(pair[0].job, job))
+        return error_set(err, ERROR_STORE, "%s is the store of job %s, not of %s", store->folder,
+                         pair[0].job, job);
+    store->id = text_copy(pair[0].id);
+    return true;
+}
+
+bool schema_open(struct store *store, const char *job, const struct world *world, bool *created,
+                 struct error *err)
+{
+    struct half pair[2] = {{0}};
+    bool ok = read_pair(store, false, pair, err);
+    if (ok && world && is_unborn(pair))
+        ok = read_pair(store, true, pair, err);
+    *created = ok && world && is_unborn(pair);
+    if (ok)
+        ok = *created ? make_pair(store, job, world, pair[1].id, err)
+                      : accept_pair(store, job, pair, err);
+    db_unlock(&store->keys);
+    if (ok) {
+        db_script(&store->keys, "PRAGMA journal_size_limit = 8388608");
+        ok = db_report(&store->keys, err);
+    }
+    free(pair[0].id);
+    free(pair[0].job);
+    free(pair[1].id);
+    return ok;
+}
