@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -85,6 +86,9 @@ bool db_open(struct db *db, const char *folder, const char *name, bool create, s
         db_fail(db);
     else
         sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT);
+    /* The folder is private already; this keeps a copied file so. Its journals inherit the mode. */
+    if (!exists)
+        chmod(db->path, 0600);
     return db_report(db, err);
 }
 
