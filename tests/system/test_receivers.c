@@ -103,7 +103,7 @@ static struct story story_of_a_restart(struct web *receiver, const char *line, i
     struct story story = story_new(NULL, format("url = %s/orders\ntimeout = 1s\n%s\n"
                                                 "[retry]\nbackoff = 100ms",
                                                 receiver->url, line));
-    for (char shop = 'a'; shop < 'a' + 14; shop++)
+    for (int shop = 'a'; shop < 'a' + 14; shop++)
         story_stage(&story, format("%c_1.xml %c_2.xml", shop, shop));
     assert_exit(eoio("run", story.job, "--wait", "0s"), status);
     wait_until(text_equal(query(receiver->folder, "SELECT count(*) FROM orders"), "14\n"));
