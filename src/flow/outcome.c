@@ -84,7 +84,8 @@ void outcome_failed(struct ledger *ledger, const struct target *target, struct c
 static void doubt(struct ledger *ledger, struct entry *entry, const char *why)
 {
     const char *cause = entry->fault ? entry->error : "the run ended while it was being sent";
-    char *error = why ? text_format("%s; %s", cause, why) : text_copy(cause);
+    bool news = why && !text_equal(why, cause);
+    char *error = news ? text_format("%s; %s", cause, why) : text_copy(cause);
     entry->maybe_sent = true;
     ledger_kill(ledger, entry, DEAD_IN_DOUBT, error);
     free(error);

@@ -89,13 +89,13 @@ static void a_probes_404_counts_only_after_a_further_time_out(void **state)
 {
     (void)state;
     struct story story = story_with_probe("lacks");
-    web_script(web, story.path, "drop", "200");
+    web_script(web, story.path, "503", "drop", "200");
     web_script(web, "/lacks/", "404");
     story_stage(&story, "a_1.xml");
     story_run(&story, 0);
-    assert_string_equal(story_sent(&story, "eoio-seq"), "1 1");
+    assert_string_equal(story_sent(&story, "eoio-seq"), "1 1 1");
     const json_t *probes = web_requests(web, "/lacks/");
-    int64_t lost = json_get_number(json_array_get(web_requests(web, story.path), 0), "time");
+    int64_t lost = json_get_number(json_array_get(web_requests(web, story.path), 1), "time");
     int64_t asked = json_get_number(json_array_get(probes, json_array_size(probes) - 1), "time");
     assert_true(asked - lost >= 999);
 }
@@ -107,8 +107,9 @@ static void a_probe_that_cannot_say_allows_no_second_send(void **state)
     web_script(web, story.path, "drop", "200");
     web_script(web, "/broken/", "500");
     story_stage(&story, "a_1.xml a_2.xml");
-    assert_contains(story_run(&story, 75).err, "probe");
-    assert_string_equal(story_sent(&story, "eoio-seq"), "1");
+    assert_stays_in_doubt(&story, "1");
+    assert_string_equal(story_letters(&story, "error"),
+                        "asking the probe: it answered 500, not 200 or 404");
 }
 
 static void a_kill_in_mid_request_leaves_a_doubt_that_a_person_settles(void **state)
