@@ -74,6 +74,9 @@ static void give_up(struct http_target *http, struct errand *errand, const struc
 {
     errand->parcel->failure.source = FAILURE_HTTP;
     error_copy(&errand->parcel->failure.error, why);
+    /* A secret's file may be gone for a moment while it is renewed, which is no entry's fault. */
+    if (why->kind == ERROR_USAGE)
+        errand->parcel->failure.error.kind = ERROR_UNREACHABLE;
     finish(http, errand);
 }
 

@@ -99,7 +99,8 @@ static void a_long_wait_needs_a_person_until_it_ends(void **state)
     assert_contains(column(story_alerts(&story), "advice"), "eoio skip");
     story_stage(&story, "a_1.xml");
     story_run(&story, 0);
-    assert_string_equal(story_alarms(&story), "gap:raised gap:cleared");
+    assert_string_equal(story_alarms(&story), "waiting:raised waiting:cleared");
+    assert_string_equal(column(story_alerts(&story), "cause"), "gap gap");
 }
 
 static void a_stray_file_is_told_once(void **state)

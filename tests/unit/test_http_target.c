@@ -262,6 +262,19 @@ static void secrets_that_a_server_quotes_are_taken_out(void **state)
     assert_in_range(strlen(send_order()->failure.error.text), 2000, 2100);
 }
 
+static void a_token_file_is_read_anew_and_its_absence_is_an_outage(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    settings.http.access.token.file = (char *)format("%s/token", folder);
+    assert_string_equal(parcel_fate(send_order()), "outage");
+    put_file(folder, "token", "first\n");
+    send_order();
+    put_file(folder, "token", "\xef\xbb\xbfsecond\r\n");
+    send_order();
+    assert_string_equal(sent("authorization"), "Bearer first Bearer second");
+}
+
 static void lanes_share_one_oauth_token_until_it_is_turned_away(void **state)
 {
     (void)state;
@@ -364,6 +377,8 @@ int main(void)
             check_sends_nothing_and_distrusts_a_probe_that_always_agrees, set_up, tear_down),
         cmocka_unit_test_setup_teardown(secrets_that_a_server_quotes_are_taken_out, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_token_file_is_read_anew_and_its_absence_is_an_outage,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(lanes_share_one_oauth_token_until_it_is_turned_away, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(failing_to_get_a_token_is_never_an_unknown_send, set_up,
