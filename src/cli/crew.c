@@ -42,10 +42,14 @@ static bool work_once(struct worker *worker)
 {
     const struct crew *crew = worker->crew;
     struct error *err = &worker->error;
+    if (crew->watching)
+        log_say(&worker->log, LOG_INFO, "watching %s", worker->job->staging.folder.url);
     struct run_parts parts = run_parts_new(worker->job, &worker->log);
     bool ok = crew->watching ? run_watch(worker->job, &parts, &worker->result, err)
                              : run_batch(worker->job, &parts, crew->wait, &worker->result, err);
     run_parts_free(&parts);
+    /* A watch that was stopped while it waited for its turn has ended in good order. */
+    ok = ok || (crew->watching && err->kind == ERROR_BUSY);
     if (ok)
         error_clear(err);
     else
@@ -53,23 +57,43 @@ static bool work_once(struct worker *worker)
     return ok;
 }
 
-/* The other jobs keep the process alive, so no service manager would start this one again. */
-static bool pause_for_another_try(const struct worker *worker)
+static bool pause_a_while(void)
 {
-    if (!worker->crew->watching || worker->crew->count == 1)
-        return false;
-    log_say(&worker->log, LOG_WARNING, "this job stands still; trying again in a minute");
     int64_t end = world_ticks() + STORE_PAUSE;
     while (!stop_requested() && world_ticks() < end)
         world_real.sleep(&world_real, NAP);
     return !stop_requested();
 }
 
+static bool store_opens(const struct settings *job)
+{
+    struct error err = {0};
+    struct store *store = store_open(job->state, job->name, &err);
+    store_close(store);
+    error_clear(&err);
+    return store != NULL;
+}
+
+/* The other jobs keep the process alive, so no service manager would start this one again. The
+ * store is only looked at meanwhile, since each failed start would send another alert. */
+static bool wait_for_store(const struct worker *worker)
+{
+    if (!worker->crew->watching || worker->crew->count == 1 || stop_requested())
+        return false;
+    bool may_heal = worker->error.kind == ERROR_STORE && !store_opens(worker->job);
+    log_say(&worker->log, LOG_ERROR, "this job stands still until %s; the others go on",
+            may_heal ? "its store can be opened" : "watch is started again");
+    while (may_heal && pause_a_while())
+        if (store_opens(worker->job))
+            return true;
+    return false;
+}
+
 static void work(void *argument)
 {
     struct worker *worker = argument;
     int64_t start = world_ticks();
-    while (!work_once(worker) && pause_for_another_try(worker))
+    while (!work_once(worker) && wait_for_store(worker))
         error_clear(&worker->error);
     worker->took = world_ticks() - start;
 }

@@ -25,7 +25,8 @@ static bool open_for_decision(struct call *call, bool needs_lane, struct error *
         return error_set(err, ERROR_USAGE, "this job has no lanes; leave out --lane");
     if (has_lanes && needs_lane && !call_option(call, "lane"))
         return error_set(err, ERROR_USAGE, "this job has lanes; name one with --lane");
-    return call_open_store(call, OPEN_CREATE, err);
+    /* A lane exists only once one of its files has been received. */
+    return call_open_store(call, call_option(call, "lane") ? OPEN_EXISTING : OPEN_CREATE, err);
 }
 
 static void confirm(const struct call *call, const char *before, const char *what,

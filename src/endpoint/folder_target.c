@@ -177,7 +177,8 @@ static bool check(struct target *target, struct texts *notes, struct error *err)
 {
     struct folder *folder = (struct folder *)target;
     return folder_check(folder->fs, folder->settings->folder.path,
-                        folder->settings->direct ? NULL : folder->temporary, notes, err);
+                        folder->settings->direct ? NULL : folder->temporary, RENAMING_OR_DIRECT,
+                        notes, err);
 }
 
 static void release(struct target *target)

@@ -1,7 +1,9 @@
 #include "eoio/operate/check.h"
 
 #include "eoio/base/json.h"
-#include "eoio/operate/check_folder.h"
+#include "eoio/endpoint/folder_check.h"
+#include "eoio/flow/staged_name.h"
+#include "eoio/operate/check_names.h"
 #include "eoio/operate/examine.h"
 #include "eoio/store/journal.h"
 
@@ -42,17 +44,22 @@ static bool may_write(const char *folder, struct error *err)
     return ok;
 }
 
-/* Returns whether the job has yet to deliver its first file. */
-static bool check_state(struct checker *checker)
+/* What the store says about staged names. */
+struct history {
+    char *store; /* Its id, or NULL. */
+    int64_t delivered;
+};
+
+static struct history check_state(struct checker *checker)
 {
     const struct settings *job = checker->job;
     struct error err = {0};
-    int64_t delivered = 0;
+    struct history history = {0};
     struct store *store = store_open(job->state, job->name, &err);
     bool ok = err.kind == ERROR_NOT_FOUND;
     if (store) {
         store_view(store);
-        delivered = journal_total(store, "delivered");
+        history = (struct history){text_copy(store_id(store)), journal_total(store, "delivered")};
         ok = store_end(store, &err);
     }
     if (!ok || !may_write(job->state, &err))
@@ -62,30 +69,52 @@ static bool check_state(struct checker *checker)
                   store ? "the store is in" : "the first run will create the store in", job->state);
     store_close(store);
     error_clear(&err);
-    return delivered == 0;
+    return history;
 }
 
-static void check_staging(struct checker *checker, bool fresh)
+/* Frees the notes, and makes a problem of `err` if it holds one. */
+static void tell(struct checker *checker, const char *part, struct texts *notes, struct error *err)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        check_say(checker, part, REMARK_FINE, "%s", notes->items[i]);
+    if (err->kind)
+        check_fail(checker, part, err);
+    texts_free(notes);
+}
+
+static void try_folder(struct checker *checker, const char *part, struct fs *fs, const char *path,
+                       enum renaming renaming)
+{
+    struct texts notes = {0};
+    struct error err = {0};
+    folder_check(fs, path, path, renaming, &notes, &err);
+    tell(checker, part, &notes, &err);
+}
+
+static void check_staging(struct checker *checker, const struct history *history)
 {
     const struct fs_settings *folder = &checker->job->staging.folder;
     struct fs *fs = fs_new(folder);
-    if (check_folder_reach(checker, "staging", fs, folder) &&
-        check_folder_names(checker, fs, fresh))
-        check_folder_rights(checker, "staging", fs, folder, false);
+    struct error err = {0};
+    if (!fs->calls->connect(fs, &err))
+        check_fail(checker, "staging", &err);
+    else if (check_names(checker, fs, history->store, !history->delivered))
+        try_folder(checker, "staging", fs, folder->path, RENAMING_OPTIONAL);
     fs_free(fs);
 }
 
 static void check_target(struct checker *checker)
 {
-    struct target *target = target_new(&checker->job->target, checker->job->state);
+    const struct target_settings *settings = &checker->job->target;
+    struct target *target = target_new(settings, checker->job->state);
     struct texts notes = {0};
     struct error err = {0};
-    bool ok = target->calls->check(target, &notes, &err);
-    for (size_t i = 0; i < notes.count; i++)
-        check_say(checker, "target", REMARK_FINE, "%s", notes.items[i]);
-    if (!ok)
-        check_fail(checker, "target", &err);
-    texts_free(&notes);
+    if (target->calls->check(target, &notes, &err)) {
+        error_clear(&err);
+        if (settings->kind == TARGET_FOLDER)
+            check_say(checker, "target", REMARK_FINE, "reached %s", settings->label);
+    }
+    tell(checker, "target", &notes, &err);
     target_free(target);
 }
 
@@ -95,17 +124,18 @@ static void check_outlet(struct checker *checker, const char *part,
     if (!folder->url)
         return;
     struct fs *fs = fs_new(folder);
-    if (check_folder_reach(checker, part, fs, folder))
-        check_folder_rights(checker, part, fs, folder, true);
+    try_folder(checker, part, fs, folder->path, RENAMING_NEEDED);
     fs_free(fs);
 }
 
 void check_job(struct checker *checker)
 {
-    check_staging(checker, check_state(checker));
+    struct history history = check_state(checker);
+    check_staging(checker, &history);
     check_target(checker);
     check_outlet(checker, "ack", &checker->job->ack);
     check_outlet(checker, "dead", &checker->job->dead_copy);
+    free(history.store);
 }
 
 static char *compose_test_alert(const struct settings *job)
@@ -169,7 +199,7 @@ void check_file(struct checker *checker, const char *name, const struct source *
     struct error err = {0};
     char *lane = NULL;
     struct position position = {0};
-    if (!pattern_match(checker->job->pattern, name, &lane, &position, &err)) {
+    if (!staged_name_parse(checker->job, name, &lane, &position, &err)) {
         check_say(checker, "sequence", REMARK_NOTE,
                   "tried as number 1, though it would stay in staging under the name %s: %s", name,
                   err.text);

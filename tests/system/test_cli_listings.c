@@ -66,7 +66,7 @@ static void assert_harmless(struct outcome outcome)
     const char *text = format("%s%s", outcome.out, outcome.err);
     for (const char *at = text; *at; at++)
         assert_true(*at == '\n' || (unsigned char)*at >= ' ');
-    assert_lacks(text, "\xe2\x80\xae");
+    assert_lacks(text, "\xe2\x80\xac");
     assert_lacks(text, "\xc2\x9b");
     json_t *as_utf8 = json_string(text);
     assert_non_null(as_utf8);

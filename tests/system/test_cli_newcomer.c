@@ -55,7 +55,8 @@ static void four_commands_lead_to_a_first_delivery(void **state)
     assert_contains(screen, fingerprint_of(new.to->host_key));
 
     const char *report = assert_exit(eoio("check", new.job), 0).out;
-    assert_contains(report, "atomic rename: yes, fsync: yes");
+    assert_contains(report, "staging    renames are atomic");
+    assert_contains(report, "target     files are synced");
     assert_contains(report, "order_1.xml is number 1");
     assert_string_equal(listing(new.in), "order_1.xml order_2.xml");
     assert_string_equal(listing(new.out), "");

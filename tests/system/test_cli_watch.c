@@ -141,6 +141,9 @@ static void a_hold_takes_effect_between_two_sends(void **state)
     wait_until(web_count(web, "/orders") == 1);
 
     assert_contains(assert_exit(eoio("run", orders.job), 75).out, "another run is at work");
+    struct child second = eoio_start("watch", orders.job);
+    wait_until(strstr(get_file(second.folder, "err"), "trying again"));
+    assert_exit(child_kill(second, SIGTERM), 0);
     assert_exit(eoio("hold", orders.job, "--reason", "ERP upgrade"), 0);
     web_release(web);
     assert_contains(assert_exit(child_finish(run), 75).out, "1 delivered, 2 queued");
@@ -154,9 +157,13 @@ static void a_live_watch_follows_hold_release_and_skip(void **state)
 {
     (void)state;
     struct office orders = office(.more = "[sequence]\npattern = {lane}_{seq}.txt");
-    assert_contains(assert_exit(eoio("hold", orders.job, "--lane", "ACME"), 0).err, "new store");
+    assert_contains(assert_exit(eoio("hold", orders.job), 0).err, "new store");
     struct child watch = eoio_start("watch", orders.job);
     office_stage(&orders, "acme_1.txt acme_3.txt zeta_1.txt");
+    wait_until(text_equal(listing(orders.in), ""));
+    assert_exit(eoio("hold", orders.job, "--lane", "ACME"), 0);
+    assert_string_equal(listing(orders.out), "");
+    assert_exit(eoio("release", orders.job), 0);
     wait_until(has_file(orders.out, "zeta_1.txt"));
     assert_false(has_file(orders.out, "acme_1.txt"));
 
