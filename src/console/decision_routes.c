@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/console/route.h"
+#include "eoio/operate/examine.h"
 #include "eoio/operate/letters.h"
 
 #include <stdlib.h>
@@ -42,7 +43,9 @@ static bool replace(const struct desk *desk, const struct exchange *exchange, js
     /* A request that lost its body must not send an empty order on its way. */
     if (!correction.size)
         return error_set(err, ERROR_USAGE, "the correction is empty");
-    bool ok = read_id(exchange, &id, err) && letters_replace(desk, id, &correction, &new_id, err);
+    bool ok = read_id(exchange, &id, err) &&
+              examine_correction(desk->job, desk->store, id, &correction, err) &&
+              letters_replace(desk, id, &correction, &new_id, err);
     json_put_number(answer, "id", new_id);
     return ok;
 }

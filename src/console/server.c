@@ -71,6 +71,8 @@ static unsigned status_of(enum error_kind kind)
         return MHD_HTTP_BAD_REQUEST;
     case ERROR_NOT_FOUND:
         return MHD_HTTP_NOT_FOUND;
+    case ERROR_INVALID:
+        return MHD_HTTP_UNPROCESSABLE_CONTENT;
     case ERROR_FAILED:
         return MHD_HTTP_CONFLICT;
     default:

@@ -15,6 +15,29 @@ enum {
     HOUR = 3600 * 1000,
 };
 
+static json_t *describe_trouble(const char *name, struct error *err)
+{
+    json_t *status =
+        json_pack("{sossso}", "job", json_bytes(name), "standing",
+                  status_standing_name(STANDING_NEEDS_PERSON), "error", json_bytes(err->text));
+    error_clear(err);
+    return memory_must(status);
+}
+
+typedef json_t *status_reader(struct exchange *exchange, struct error *err);
+
+/* A job that cannot be read shows as {job, standing, error}, and hides no other. */
+static json_t *read_all(struct exchange *exchange, status_reader *read, struct error *err)
+{
+    const struct texts *names = &exchange->console->names;
+    json_t *statuses = memory_must(json_array());
+    for (size_t i = 0; i < names->count; i++) {
+        json_t *status = exchange_open(exchange, names->items[i], err) ? read(exchange, err) : NULL;
+        json_array_append_new(statuses, status ? status : describe_trouble(names->items[i], err));
+    }
+    return statuses;
+}
+
 static json_t *read_status(struct exchange *exchange, struct error *err)
 {
     enum standing standing = STANDING_CLEAR;
@@ -30,16 +53,10 @@ static bool session(struct exchange *exchange, struct error *err)
     return exchange_answer_json(exchange, answer);
 }
 
-/* A job that cannot be read fails the scrape: left out, it would raise no alarm. */
 static bool metrics(struct exchange *exchange, struct error *err)
 {
-    const struct texts *names = &exchange->console->names;
-    json_t *statuses = memory_must(json_array());
-    bool ok = true;
-    for (size_t i = 0; ok && i < names->count; i++)
-        ok = exchange_open(exchange, names->items[i], err) &&
-             json_array_append_new(statuses, read_status(exchange, err)) == 0;
-    char *text = ok ? metrics_text(statuses) : NULL;
+    json_t *statuses = read_all(exchange, read_status, err);
+    char *text = metrics_text(statuses);
     json_decref(statuses);
     return exchange_answer_text(exchange, "text/plain; version=0.0.4; charset=utf-8", text);
 }
@@ -115,21 +132,9 @@ static json_t *read_for_page(struct exchange *exchange, struct error *err)
     return NULL;
 }
 
-/* A job that cannot be read shows as {job, standing, error}, and hides no other. */
 static bool jobs(struct exchange *exchange, struct error *err)
 {
-    const struct texts *names = &exchange->console->names;
-    json_t *statuses = memory_must(json_array());
-    for (size_t i = 0; i < names->count; i++) {
-        const char *name = names->items[i];
-        json_t *status = exchange_open(exchange, name, err) ? read_for_page(exchange, err) : NULL;
-        if (!status)
-            status = json_pack("{sossso}", "job", json_bytes(name), "standing", "attention",
-                               "error", json_bytes(err->text));
-        json_array_append_new(statuses, status);
-        error_clear(err);
-    }
-    return exchange_answer_json(exchange, statuses);
+    return exchange_answer_json(exchange, read_all(exchange, read_for_page, err));
 }
 
 static json_t *count_bars(struct store *store, int64_t now, int64_t step, int64_t count)

@@ -1,0 +1,35 @@
+#!/bin/sh
+# Hands a job's audit log to auditors who have no access to its store. Run it from cron:
+#
+#     export-audit.sh JOB FOLDER [PRIVATE_KEY]
+#
+# Each call adds a folder named after the time, with the log, its seal and a report. The log is
+# checked against the seal of the call before, so a history that was cut or rewritten fails here.
+set -eu
+
+job=${1:?usage: export-audit.sh JOB FOLDER [PRIVATE_KEY]}
+folder=${2:?usage: export-audit.sh JOB FOLDER [PRIVATE_KEY]}
+key=${3:-}
+eoio=${EOIO:-eoio}
+
+previous=
+for seal in "$folder"/[0-9]*/seal; do
+    if [ -f "$seal" ]; then previous=$seal; fi
+done
+
+# Under a dot name until it is whole.
+name=$(date -u +%Y%m%dT%H%M%S.%NZ)
+work=$folder/.$name
+mkdir "$work"
+trap 'rm -rf "$work"' EXIT
+"$eoio" audit export "$job" >"$work/audit.jsonl"
+
+# A log that fails is handed over too, as evidence, but gets no seal.
+status=0
+"$eoio" audit report --file "$work/audit.jsonl" ${previous:+--seal "$previous"} \
+    >"$work/report.html" || status=$?
+if [ "$status" -eq 0 ]; then
+    "$eoio" audit seal --file "$work/audit.jsonl" ${key:+--key "$key"} >"$work/seal"
+fi
+mv "$work" "$folder/$name"
+exit "$status"

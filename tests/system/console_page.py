@@ -1,0 +1,195 @@
+"""Uses the console as people would: console_page.py URL OPERATOR_TOKEN AUDITOR_TOKEN FOLDER
+
+The jobs ORDERS and INVOICES are served as tests/support/console.h describes them.
+"""
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.common.exceptions import TimeoutException, WebDriverException
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.ui import WebDriverWait
+
+
+def start_browser(folder):
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser")
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-quic",
+        "disable-sync",
+        "disable-background-networking",
+        "disable-component-update",
+        "disable-dev-shm-usage",
+        "no-first-run",
+        "no-proxy-server",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "window-size=1280,900",
+        f"user-data-dir={folder}/profile",
+    ):
+        options.add_argument("--" + flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.add_experimental_option("prefs", {"download.default_directory": str(folder)})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+
+class Page:
+    def __init__(self, browser, url, folder):
+        self.browser, self.url, self.folder = browser, url, folder
+
+    def text(self):
+        return self.browser.find_element(By.TAG_NAME, "body").text
+
+    def wait(self, what, condition):
+        patience = WebDriverWait(self.browser, 60, 0.05, [WebDriverException])
+        try:
+            return patience.until(lambda _: condition())
+        except TimeoutException:
+            sys.exit(f"gave up waiting for {what} on:\n{self.text()}\n{self.errors()}")
+
+    def see(self, *texts):
+        self.wait(texts, lambda: all(text in self.text() for text in texts))
+
+    def go(self, place):
+        self.browser.get(f"{self.url}/#{place}")
+
+    def click(self, label, within=""):
+        path = f"{within}//*[self::a or self::button][starts-with(normalize-space(), '{label}')]"
+        self.wait(label, lambda: self.browser.find_element(By.XPATH, path).click() or True)
+
+    def all(self, selector):
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def type(self, selector, text):
+        field = self.wait(selector, lambda: [f for f in self.all(selector) if f.is_displayed()][:1])
+        field[0].clear()
+        field[0].send_keys(text)
+
+    def downloaded(self, name):
+        path = self.folder / name
+        return self.wait(name, lambda: path.exists() and path.read_bytes())
+
+    def errors(self):
+        return [entry["message"] for entry in self.browser.get_log("browser")]
+
+
+def a_wrong_token_is_told_and_a_right_one_shows_all_jobs(page, token):
+    page.go("")
+    page.type("#token", "wrong\n")
+    page.see("the token is missing or wrong")
+    assert "ORDERS" not in page.text()
+    assert all("401" in error for error in page.errors())
+    page.type("#token", token + "\n")
+    page.see("All jobs", "ORDERS", "INVOICES", "Needs a person")
+
+
+def lanes_draw_their_gaps_and_names_stay_text(page):
+    page.click("ORDERS")
+    page.see("2–3 missing", "4–5", "6 missing", "1 dead", "<i>x", "1 delivered")
+    assert not page.all(".lanes i")
+    page.type("input[type=search]", "bol")
+    page.wait("one lane", lambda: len(page.all(".lanes tbody tr")) == 1)
+
+
+def a_dead_letter_shows_as_text_and_downloads_as_it_is(page):
+    page.click("Dead letters")
+    page.click("bolt_1.xml")
+    page.see("<img src=x onerror=alert(1)>BAD Müller", "<b>no such material</b>", "Received as")
+    assert not page.all("main img, main b")
+    page.click("Download")
+    assert page.downloaded("bolt_1.xml").endswith("BAD Müller\r\n</order>\r\n".encode())
+
+
+def a_correction_needs_a_change_and_a_reason(page):
+    page.click("Correct")
+    page.type("[name=user]", "Ann Lee\n")
+    assert page.all("dialog[open] [name=reason]:invalid")
+    page.type("[name=reason]", "wrong material\n")
+    page.see("Nothing was changed")
+    page.type("textarea", page.all("textarea")[0].get_property("value").replace("BAD", "good"))
+    page.click("Correct", "//dialog")
+    page.see("Recorded", "No dead letters")
+
+
+def a_gap_is_skipped_under_the_remembered_name(page):
+    page.click("Overview")
+    page.click("Skip", "//tr[contains(., 'acme')]")
+    page.see("Give up on number 2–3 of lane acme")
+    page.type("[name=reason]", "never sent\n")
+    page.wait("the decision", lambda: not page.all("dialog[open]"))
+
+
+def an_auditor_searches_and_verifies_but_cannot_decide(page, token):
+    page.go("token=" + token)
+    page.see("Read-only", "INVOICES")
+    assert token not in page.browser.current_url
+    page.go("job=INVOICES&view=letters")
+    page.click("bolt_1.xml")
+    page.see("Payload")
+    assert [button.text for button in page.all("main button")] == ["Download"]
+
+    page.go("job=ORDERS&view=audit")
+    page.type("[name=text]", "wrong MATERIAL\n")
+    page.see("decided by Ann Lee (console): wrong material", "1 record")
+    page.click("Verify")
+    page.see("Verified: ")
+    page.click("Report")
+    assert b"wrong material" in page.downloaded("ORDERS-report.html")
+    page.click("bolt_1.xml")
+    page.see("The story of bolt_1.xml", "Dead letter (rejected)", "Replaced by entry")
+
+
+def it_follows_a_dark_and_narrow_screen(page):
+    def background():
+        return page.all("body")[0].value_of_css_property("background-color")
+
+    light = background()
+    dark = {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
+    phone = {"width": 375, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+    page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", dark)
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    assert background() != light
+    for view, text in (("", "6 missing"), ("letters", "rejected"), ("audit", "Settings in force")):
+        page.go("job=INVOICES&view=" + view)
+        page.see(text)
+        assert page.browser.execute_script("return document.documentElement.scrollWidth") <= 375
+
+
+def the_browser_understands_every_style(page):
+    for sheet in Path("src").glob("**/*.css"):
+        styles = re.findall(r"([-\w]+: [^;{}\n]+);", sheet.read_text())
+        unknown = "return arguments[0].filter(style => !CSS.supports(style))"
+        assert styles and page.browser.execute_script(unknown, styles) == [], sheet
+
+
+def signing_out_leaves_nothing(page):
+    page.click("Sign out")
+    page.see("Sign in")
+    assert "INVOICES" not in page.browser.page_source
+
+
+def main(url, operator, auditor, folder):
+    with start_browser(folder) as browser:
+        page = Page(browser, url, Path(folder))
+        a_wrong_token_is_told_and_a_right_one_shows_all_jobs(page, operator)
+        lanes_draw_their_gaps_and_names_stay_text(page)
+        a_dead_letter_shows_as_text_and_downloads_as_it_is(page)
+        a_correction_needs_a_change_and_a_reason(page)
+        a_gap_is_skipped_under_the_remembered_name(page)
+        an_auditor_searches_and_verifies_but_cannot_decide(page, auditor)
+        it_follows_a_dark_and_narrow_screen(page)
+        the_browser_understands_every_style(page)
+        signing_out_leaves_nothing(page)
+        errors = page.errors()
+        assert not errors, errors
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,211 @@
+/* What auditors read: exports, traces, suspected duplicates and the report. */
+
+#include "eoio/audit/plot.h"
+#include "eoio/base/json.h"
+#include "support/chronicle.h"
+
+#include <string.h>
+
+#define output(...) assert_exit(eoio("audit", __VA_ARGS__), 0).out
+
+static const char two_lanes[] = "received a:1; received b:1; delivered a:1; wait 3600;"
+                                "delivered b:1";
+
+static size_t occurrences(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (text = strstr(text, part); text; text = strstr(text + 1, part))
+        count++;
+    return count;
+}
+
+/* As an independent reader sees it: an array of objects. */
+static json_t *read_csv(const char *text)
+{
+    const char *program = "import csv, json, sys; print(json.dumps(list(csv.DictReader("
+                          "open(sys.argv[1], encoding='utf-8-sig', newline='')))))";
+    const char *path = put_file(scratch(), "export.csv", text);
+    return parse_json(assert_exit(command("/usr/bin/python3", "-c", program, path), 0).out);
+}
+
+#define exported(...) column(read_csv(output("export", "--format", "csv", __VA_ARGS__)), "n")
+
+static void json_lines_are_the_chain_itself(void **state)
+{
+    (void)state;
+    json_t *records = chronicle(two_lanes);
+    assert_string_equal(output("export", chronicle_job(records)), chronicle_text(records));
+}
+
+static void filters_select_by_time_lane_and_event(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(chronicle(two_lanes));
+    assert_string_equal(exported(job), "1 2 3 4 5");
+    assert_string_equal(exported(job, "--lane", "B"), "3 5");
+    assert_string_equal(exported(job, "--event", "Delivered"), "4 5");
+    assert_string_equal(
+        exported(job, "--since", "2026-01-01T00:00:01Z", "--until", "2026-01-01T00:00:03Z"), "2 3");
+    assert_string_equal(exported(job, "--since", "2026-01-01T00:30", "--lane", "a"), "");
+    assert_contains(assert_exit(eoio("audit", "export", job, "--event", "deliverd"), 2).err,
+                    "the nearest is \"delivered\"");
+    assert_exit(eoio("audit", "export", job, "--since", "2026-02-01", "--until", "2026-01-01"), 2);
+}
+
+static void csv_cells_stay_text_in_a_spreadsheet(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"=1+1", "'=1+1"},
+        {" +1", "' +1"},
+        {"-1", "'-1"},
+        {"@SUM(A1)", "'@SUM(A1)"},
+        {"\t=1", "\\x09=1"},
+        {"a;=1;b", "a;'=1;b"},
+        {"two\nlines, \"quoted\"", "two\\nlines, \"quoted\""},
+        {"Müller", "Müller"},
+        {"007", "'007"},
+        {"20261231093000000001", "'20261231093000000001"},
+        {"4500001234", "4500001234"},
+    };
+    json_t *records = chronicle("");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        json_array_append_new(records, json_pack("{ssssss}", "event", "received", "file",
+                                                 cases[i][0], "kind", cases[i][0]));
+    json_t *rows = read_csv(output("export", chronicle_job(records), "--format", "csv"));
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(json_get_text(json_array_get(rows, i + 1), "file"), cases[i][1]);
+    assert_string_equal(json_get_text(json_array_get(rows, 1), "details"), "{\"kind\":\"=1+1\"}");
+}
+
+static void a_trace_tells_one_files_story(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(
+        chronicle("received 1; received 2; dead 1 reason=rejected error=no\x1b[2J;"
+                  "requeued 1 user=ann reason=fixed; delivered 1 target=erp reference=4711"));
+    assert_string_equal(output("trace", job, "1.xml"),
+                        "2026-01-01T00:00:01.000Z  entry 1  Received as number 1, 100 bytes\n"
+                        "2026-01-01T00:00:03.000Z  entry 1  Dead letter (rejected): no\\x1b[2J\n"
+                        "2026-01-01T00:00:04.000Z  entry 1  Queued again, decided by ann: fixed\n"
+                        "2026-01-01T00:00:05.000Z  entry 1  Delivered to erp, reference 4711\n");
+    assert_string_equal(column(parse_json(output("trace", job, "2.xml", "--json")), "event"),
+                        "received");
+    assert_contains(assert_exit(eoio("audit", "trace", job, "3.xml"), 1).err,
+                    "no file named 3.xml");
+}
+
+static void equal_fields_or_bytes_are_suspected_though_keys_differ(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(
+        chronicle("delivered 1 business_key=A fields=acme/90; delivered 2 fields=acme/70;"
+                  "delivered 3 business_key=B fields=acme/90; wait 3600;"
+                  "delivered 4 sha256=ff fields=x; delivered 5 sha256=ff fields=x;"
+                  "delivered 6 fields=acme/70 duplicate; received 7 sha256=ff"));
+    json_t *groups = parse_json(output("duplicates", job, "--json"));
+    assert_string_equal(column(groups, "same"), "fields bytes");
+    assert_string_equal(column(json_object_get(json_array_get(groups, 0), "deliveries"), "file"),
+                        "1.xml 3.xml");
+    assert_string_equal(column(json_object_get(json_array_get(groups, 1), "deliveries"), "file"),
+                        "4.xml 5.xml");
+    assert_contains(output("duplicates", job), "3.xml  key B\n");
+    assert_lacks(output("duplicates", job, "--since", "2026-01-01T00:30"), "acme");
+    assert_string_equal(output("duplicates", job, "--since", "2026-02-01"),
+                        "No suspected duplicates.\n");
+}
+
+/* The text of a report's list: each cell after a bar, and each row on a line. */
+static const char *list_of(const char *page, const char *title)
+{
+    struct buffer out = {0};
+    assert_contains(page, format("<h2>%s", title));
+    const char *at = strstr(page, format("<h2>%s", title));
+    const char *end = strstr(at + 1, "<h2>");
+    for (; at < end; at += strcspn(at, "<")) {
+        buffer_text(&out, strncmp(at, "<td", 3) ? "" : "|");
+        at = strchr(at, '>') + 1;
+        buffer_add(&out, at, strcspn(at, "<"));
+    }
+    return keep(buffer_take(&out));
+}
+
+static void the_report_lists_each_gap_with_how_it_ended(void **state)
+{
+    (void)state;
+    const char *log = chronicle_file(
+        "received a:2; wait 299; received a:1; delivered a:1; delivered a:2;"
+        "received a:3; received a:4; dead a:3; wait 60; received a:3b; replaced a:3 by=a:3b;"
+        "delivered a:3b; delivered a:4;"
+        "received b:4; wait 59; skipped b:1-3 user=ann reason=lost; delivered b:4;"
+        "received b:6; received b:9");
+    const char *gaps = list_of(output("report", "--file", log), "Gaps");
+    assert_contains(gaps, "Gaps that held a lane 4\n");
+    assert_contains(gaps, "|2026-01-01T00:00:01.000Z|a|1|5m|arrived\n");
+    assert_contains(gaps, "|b|1 to 3|1m|skipped\n");
+    assert_contains(gaps, "|b|5||still open\n");
+    assert_contains(gaps, "|b|7 to 8||still open\n");
+}
+
+static void the_report_says_who_decided_what_and_why_as_text(void **state)
+{
+    (void)state;
+    const char *log = chronicle_file(
+        "skipped 1 user=ann reason=<script>; received 2; delivered 2; duplicate 2b kind=resend;"
+        "received 1 file=a&b; dead 1 file=a&b reason=late; requeued 1 file=a&b user=bo reason=ok;"
+        "delivered 1 file=a&b out_of_order");
+    const char *page = output("report", "--file", log);
+    assert_contains(page, "Verified, with deliveries that went out of order");
+    assert_contains(list_of(page, "Skipped"), "|Gave up on number 1|ann|&#60;script&#62;\n");
+    assert_contains(list_of(page, "Manual"), "|a&#38;b|Queued again|bo|ok\n");
+    assert_contains(list_of(page, "Duplicates"), "|2b.xml|Duplicate (resend)\n");
+    assert_contains(list_of(page, "Deliveries out"), "|Delivered out of order\n");
+    assert_int_equal(occurrences(page, "<circle"), 2);
+    assert_lacks(page, "<script");
+    assert_lacks(page, "://");
+
+    page = output("report", "--file", log, "--rows", "1");
+    assert_contains(list_of(page, "Manual"), "For all, use --rows 2");
+    assert_lacks(page, "Queued again");
+    page = output("report", "--file", log, "--since", "2026-01-01T00:00:04Z");
+    assert_contains(list_of(page, "Manual"), "Manual decisions 1\n");
+}
+
+static void a_report_on_a_faulty_log_says_so_first(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(chronicle("received 2; delivered 2"));
+    const char *page = assert_exit(eoio("audit", "report", job), 1).out;
+    assert_ptr_equal(strstr(page, "<h2>"), strstr(page, "<h2>Failed"));
+    assert_contains(page, "number 2 overtakes 1");
+}
+
+static void a_plot_of_a_million_stays_small_and_keeps_its_exceptions(void **state)
+{
+    (void)state;
+    static struct plot plot;
+    struct buffer out = {0};
+    for (int64_t i = 1; i <= 1000000; i++)
+        plot_add(&plot, (struct plot_point){i, i}, i % 300001 == 0);
+    plot_draw(&plot, &out);
+    assert_in_range(occurrences(out.data, "<circle"), PLOT_POINTS / 2, PLOT_POINTS + 3);
+    assert_int_equal(occurrences(strstr(out.data, "rings"), "<circle"), 3);
+    assert_contains(out.data, "One delivery in 512 is drawn");
+    buffer_free(&out);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(json_lines_are_the_chain_itself),
+        cmocka_unit_test(filters_select_by_time_lane_and_event),
+        cmocka_unit_test(csv_cells_stay_text_in_a_spreadsheet),
+        cmocka_unit_test(a_trace_tells_one_files_story),
+        cmocka_unit_test(equal_fields_or_bytes_are_suspected_though_keys_differ),
+        cmocka_unit_test(the_report_lists_each_gap_with_how_it_ended),
+        cmocka_unit_test(the_report_says_who_decided_what_and_why_as_text),
+        cmocka_unit_test(a_report_on_a_faulty_log_says_so_first),
+        cmocka_unit_test(a_plot_of_a_million_stays_small_and_keeps_its_exceptions),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,330 @@
+/* The console as an HTTP client meets it. */
+
+#include "eoio/audit/story.h"
+#include "eoio/base/buffer.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+#include "support/chronicle.h"
+#include "support/console.h"
+#include "support/web.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+struct request {
+    const char *path;
+    const char *token;
+    const char *header;
+    const char *body; /* Makes it a POST. */
+    const char *ca_file;
+};
+
+struct reply {
+    long status; /* 0 without an answer. */
+    const char *head;
+    const char *body;
+};
+
+static size_t collect(char *bytes, size_t size, size_t count, void *buffer)
+{
+    buffer_add(buffer, bytes, size * count);
+    return size * count;
+}
+
+static struct reply send_request(struct served served, struct request request)
+{
+    struct buffer head = {0};
+    struct buffer body = {0};
+    struct reply reply = {0};
+    struct curl_slist *headers = request.header ? curl_slist_append(NULL, request.header) : NULL;
+    if (request.token)
+        headers = curl_slist_append(headers, format("Authorization: Bearer %s", request.token));
+    CURL *curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_URL, format("%s%s", served.url, request.path));
+    curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, request.ca_file);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &head);
+    if (request.body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body);
+    curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
+    reply.head = keep(buffer_take(&head));
+    reply.body = keep(buffer_take(&body));
+    return reply;
+}
+
+static struct reply assert_status(struct reply reply, long status)
+{
+    if (reply.status != status)
+        fail_msg("HTTP %ld, expected %ld: %s", reply.status, status, reply.body);
+    return reply;
+}
+
+#define expect(status, served, ...)                                                                \
+    assert_status(send_request(served, (struct request){.path = __VA_ARGS__}), status)
+
+static json_t *get(struct served served, const char *path)
+{
+    return parse_json(expect(200, served, path, .token = served.auditor_token).body);
+}
+
+static const char *decide(struct served served, const char *query, const char *body, long status)
+{
+    const char *path = format("/api/decide?job=ORDERS&user=Ann+Lee&reason=ticket+7&%s", query);
+    return expect(status, served, path, .token = served.operator_token, .body = body).body;
+}
+
+static const char *letter_id(struct served served)
+{
+    return column(json_object_get(get(served, "/api/letters?job=ORDERS"), "letters"), "id");
+}
+
+static const char *found(struct served served, const char *query, const char *key)
+{
+    json_t *answer = get(served, format("/api/audit?job=ORDERS&%s", query));
+    return column(json_object_get(answer, "records"), key);
+}
+
+static void all_data_needs_a_token_in_the_header(void **state)
+{
+    (void)state;
+    static const char *const paths[] = {
+        "/metrics",    "/api/session", "/api/jobs",    "/api/activity", "/api/letters",
+        "/api/letter", "/api/payload", "/api/preview", "/api/audit",    "/api/export",
+        "/api/verify", "/api/report",  "/api/decide",
+    };
+    struct served served = serve(chronicle_job(chronicle("")));
+    const char *token = served.operator_token;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        expect(401, served, format("%s?job=ORDERS&token=%s", paths[i], token));
+    expect(401, served, "/api/jobs", .token = token + 1);
+    expect(401, served, "/api/jobs", .token = format("%s0", token));
+    expect(401, served, "/api/jobs", .token = "");
+    expect(200, served, "/api/jobs", .token = token);
+
+    const char *head = expect(200, served, "/").head;
+    assert_contains(head, "Content-Security-Policy: default-src 'none'; script-src 'self';");
+    assert_contains(head, "X-Content-Type-Options: nosniff");
+    expect(404, served, "/job.ini");
+    served_stop(served);
+}
+
+static void tokens_are_generated_unless_given_and_then_never_shown(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(chronicle(""));
+    const char *file = put_file(scratch(), "token", "\xef\xbb\xbfsixteen-letters-long\r\n");
+    struct served first = serve(job);
+    struct served second = serve(job, "--token-file", file);
+    assert_int_equal(strlen(first.operator_token), 48);
+    assert_string_not_equal(first.operator_token, first.auditor_token);
+    assert_string_not_equal(first.auditor_token, second.auditor_token);
+    assert_contains(expect(200, second, "/api/session", .token = "sixteen-letters-long").body,
+                    "\"operator\":true");
+    served_stop(first);
+    assert_lacks(served_stop(second).out, "sixteen");
+
+#define refused(...) assert_exit(eoio("serve", "--listen", "127.0.0.1:0", __VA_ARGS__), 2).err
+    assert_contains(refused(job, "--token-file", put_file(scratch(), "t", "short")), "at least 16");
+    assert_contains(refused(job, "--token-file", file, "--auditor-token-file", file),
+                    "must differ");
+    assert_contains(refused(job, job), "has the same name");
+    assert_contains(refused(job, "--cert", file), "go together");
+    assert_contains(refused(job, "--cert", file, "--key", file), "not a certificate");
+}
+
+static void foreign_hosts_and_other_sites_are_refused(void **state)
+{
+    (void)state;
+    struct served served = serve(chronicle_job(chronicle("")), "--host", "eoio.test:443, b.test");
+#define with(status, line)                                                                         \
+    expect(status, served, "/api/jobs", .token = served.operator_token, .header = (line))
+    with(403, "Host: other.test");
+    with(403, "Host: localhost.other.test");
+    with(403, "Host: localhost:80@other.test");
+    with(200, "Host: LOCALHOST:9000");
+    with(200, "Host: [::1]:9000");
+    with(200, "Host: eoio.test");
+    with(200, "Host: b.test");
+    with(403, "Origin: http://other.test");
+    with(403, "Origin: http://127.0.0.1:1");
+    with(403, "Origin: null");
+    with(200, format("Origin: %s", served.url));
+    with(403, "Sec-Fetch-Site: cross-site");
+    with(403, "Sec-Fetch-Site: same-site");
+    expect(403, served, "/", .header = "Host: other.test");
+    served_stop(served);
+}
+
+static void tls_is_required_off_loopback_and_works(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(chronicle(""));
+    assert_contains(assert_exit(eoio("serve", job, "--listen", "0.0.0.0:0"), 2).err, "--cert");
+    assert_contains(assert_exit(eoio("serve", job, "--listen", "[::]:0"), 2).err, "--cert");
+    assert_contains(assert_exit(eoio("serve", job, "--listen", "8270"), 2).err, "127.0.0.1:8270");
+
+    const char *pem = web_certificate("127.0.0.1");
+    struct served served = serve(job, "--cert", pem, "--key", pem);
+    assert_true(text_starts(served.url, "https://"));
+    expect(200, served, "/api/jobs", .token = served.auditor_token, .ca_file = pem);
+    const char *taken = served.url + strlen("https://");
+    assert_contains(assert_exit(eoio("serve", job, "--listen", taken), 1).err, "already in use");
+    served.url = format("http://%s", taken);
+    expect(0, served, "/");
+    served_stop(served);
+}
+
+static void lanes_show_their_gaps_and_a_broken_job_hides_no_other(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    const char *folder = scratch();
+    const char *other = put_file(folder, "other.ini",
+                                 "[job]\nname = NEW\n[staging]\nurl = in\n"
+                                 "ready = rename\n[target]\nurl = out\n");
+    struct served served = serve(scene.job, other);
+    json_t *jobs = get(served, "/api/jobs");
+    assert_string_equal(column(jobs, "standing"), "attention clear");
+    json_t *lanes = json_object_get(json_array_get(jobs, 0), "lanes");
+    json_t *strip = json_object_get(json_array_get(lanes, 0), "strip");
+    assert_string_equal(column(lanes, "lane"), "acme bolt");
+    assert_string_equal(column(strip, "kind"), "missing queued missing queued");
+    assert_string_equal(column(strip, "from"), "2 4 6 7");
+    assert_string_equal(column(strip, "through"), "3 5 6 7");
+    assert_string_equal(column(get(served, "/api/jobs?lane=OL"), "lane_count"), "1 0");
+    assert_contains(column(get(served, "/api/activity?job=ORDERS&span=month"), "delivered"), "0 1");
+    assert_false(has_file(folder, "NEW.state"));
+
+    const char *metrics = expect(200, served, "/metrics", .token = served.auditor_token).body;
+    assert_contains(metrics, "\"NEW\"");
+    assert_exit(
+        command("sh", "-c", "promtool check metrics <\"$0\"", put_file(folder, "metrics", metrics)),
+        0);
+
+    put_file(folder, "other.ini", "[jbo]\n");
+    assert_string_equal(column(get(served, "/api/jobs"), "lane_count"), "2 -");
+    served_stop(served);
+}
+
+static void decisions_need_the_operators_token_a_name_and_a_reason(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *token = served.operator_token;
+    const char *hold = "/api/decide?job=ORDERS&action=hold";
+    const char *whole = format("%s&user=Ann&reason=test", hold);
+    size_t before = json_array_size(audit_records(scene.job, NULL));
+    expect(403, served, whole, .token = served.auditor_token, .body = "");
+    expect(405, served, whole, .token = token);
+    expect(400, served, format("%s&user=Ann&reason=+", hold), .token = token, .body = "");
+    expect(400, served, format("%s&reason=test", hold), .token = token, .body = "");
+    expect(413, served, whole, .token = token, .body = "", .header = "Content-Length: 67108865");
+    expect(411, served, whole, .token = token, .body = "x", .header = "Transfer-Encoding: chunked");
+    decide(served, "action=explode", "", 400);
+    decide(served, "action=discard", "", 400);
+    decide(served, "action=discard&id=999", "", 404);
+    decide(served, format("action=replace&id=%s", letter_id(served)), "", 400);
+    assert_int_equal(json_array_size(audit_records(scene.job, NULL)), before);
+
+    decide(served, "action=hold&lane=ACME", "", 200);
+    decide(served, "action=release&lane=acme", "", 200);
+    assert_string_equal(column(audit_records(scene.job, "held"), "user"), "Ann Lee (console)");
+    assert_string_equal(column(audit_records(scene.job, "released"), "reason"), "ticket 7");
+    served_stop(served);
+}
+
+static void a_correction_and_a_skip_let_the_next_run_go_on(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *id = letter_id(served);
+    struct reply payload = expect(200, served, format("/api/payload?job=ORDERS&id=%s", id),
+                                  .token = served.auditor_token);
+    assert_string_equal(payload.body, SCENE_BAD_PAYLOAD);
+    assert_contains(payload.head, "Content-Type: application/octet-stream");
+
+    const char *large = format("%01000000d\xff", 7);
+    decide(served, format("action=replace&id=%s", id), large, 200);
+    decide(served, "action=skip&lane=acme&from=2&through=3", "", 200);
+    assert_exit(eoio("run", scene.job), 75);
+    assert_string_equal(listing(scene.target),
+                        "acme_1.xml acme_4.xml acme_5.xml bolt_1.xml bolt_2.xml");
+    assert_string_equal(get_file(scene.target, "bolt_1.xml"), large);
+    assert_true(json_get_flag(get(served, "/api/verify?job=ORDERS"), "ok"));
+    assert_string_equal(
+        expect(200, served, "/api/export?job=ORDERS", .token = served.auditor_token).body,
+        eoio("audit", "export", scene.job).out);
+    served_stop(served);
+}
+
+static void each_verb_does_what_it_says(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    put_file(scene.staging, "cord_1.xml", format("BAD%0300000d", 0));
+    assert_contains(decide(served, "action=retry&id=all", "", 200), "\"count\":1");
+    assert_exit(eoio("run", scene.job), 1);
+    const char *ids = letter_id(served);
+    const char *last = strchr(ids, ' ') + 1;
+    const char *preview = format("/api/preview?job=ORDERS&id=%s", last);
+    assert_int_equal(strlen(expect(200, served, preview, .token = served.auditor_token).body),
+                     256 * 1024);
+
+    decide(served, format("action=confirm&id=%s", last), "", 200);
+    decide(served, format("action=discard&id=%s", letter_id(served)), "", 200);
+    assert_string_equal(found(served, "text=ann+lee&lane=bolt&event=requeued", "file"),
+                        "bolt_1.xml");
+    assert_string_equal(found(served, "event=confirmed", "file"), "cord_1.xml");
+    assert_string_equal(found(served, "event=discarded", "file"), "bolt_1.xml");
+    served_stop(served);
+}
+
+static void a_search_matches_values_and_goes_on_page_by_page(void **state)
+{
+    (void)state;
+    json_t *records = chronicle("received a:1 file=Müller\"1\".xml; received b:1;"
+                                "received b:2 sha256=0123456789abcdef");
+    for (int i = 0; i < 150; i++)
+        json_array_append_new(records, json_pack("{ss}", "event", "held"));
+    struct served served = serve(chronicle_job(records));
+    assert_string_equal(found(served, "text=m%C3%BCller%221", "n"), "2");
+    assert_string_equal(found(served, "text=file", "n"), "");
+    assert_string_equal(found(served, "text=012345", "n"), "");
+    assert_string_equal(found(served, "text=01234567", "n"), "4");
+    assert_string_equal(found(served, "lane=B", "n"), "4 3");
+    assert_int_equal(json_get_number(get(served, "/api/audit?job=ORDERS"), "before"), 55);
+    assert_true(text_starts(found(served, "before=55", "n"), "54 53 "));
+    assert_int_equal(json_get_number(get(served, "/api/audit?job=ORDERS&before=55"), "before"), 0);
+
+    json_t *step = get(served, format("/api/audit?job=ORDERS&before=%d", STORY_SEARCH_SPAN + 154));
+    assert_string_equal(column(json_object_get(step, "records"), "n"), "154");
+    assert_int_equal(json_get_number(step, "before"), 154);
+    expect(400, served, "/api/audit?job=ORDERS&since=soon", .token = served.auditor_token);
+    expect(404, served, "/api/audit?job=OTHER", .token = served.auditor_token);
+    served_stop(served);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_data_needs_a_token_in_the_header),
+        cmocka_unit_test(tokens_are_generated_unless_given_and_then_never_shown),
+        cmocka_unit_test(foreign_hosts_and_other_sites_are_refused),
+        cmocka_unit_test(tls_is_required_off_loopback_and_works),
+        cmocka_unit_test(lanes_show_their_gaps_and_a_broken_job_hides_no_other),
+        cmocka_unit_test(decisions_need_the_operators_token_a_name_and_a_reason),
+        cmocka_unit_test(a_correction_and_a_skip_let_the_next_run_go_on),
+        cmocka_unit_test(each_verb_does_what_it_says),
+        cmocka_unit_test(a_search_matches_values_and_goes_on_page_by_page),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
