@@ -16,6 +16,7 @@ struct held {
     uint64_t print; /* Of its name, size and hash. */
     bool decided;   /* A person, or its sender's correction, has sent it on. */
     bool dropped;   /* It may use up its number, but not be delivered. */
+    bool waits;     /* It is counted as waiting. */
 };
 
 struct order_check {
@@ -84,15 +85,15 @@ static struct held *hold(struct order_check *check, const char *id)
     return held;
 }
 
-static void drop(struct order_check *check, struct held *held)
+static void end_wait(struct order_check *check, struct held *held)
 {
-    check->verdict->waiting -= !held->dropped;
-    held->dropped = true;
+    check->verdict->waiting -= held->waits;
+    held->waits = false;
 }
 
 static void let_go(struct order_check *check, const struct subject *it)
 {
-    drop(check, it->held);
+    end_wait(check, it->held);
     table_remove(&check->entries, it->id.digits);
     free(it->held);
 }
@@ -110,7 +111,8 @@ static bool on_received(struct order_check *check, const struct subject *it, str
     if (it->held)
         return refuse(err, "its entry id is in use");
     struct held *held = hold(check, it->id.digits);
-    *held = (struct held){it->track, it->position, facts_of(it->record), held->decided, false};
+    *held =
+        (struct held){it->track, it->position, facts_of(it->record), held->decided, .waits = true};
     check->verdict->received++;
     check->verdict->waiting++;
     return true;
@@ -154,9 +156,11 @@ static bool on_passed(struct order_check *check, const struct subject *it, struc
 
 static bool on_duplicate(struct order_check *check, const struct subject *it, struct error *err)
 {
-    (void)it;
     (void)err;
     check->verdict->duplicates++;
+    /* Behind its lane, no `passed` follows. */
+    if (it->held && text_equal(text_in(it->record, "kind"), "business"))
+        end_wait(check, it->held);
     return true;
 }
 
@@ -173,8 +177,10 @@ static bool on_decision(struct order_check *check, const struct subject *it, str
 {
     const char *event = text_in(it->record, "event");
     it->held->decided = by_person(it->record);
-    if (text_equal(event, "discarded"))
-        drop(check, it->held);
+    if (text_equal(event, "discarded")) {
+        it->held->dropped = true;
+        end_wait(check, it->held);
+    }
     if (text_equal(event, "adopted"))
         it->held->position = it->position;
     return it->held->decided || refuse(err, "the decision names no user");

@@ -39,7 +39,9 @@ struct position track_due(const struct track *track, const struct order_rules *r
     if (track->started && !new_period)
         return track->next;
     struct position start = *offered;
-    if (!is_start(rules, offered->seq))
+    if (rules->wrap && !rules->first_lowest)
+        start.cycle = 1;
+    if (start.cycle != offered->cycle || !is_start(rules, offered->seq))
         start.seq = rules->first;
     return start;
 }

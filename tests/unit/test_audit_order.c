@@ -99,6 +99,7 @@ static void a_wrap_goes_on_in_the_next_cycle(void **state)
     assert_sound("config first=9 wrap=9;" SENT("9") SENT("2/1"));
     assert_sound("config first=9 wrap=9 wrap_to=0;" SENT("9") SENT("2/0"));
     assert_verdict("config first=9 wrap=9 wrap_to=0;" SENT("9") SENT("2/1"), "overtakes 0");
+    assert_verdict("config wrap=9;" SENT("2/1"), "overtakes 1 of another cycle");
     assert_verdict("config first=8 wrap=9;" SENT("8") SENT("2/1"), "overtakes 9 of another cycle");
 }
 
@@ -149,6 +150,8 @@ static void out_of_order_needs_a_mark_and_a_decision(void **state)
     assert_verdict(LATE "requeued 1 user=ann; delivered 1 out_of_order",
                    "2 delivered once each, 1 out of order by decision");
     assert_verdict(LATE "requeued 1 user=ann; delivered 1", "too late");
+    assert_lacks(judge(chronicle(LATE "requeued 1 user=ann; duplicate 1 kind=business")),
+                 "waiting");
     assert_verdict(LATE "delivered 1 out_of_order", "without anybody's decision");
     assert_verdict("received 2; requeued 2 user=ann; delivered 2 out_of_order",
                    "its lane had not passed it");

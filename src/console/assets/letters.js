@@ -63,7 +63,8 @@ function editable(bytes, letter) {
 
 function correction(letter, bytes) {
   const source = editable(bytes, letter);
-  const editor = source && h('textarea', {defaultValue: source.text, rows: 12, spellcheck: false});
+  const editor = source && h('textarea', {rows: 12, spellcheck: false});
+  if (editor) editor.defaultValue = source.text;
   const picker = h('input', {type: 'file', required: !source});
   const limit = size(session.upload_limit);
   return {
