@@ -13,8 +13,12 @@ LIBRARIES := libssh2 sqlite3 libxml-2.0 libxslt libexslt libcurl libcrypto libpc
 	libmicrohttpd
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
-ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
+endif
+# These must not run beside another goal. The makes that they start are parallel all the same.
+ifneq ($(filter clean packages demo test lint,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
 endif
 
 CFLAGS ?= -O2 -g

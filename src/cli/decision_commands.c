@@ -83,9 +83,21 @@ static bool hold(struct call *call, struct error *err)
     return set_hold(call, true, err);
 }
 
+static void tell_of_hold(void *log, const struct finding *finding)
+{
+    if (text_equal(finding->kind, "hold"))
+        log_advise(log, LOG_WARNING, finding->message, finding->advice);
+}
+
+/* The job and each lane have a hold of their own, so a release may not be the last one needed. */
 static bool release(struct call *call, struct error *err)
 {
-    return set_hold(call, false, err);
+    if (!set_hold(call, false, err))
+        return false;
+    fflush(stdout);
+    store_view(call->store);
+    survey_take(call->job, call->store, world_real.now(&world_real), tell_of_hold, &call->log);
+    return store_end(call->store, err);
 }
 
 static const char lane_help[] = "Which lane, in a job that has lanes";

@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LINE_WIDTH = 80,
+    OPTION_WIDTH = 18,
+};
+
 static const char introduction[] =
     "eoio takes numbered files from a staging folder and delivers them exactly once, in order.\n\n";
 
@@ -48,17 +53,29 @@ static char *spell_option(const struct command_option *option)
                        option->value ? option->value : "");
 }
 
-static char *spell_usage(const struct command *command)
+static char *spell_call(const struct command *command, bool optional_ones)
 {
     struct buffer line = {0};
     buffer_format(&line, "Usage: eoio %s %s", command->name, command->arguments);
     for (size_t i = 0; i < command_option_count(command); i++) {
         char *option = spell_option(&command->options[i]);
-        bool required = text_equal(command->required, command->options[i].name);
-        buffer_format(&line, required ? " %s" : " [%s]", option);
+        if (text_equal(command->required, command->options[i].name))
+            buffer_format(&line, " %s", option);
+        else if (optional_ones)
+            buffer_format(&line, " [%s]", option);
         free(option);
     }
+    buffer_text(&line, optional_ones ? "" : " [OPTIONS]");
     return buffer_take(&line);
+}
+
+static char *spell_usage(const struct command *command)
+{
+    char *usage = spell_call(command, true);
+    if (strlen(usage) <= LINE_WIDTH)
+        return usage;
+    free(usage);
+    return spell_call(command, false);
 }
 
 void help_command(const struct command *command)
@@ -70,7 +87,10 @@ void help_command(const struct command *command)
         printf("\n%s%s", command->details, text_ends(command->details, "\n") ? "" : "\n");
     for (size_t i = 0; i < command_option_count(command); i++) {
         char *option = spell_option(&command->options[i]);
-        printf("%s  %-22s %s\n", i ? "" : "\n", option, command->options[i].help);
+        printf("%s  %-*s", i ? "" : "\n", OPTION_WIDTH, option);
+        if (strlen(option) > OPTION_WIDTH)
+            printf("\n  %*s", OPTION_WIDTH, "");
+        printf("  %s\n", command->options[i].help);
         free(option);
     }
 }

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool add_record(void *history, int64_t n, const char *line)
 {
@@ -76,10 +77,20 @@ static void print_history(const json_t *history)
     columns_end(&table);
 }
 
+/* A receiver's words often run over several lines. */
+static void print_lines(const char *key, const char *text)
+{
+    for (; *text; key = "") {
+        size_t size = strcspn(text, "\r\n");
+        output_line("  %-10s%.*s", key, (int)size, text);
+        text += size + strspn(text + size, "\r\n");
+    }
+}
+
 void letter_page_print(const json_t *page)
 {
-    static const char *const keys[] = {"file",   "lane",   "period",   "seq",  "size",
-                                       "sha256", "reason", "attempts", "time", "error"};
+    static const char *const keys[] = {"file",   "lane",   "period",   "seq", "size",
+                                       "sha256", "reason", "attempts", "time"};
     output_line("%s: dead letter %" PRId64, json_get_text(page, "job"),
                 json_get_number(page, "id"));
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
@@ -89,6 +100,8 @@ void letter_page_print(const json_t *page)
         else if (json_string_length(value))
             output_line("  %-10s%s", keys[i], json_string_value(value));
     }
+    if (json_get_text(page, "error"))
+        print_lines("error", json_get_text(page, "error"));
     putchar('\n');
     print_history(json_object_get(page, "history"));
     if (json_get_text(page, "advice")) {

@@ -17,6 +17,7 @@ enum {
     NAP = 200,
     PROGRESS_INTERVAL = 100,
     FINDINGS_TOLD = 25,
+    LONG_SLEEP = 2000,
 };
 
 struct run {
@@ -29,6 +30,7 @@ struct run {
     void *task;
     int64_t nap; /* While waiting for them. */
     int64_t shown;
+    int64_t explained; /* The sleep until then was announced. */
 };
 
 static int64_t ticks(const struct run *run)
@@ -91,6 +93,20 @@ static void show_progress(struct run *run)
                  run->ledger.tally.delivered, run->choring && run->chores.poll ? ", polling" : "");
 }
 
+/* Whoever started a batch would take a silent minute for a hang. */
+static void explain_sleep(struct run *run, int64_t start, int64_t until)
+{
+    if (run->pace.watching || until == TIME_NEVER || until - start < LONG_SLEEP ||
+        start < run->explained || until == run->pace.review_at)
+        return;
+    run->explained = until;
+    char *duration = text_duration(until - start + 500);
+    log_say(run->ledger.log, LOG_INFO, "waiting %s %s", duration,
+            until == run->pace.poll_at ? "to see that the staged files have stopped changing"
+                                       : "for the next attempt");
+    free(duration);
+}
+
 /* Sleeps towards the next work. Returns false if there is none. */
 static bool idle(struct run *run, int64_t wake)
 {
@@ -104,6 +120,7 @@ static bool idle(struct run *run, int64_t wake)
     int64_t start = ticks(run);
     int64_t retry_at = wake == TIME_NEVER ? wake : start + (wake - run->world->now(run->world));
     int64_t next = pace_idle(&run->pace, retry_at, start);
+    explain_sleep(run, start, next);
     if (next > start && next != TIME_NEVER)
         run->world->sleep(run->world, next - start < NAP ? next - start : NAP);
     return next != TIME_NEVER;

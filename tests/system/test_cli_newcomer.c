@@ -7,6 +7,7 @@
 #include "eoio/base/text.h"
 #include "eoio/job/job.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -120,6 +121,19 @@ static void init_never_overwrites_and_leaves_no_wrong_job(void **state)
     assert_string_equal(listing(home), "mine.ini");
 }
 
+static void a_first_run_says_why_it_takes_a_minute(void **state)
+{
+    (void)state;
+    struct office here = office();
+    const char *job = format("%s/new.ini", here.folder);
+    office_stage(&here, "1.txt");
+    assert_exit(eoio("init", job, "--staging", here.in, "--target", here.out), 0);
+    struct child run = eoio_start("run", job);
+    wait_until(strstr(get_file(run.folder, "err"), "to see that the staged files have stopped"));
+    assert_exit(child_kill(run, SIGINT), 75);
+    assert_string_equal(listing(here.in), "1.txt");
+}
+
 static void paths_given_to_init_start_at_the_current_folder(void **state)
 {
     (void)state;
@@ -206,6 +220,7 @@ int main(void)
         cmocka_unit_test(trust_records_only_what_was_vouched_for),
         cmocka_unit_test(init_is_safe_for_senders_who_upload_in_place),
         cmocka_unit_test(init_never_overwrites_and_leaves_no_wrong_job),
+        cmocka_unit_test(a_first_run_says_why_it_takes_a_minute),
         cmocka_unit_test(paths_given_to_init_start_at_the_current_folder),
         cmocka_unit_test(check_names_every_problem_at_once),
         cmocka_unit_test(check_passes_over_the_names_that_a_run_does),

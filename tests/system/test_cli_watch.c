@@ -163,7 +163,7 @@ static void a_live_watch_follows_hold_release_and_skip(void **state)
     wait_until(text_equal(listing(orders.in), ""));
     assert_exit(eoio("hold", orders.job, "--lane", "ACME"), 0);
     assert_string_equal(listing(orders.out), "");
-    assert_exit(eoio("release", orders.job), 0);
+    assert_contains(assert_exit(eoio("release", orders.job), 0).err, "--lane acme");
     wait_until(has_file(orders.out, "zeta_1.txt"));
     assert_false(has_file(orders.out, "acme_1.txt"));
 
