@@ -12,6 +12,7 @@
 
 struct receiver {
     char *folder;
+    bool greedy;
     int events;
     pthread_mutex_t lock;
     struct received *files;
@@ -41,7 +42,8 @@ static size_t catch_up(struct receiver *receiver)
     for (ssize_t size = 0; (size = read(receiver->events, events, sizeof events)) > 0;) {
         for (const char *at = events; at < events + size;) {
             const struct inotify_event *event = (const void *)at;
-            if (event->len && event->name[0] != '.' && !(event->mask & IN_ISDIR))
+            if (event->len && (receiver->greedy || event->name[0] != '.') &&
+                !(event->mask & IN_ISDIR))
                 take(receiver, event->name);
             at += sizeof *event + event->len;
         }
@@ -61,10 +63,11 @@ static void *watch(void *context)
     return NULL;
 }
 
-static struct receiver *start(const char *folder, uint32_t events)
+static struct receiver *start(const char *folder, uint32_t events, bool greedy)
 {
     struct receiver *receiver = memory_new(1, sizeof *receiver);
     receiver->folder = text_copy(folder);
+    receiver->greedy = greedy;
     receiver->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     assert_true(inotify_add_watch(receiver->events, folder, events) >= 0);
     pthread_mutex_init(&receiver->lock, NULL);
@@ -76,12 +79,17 @@ static struct receiver *start(const char *folder, uint32_t events)
 
 struct receiver *receiver_start(const char *folder)
 {
-    return start(folder, IN_CREATE | IN_MOVED_TO);
+    return start(folder, IN_CREATE | IN_MOVED_TO, false);
+}
+
+struct receiver *receiver_start_greedy(const char *folder)
+{
+    return start(folder, IN_CREATE | IN_MOVED_TO, true);
 }
 
 struct receiver *receiver_start_mailbox(const char *folder)
 {
-    return start(folder, IN_CLOSE_WRITE);
+    return start(folder, IN_CLOSE_WRITE, false);
 }
 
 size_t receiver_count(struct receiver *receiver)

@@ -16,6 +16,8 @@ struct receiver;
 
 /* Runs until the test program ends. */
 struct receiver *receiver_start(const char *folder);
+/* Takes dot files too. */
+struct receiver *receiver_start_greedy(const char *folder);
 /* Like a mailbox server, takes a file when its writer closes it. */
 struct receiver *receiver_start_mailbox(const char *folder);
 

@@ -44,6 +44,12 @@ const char *sftp_faults_requests(const struct sshd *sshd)
 
 void sftp_faults_limit_size(const struct sshd *sshd, uint64_t size)
 {
+    /* ProFTPD would answer the kernel's limit by ending the session. */
+    if (has_file(sshd->folder, "proftpd_limits")) {
+        put_file(sshd->folder, "proftpd_limits",
+                 size == UINT64_MAX ? "" : format("MaxStoreFileSize %ju B\n", (uintmax_t)size));
+        return;
+    }
     struct rlimit limit;
     assert_int_equal(prlimit(sshd->pid, RLIMIT_FSIZE, NULL, &limit), 0);
     limit.rlim_cur = size < limit.rlim_max ? size : limit.rlim_max;

@@ -26,7 +26,8 @@ bool sftp_faults_struck(const struct sshd *sshd);
 /* The KIND of each request since then, one a line; a change of attributes shows as "setstat". */
 const char *sftp_faults_requests(const struct sshd *sshd);
 
-/* From the next connection on, any kind of server fails to write past this size. */
+/* From the next connection on, any kind of server fails to write past this size; UINT64_MAX
+ * lifts that. */
 void sftp_faults_limit_size(const struct sshd *sshd, uint64_t size);
 
 #endif

@@ -153,7 +153,8 @@ void sshd_configure(const struct sshd *sshd, const char *lines)
              format("%s\n%s\n%s\nAuthorizedKeysFile %s/authorized_keys\nUsePAM %s\n"
                     "StrictModes no\nPidFile none\nPasswordAuthentication no\n"
                     "KbdInteractiveAuthentication no\nPermitUserRC no\n"
-                    "KexAlgorithms -sntrup*\n",
+                    "KexAlgorithms -sntrup*\n"
+                    "# Keeps bash from reading the start-up files of the user.\nSetEnv SHLVL=1\n",
                     lines, host_key, subsystem, sshd->folder,
                     account_is_locked(sshd->user) ? "yes" : "no"));
 }
@@ -205,9 +206,9 @@ struct sshd *sshd_start_proftpd(void)
                     "AllowOverwrite on\n<IfModule mod_delay.c>\nDelayEngine off\nDelayTable none\n"
                     "</IfModule>\n<IfModule mod_ctrls.c>\nControlsEngine off\n</IfModule>\n"
                     "ModulePath /usr/lib/proftpd\nLoadModule mod_sftp.c\nSFTPEngine on\n"
-                    "SFTPLog %s/log\nSFTPHostKey %s\nSFTPAuthorizedUserKeys file:%s\n",
+                    "SFTPLog %s/log\nSFTPHostKey %s\nSFTPAuthorizedUserKeys file:%s\nInclude %s\n",
                     sshd->port, sshd->folder, proftpd_users(sshd), sshd->folder, sshd->host_key,
-                    keys));
+                    keys, put_file(sshd->folder, "proftpd_limits", "")));
     return sshd;
 }
 
