@@ -37,12 +37,24 @@ void form_fail(struct form *form, int line, const char *format, ...)
     free(text);
 }
 
+/* A no-break space counts, since lines get copied from web pages. */
+static size_t blank_size(const char *text)
+{
+    return text_starts(text, "\xc2\xa0") ? 2 : *text && strchr(" \t\f\v", *text);
+}
+
 static char *trim(char *text)
 {
-    size_t size = strlen(text);
-    while (size && isspace((unsigned char)text[size - 1]))
-        text[--size] = '\0';
-    return text + strspn(text, " \t\f\v");
+    while (blank_size(text))
+        text += blank_size(text);
+    char *end = text;
+    for (char *at = text; *at;) {
+        size_t blank = blank_size(at);
+        at += blank ? blank : 1;
+        end = blank ? end : at;
+    }
+    *end = '\0';
+    return text;
 }
 
 static char *take_line(struct reader *reader)
@@ -136,6 +148,9 @@ static void add_answer(struct reader *reader, enum section section, const char *
     }
     struct answer answer = {section, key, text_format("%s%s", key->name, name + strlen(key->name)),
                             text_copy(reader->value), reader->line};
+    /* A field's name is stored with each delivery, and has to stay the same. */
+    for (char *at = answer.name; text_equal(key->name, "field.") && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
     check_new(form, &answer);
     form->answers = memory_grow(form->answers, form->count, sizeof answer);
     form->answers[form->count++] = answer;
@@ -147,15 +162,17 @@ static int on_key(void *context, const char *heading, const char *name, const ch
     struct reader *reader = context;
     reader->pending = false;
     char *copy = text_copy(heading);
+    char *key = text_copy(name);
     enum section section = 0;
     if (!*name)
         add_heading(reader->form, trim(copy), reader->line);
     else if (keys_find_section(trim(copy), &section))
-        add_answer(reader, section, name);
+        add_answer(reader, section, trim(key));
     else
         form_fail(reader->form, reader->line, "\"%s\" stands before any section, such as [job]",
                   name);
     free(copy);
+    free(key);
     return 1;
 }
 

@@ -59,7 +59,7 @@ static void read_ready(struct page page, struct staging_settings *staging)
     const char *marker = value_after(text, "marker");
     const char *settle = value_after(text, "settle");
     struct error err = {0};
-    if (marker && *marker && !strpbrk(marker, "/* \t")) {
+    if (marker && *marker && !strpbrk(marker, "/*\"' \t")) {
         staging->ready = READY_MARKER;
         staging->marker = text_copy(marker);
     } else if (settle && *settle) {

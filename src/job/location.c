@@ -58,6 +58,10 @@ static bool add_home(struct buffer *path, struct error *err)
 
 char *location_path(const char *base, const char *text, struct error *err)
 {
+    if (*text == '"' || *text == '\'') {
+        error_set(err, ERROR_USAGE, "write the path without quotes");
+        return NULL;
+    }
     struct buffer path = {0};
     if (starts_at_home(text)) {
         if (!add_home(&path, err))

@@ -139,7 +139,7 @@ static void http_alert_and_content_keys_arrive(void **state)
                     "[alert]\nsmtp = smtps://mail.example\nfrom = e@example.com\nto = "
                     "a@example.com, b@example.com\n"
                     "[content]\nnamespace.P = urn:big\n[duplicates]\nnamespace.p = urn:small\n"
-                    "key = //P:a\naction = flag\nfield.net = //p:n\n[ack]\nreference = //Id"));
+                    "key = //P:a\naction = flag\nField.Net = //p:n\n[ack]\nreference = //Id"));
     const struct http_settings *http = &job->target.http;
     assert_string_equal(job->target.label, "https://erp.example/in");
     assert_string_equal(http->access.url, "https://erp.example/in?code=hidden");
@@ -175,6 +175,7 @@ static void layout_changes_nothing(void **state)
         "[target]\r\nurl = out\r\nPublish = DIRECT",
         "  ; note\n\t[ target ] # note\n  publish: direct\n    url\t=\tout\n[job]\rname = J\r"
         "[staging]\nready = rename\n url = in\n",
+        with("\u00a0\n\u00a0 publish\u00a0=\u00a0direct \u00a0"),
         with(format("# %09000d\npublish = direct", 1)),
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++)
@@ -226,6 +227,7 @@ static void mistakes_get_file_line_and_cause(void **state)
         {"command = cat", "cannot go with url on line 7"},
         {"publish = direct\ntemp_dir = t", "no meaning with publish = direct"},
         {"temp_dir = sftp://h.example/t", "same server"},
+        {"temp_dir = \"t\"", "without quotes"},
         {"timeout = 0s", "cannot be 0"},
         {"[retry]\nbackoff = 5", ":9: [retry] backoff: '5' is not a duration"},
         {"[retry]\nbackoff = 2m\nmax_backoff = 1m", "longer than max_backoff"},

@@ -13,7 +13,7 @@
 struct answer {
     enum section section;
     const struct key *key;
-    char *name; /* The key's name; in a family, followed by the member as it was typed. */
+    char *name; /* The key's name; in a family, followed by the member. */
     char *value;
     int line;
 };
