@@ -17,6 +17,8 @@ enum {
     CHATTER_KEPT = 300
 };
 
+static const char report_start[] = "runtime error: ";
+
 struct mapping {
     xsltStylesheet *style;
     xsltSecurityPrefs *rights;
@@ -27,6 +29,7 @@ struct run {
     const struct mapping *mapping;
     xsltTransformContext *context;
     struct complaints complaints;
+    int reports; /* Of errors by libxslt, which follow from the first. */
 };
 
 static void allow(struct mapping *mapping, xmlNode *node, const char *name)
@@ -136,7 +139,10 @@ __attribute__((format(printf, 2, 3))) static void on_message(void *context, cons
     if (run->context->state == XSLT_STATE_OK && !run->complaints.errors &&
         run->complaints.text.size > CHATTER_KEPT && !text_equal(piece, "\n"))
         buffer_cut(&run->complaints.text, 0);
-    complaints_add_prose(&run->complaints, piece);
+    bool place = run->context->state != XSLT_STATE_OK && text_starts(piece, report_start);
+    run->reports += place;
+    if (run->reports <= 1)
+        complaints_add_prose(&run->complaints, piece + (place ? strlen(report_start) : 0));
     free(piece);
 }
 
