@@ -83,14 +83,14 @@ static void take_names(struct listing *listing, struct reply *reply)
 
 static void take(struct listing *listing, struct answer *answer)
 {
-    /* Servers differ in what they say when asked past the end. */
-    if (answer->reply.type == REPLY_NONE || listing->ended || !is_sound(listing))
+    if (answer->reply.type == REPLY_NONE || !is_sound(listing))
         return;
+    /* The end may overtake the last names, and servers differ in what they say past it. */
     if (answer->reply.type == REPLY_NAMES)
         take_names(listing, &answer->reply);
     else if (answer->reply.status == STATUS_EOF)
         listing->ended = true;
-    else
+    else if (!listing->ended)
         packet_refusal(&answer->reply, answer->kind, listing->folder, listing->err);
 }
 

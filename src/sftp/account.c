@@ -35,13 +35,17 @@ int account_port(const struct ssh_settings *settings)
 
 char *account_label(const struct ssh_settings *settings)
 {
+    /* What the URL leaves out, ssh takes from its own configuration. */
+    bool defaults = settings->carrier == SSH_LIBSSH2;
+    struct buffer label = {0};
     char *user = account_user(settings);
-    int port = account_port(settings);
-    char *label = strchr(settings->host, ':')
-                      ? text_format("%s@[%s]:%d", user, settings->host, port)
-                      : text_format("%s@%s:%d", user, settings->host, port);
+    if (settings->user || defaults)
+        buffer_format(&label, "%s@", user);
     free(user);
-    return label;
+    buffer_format(&label, strchr(settings->host, ':') ? "[%s]" : "%s", settings->host);
+    if (settings->port || defaults)
+        buffer_format(&label, ":%d", account_port(settings));
+    return buffer_take(&label);
 }
 
 char *account_path(const char *relative)

@@ -14,7 +14,8 @@ enum {
     READ_SIZE = 256 * 1024,
     UNSENT_LIMIT = 128 * 1024,
     SAFE_PIECE = 32 * 1024, /* What every server takes. */
-    LARGEST_PIECE = 255 * 1024,
+    LARGEST_READ = 255 * 1024,
+    LARGEST_WRITE = 63 * 1024, /* On a slow link, the wait for its reply counts as silence. */
     USUAL_HANDLES = 256,
     IDLE = 2000,
     SHORT_TIMEOUT = 5000, /* For questions whose failure only costs a new connection. */
@@ -292,9 +293,9 @@ static bool learn_limits(struct client *client)
         return false;
     const struct offer *stated = &answer.reply.offer;
     bool known = answer.reply.type == REPLY_LIMITS;
-    offer->read_size = at_most(stated->read_size, stated->read_size ? LARGEST_PIECE : SAFE_PIECE);
+    offer->read_size = at_most(stated->read_size, stated->read_size ? LARGEST_READ : SAFE_PIECE);
     offer->write_size =
-        at_most(stated->write_size, stated->write_size ? LARGEST_PIECE : SAFE_PIECE);
+        at_most(stated->write_size, stated->write_size ? LARGEST_WRITE : SAFE_PIECE);
     offer->handles = at_most(stated->handles, known ? CLIENT_HANDLES : USUAL_HANDLES);
     return true;
 }
@@ -318,8 +319,10 @@ static int64_t short_timeout(const struct client *client)
 bool client_alive(struct client *client)
 {
     bool moved = false;
-    if (!client->transport || !pause_for(client, 0) || !exchange_all(client, &moved))
-        return false;
+    /* A transport reports its end only after the bytes before it, so one look is not enough. */
+    for (int look = 0; look < 3; look++)
+        if (!client->transport || !pause_for(client, 0) || !exchange_all(client, &moved))
+            return false;
     if (!moved && world_ticks() - client->last_heard < IDLE)
         return true;
     struct answer answer;

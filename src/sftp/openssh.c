@@ -19,7 +19,7 @@
 
 enum {
     SAID_LIMIT = 64 * 1024,
-    LONGEST_CONNECT = 3600,
+    LONGEST_TIMEOUT = 24 * 3600,
 };
 
 /* The command line wins over ssh_config. A shared connection would skip the job's key and its
@@ -108,9 +108,11 @@ static bool add_server(struct texts *argv, const struct ssh_settings *settings, 
         if (!add_path(argv, "UserKnownHostsFile", settings->known_hosts, err))
             return false;
     }
-    int64_t seconds = settings->timeout / 1000 + 1;
-    add_owned(argv, text_format("-oConnectTimeout=%d",
-                                seconds < LONGEST_CONNECT ? (int)seconds : LONGEST_CONNECT));
+    /* Our own deadline comes first. These end an ssh that a killed eoio has left behind. */
+    int seconds = settings->timeout / 1000 < LONGEST_TIMEOUT ? (int)(settings->timeout / 1000) + 1
+                                                             : LONGEST_TIMEOUT;
+    add_owned(argv, text_format("-oConnectTimeout=%d", seconds));
+    add_owned(argv, text_format("-oServerAliveInterval=%d", seconds));
     if (settings->port)
         add_owned(argv, text_format("-p%d", settings->port));
     if (settings->user)

@@ -6,24 +6,25 @@
 #include <string.h>
 
 enum {
-    LAST_WORDS_TIMEOUT = 1000
+    LAST_WORDS_TIMEOUT = 1000,
+    LAST_LINES = 3,
 };
 
-/* The last two lines, which is where ssh puts the cause and its effect, behind any banner. */
+/* The last lines, which is where ssh puts the cause and its effects, behind any banner. */
 static char *last_words(const char *said)
 {
     char *text = text_copy(said);
-    const char *before = NULL;
-    const char *last = NULL;
+    const char *lines[LAST_LINES] = {0};
+    size_t count = 0;
     char *rest = NULL;
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
-        before = last;
-        last = line;
-    }
-    char *words = text_format("%.400s%s%.400s", before ? before : "", before ? " " : "",
-                              last ? last : "connection closed by the server");
+    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
+        lines[count++ % LAST_LINES] = line;
+    struct buffer words = {0};
+    for (size_t i = count > LAST_LINES ? count - LAST_LINES : 0; i < count; i++)
+        buffer_format(&words, "%s%.400s", words.size ? " " : "", lines[i % LAST_LINES]);
+    buffer_text(&words, count ? "" : "connection closed by the server");
     free(text);
-    return words;
+    return buffer_take(&words);
 }
 
 static const char bad_key[] =

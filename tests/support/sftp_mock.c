@@ -107,23 +107,23 @@ static enum reply_type put_body(struct buffer *out, struct sftp_mock *mock, stru
     }
 }
 
-static void answer(struct sftp_mock *mock, struct bytes request)
+static struct buffer reply_to(struct sftp_mock *mock, struct bytes request)
 {
     struct buffer body = {0};
     enum reply_type type = put_body(&body, mock, request);
-    struct buffer *out = backlog_end(&mock->out);
-    size_t start = out->size;
-    put(out, 5 + body.size, 4);
-    put(out, type, 1);
-    buffer_add(out, request.data + 5, 4);
-    buffer_add(out, body.data, body.size);
+    struct buffer reply = {0};
+    put(&reply, 5 + body.size, 4);
+    put(&reply, type, 1);
+    buffer_add(&reply, request.data + 5, 4);
+    buffer_add(&reply, body.data, body.size);
     buffer_free(&body);
-    size_t head = out->size - start < 60 ? out->size - start : 60;
+    size_t head = reply.size < 60 ? reply.size : 60;
     if (mock->damage && random_below(&mock->seed, mock->damage) == 0)
-        out->data[start + random_below(&mock->seed, head)] = (char)random_below(&mock->seed, 256);
+        reply.data[random_below(&mock->seed, head)] = (char)random_below(&mock->seed, 256);
+    return reply;
 }
 
-static size_t take_requests(struct sftp_mock *mock, struct bytes **requests)
+static size_t answer_all(struct sftp_mock *mock, struct buffer **replies)
 {
     size_t count = 0;
     uint64_t asked = 0;
@@ -133,10 +133,11 @@ static size_t take_requests(struct sftp_mock *mock, struct bytes **requests)
         if (request.size == 0)
             break;
         backlog_use(&mock->in, request.size);
-        *requests = memory_grow(*requests, count, sizeof request);
+        *replies = memory_grow(*replies, count, sizeof **replies);
         size_t place = mock->shuffles ? random_below(&mock->seed, count + 1) : count;
-        (*requests)[count] = place < count ? (*requests)[place] : request;
-        (*requests)[place] = request;
+        if (place < count)
+            (*replies)[count] = (*replies)[place];
+        (*replies)[place] = reply_to(mock, request);
         asked += request.data[4] == READ ? number_at(request.data + request.size - 4, 4) : 0;
     }
     mock->most_asked = asked > mock->most_asked ? asked : mock->most_asked;
@@ -146,11 +147,13 @@ static size_t take_requests(struct sftp_mock *mock, struct bytes **requests)
 static bool mock_wait(struct transport *transport, int64_t duration, struct error *err)
 {
     struct sftp_mock *mock = mock_of(transport);
-    struct bytes *requests = NULL;
-    size_t count = take_requests(mock, &requests);
-    for (size_t i = 0; i < count; i++)
-        answer(mock, requests[i]);
-    free(requests);
+    struct buffer *replies = NULL;
+    size_t count = answer_all(mock, &replies);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add(backlog_end(&mock->out), replies[i].data, replies[i].size);
+        buffer_free(&replies[i]);
+    }
+    free(replies);
     mock->round_trips += count > 0;
     return count > 0 || duration == 0 || error_set(err, ERROR_UNREACHABLE, "both sides wait");
 }

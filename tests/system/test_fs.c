@@ -293,6 +293,7 @@ static void a_connection_dropped_while_idle_is_replaced(void **state)
     assert_done(try_connect(*state));
     assert_int_equal(strtol(get_file(sshd->folder, "tell.pid"), NULL, 10), session);
 
+    assert_done(try_request(*state, FS_STAT, "/", NULL));
     assert_int_equal(kill(session, SIGKILL), 0);
     wait_until(kill(session, 0) != 0);
     assert_done(try_connect(*state));

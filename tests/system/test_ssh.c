@@ -312,6 +312,52 @@ static void names_cannot_become_options_of_ssh(void **state)
     }
 }
 
+/* ssh takes no configuration from the environment, so a script in front of it adds one. */
+static void use_ssh_config(const char *folder, const char *config)
+{
+    const char *script =
+        format("#!/bin/sh\nexec /usr/bin/ssh -F %s \"$@\"\n", put_file(folder, "config", config));
+    assert_int_equal(chmod(put_file(folder, "ssh", script), 0700), 0);
+    setenv("PATH", format("%s:%s", folder, getenv("PATH")), 1);
+}
+
+static const char *host_entry(const char *alias, const struct sshd *sshd, const char *more)
+{
+    return format("Host %s\nHostName 127.0.0.1\nPort %d\nUserKnownHostsFile %s\n%s\n", alias,
+                  sshd->port, sshd->known_hosts, more);
+}
+
+static void ssh_config_applies_and_a_jump_host_gets_no_password(void **state)
+{
+    (void)state;
+    struct sshd *gate = sshd_start();
+    struct sshd *erp = sshd_start_proftpd();
+    const char *path = format("%s", getenv("PATH"));
+    use_ssh_config(scratch(),
+                   format("%s%s%s%s",
+                          host_entry("gate", gate, format("IdentityFile %s", gate->key)),
+                          host_entry("erp", erp, "ProxyJump gate\nStrictHostKeyChecking no"),
+                          host_entry("nosy", erp, "PreferredAuthentications password"),
+                          host_entry("hidden", gate, "ProxyJump nosy")));
+    struct fs_settings settings = {
+        .remote = true,
+        .ssh = {.carrier = SSH_OPENSSH, .host = (char *)"hidden", .timeout = 60000}};
+    set_password(&settings, SSHD_PASSWORD);
+    assert_error(log_in(&settings), ERROR_REFUSED, "login refused for hidden");
+    assert_lacks(get_file(erp->folder, "log"), "authenticated via");
+
+    settings.ssh.host = (char *)"erp";
+    put_file(erp->folder, "known_hosts", "");
+    assert_error(log_in(&settings), ERROR_REFUSED, "host key is unknown");
+    struct host_key key = fetch(&settings, HOST_KEY_UNKNOWN);
+    struct error err = {0};
+    assert_ok(host_key_record(&key, &err), &err);
+    host_key_free(&key);
+    assert_string_equal(get_file(erp->folder, "known_hosts"), known_line(erp, erp->host_key));
+    assert_done(log_in(&settings));
+    setenv("PATH", path, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest both[] = {
@@ -330,6 +376,7 @@ int main(void)
         cmocka_unit_test(a_server_that_is_down_or_silent_is_unreachable),
     };
     const struct CMUnitTest particular[] = {
+        cmocka_unit_test(ssh_config_applies_and_a_jump_host_gets_no_password),
         cmocka_unit_test(names_cannot_become_options_of_ssh),
     };
     unsetenv("SSH_AUTH_SOCK");

@@ -148,6 +148,18 @@ static void a_long_listing_asks_ahead(void **state)
     assert_in_range(mock.round_trips, 3, 40);
 }
 
+static void the_end_of_a_listing_may_overtake_its_names(void **state)
+{
+    (void)state;
+    struct sftp_mock mock = {
+        .names = (const char *[]){"a"}, .name_count = 1, .pages = 3, .shuffles = true};
+    for (int round = 0; round < 20; round++) {
+        const char *names = NULL;
+        assert_done(list_once(&mock, &names));
+        assert_string_equal(names, "a:0 a:0 a:0");
+    }
+}
+
 static void an_endless_listing_is_refused(void **state)
 {
     (void)state;
@@ -236,6 +248,7 @@ int main(void)
         cmocka_unit_test(no_name_of_a_listing_leaves_its_folder),
         cmocka_unit_test(a_file_without_a_size_never_passes_for_empty),
         cmocka_unit_test(a_long_listing_asks_ahead),
+        cmocka_unit_test(the_end_of_a_listing_may_overtake_its_names),
         cmocka_unit_test(an_endless_listing_is_refused),
         cmocka_unit_test(damaged_replies_end_in_errors_and_never_in_a_hang),
         cmocka_unit_test(every_cut_of_a_packet_is_malformed),
