@@ -7,6 +7,7 @@
 #include "eoio/job/template.h"
 #include "eoio/operate/check.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,6 +96,8 @@ static bool check_one_file(struct call *call, struct checker *checker, struct er
 
 static bool run_checks(struct call *call, struct checker *checker, struct error *err)
 {
+    /* A server that hangs up is a problem to report, and must not end the check. */
+    signal(SIGPIPE, SIG_IGN);
     if (call->count == 1)
         check_job(checker);
     else if (!check_one_file(call, checker, err))
