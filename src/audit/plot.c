@@ -87,7 +87,8 @@ static void draw_series(const struct plot *plot, const struct plot_series *serie
 static void draw_caption(const struct plot *plot, struct buffer *out)
 {
     buffer_text(out, "<figcaption>Each dot is one file. Files that came in order lie on the "
-                     "diagonal; those above it waited for others, and those below it came late.");
+                     "diagonal; those above it waited for others, and those below it came late. "
+                     "Lanes that are sent side by side show as short stripes.");
     if (plot->out_of_order.count)
         buffer_text(out, " Rings are deliveries out of order.");
     if (plot->in_order.halvings)

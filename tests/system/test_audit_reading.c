@@ -115,6 +115,28 @@ static void equal_fields_or_bytes_are_suspected_though_keys_differ(void **state)
                         "No suspected duplicates.\n");
 }
 
+static void an_order_sent_again_under_a_new_number_is_found_by_its_fields(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    const char *staging = make_folder(folder, "in");
+    make_folder(folder, "out");
+    const char *job = put_file(folder, "job.ini",
+                               "[job]\nname = ORDERS\n[staging]\nurl = in\nready = rename\n"
+                               "[target]\nurl = out\n[duplicates]\nkey = /o/@id\n"
+                               "field.customer = /o/@to\nfield.net = /o/@net\n");
+    put_file(staging, "1.xml", "<o id='A' to='acme' net='90'/>");
+    put_file(staging, "2.xml", "<o id='B' to='acme' net='70'/>");
+    put_file(staging, "3.xml", "<o id='A' to='acme' net='90'/>");
+    put_file(staging, "4.xml", "<o id='C' to='acme' net='90'/>");
+    assert_exit(eoio("run", job), 0);
+    json_t *groups = parse_json(output("duplicates", job, "--json"));
+    assert_string_equal(column(groups, "value"), "{\"customer\":\"acme\",\"net\":\"90\"}");
+    assert_string_equal(column(json_object_get(json_array_get(groups, 0), "deliveries"), "file"),
+                        "1.xml 4.xml");
+    assert_contains(output("verify", job), "3 delivered once each and in order, 1 duplicate.");
+}
+
 /* The text of a report's list: each cell after a bar, and each row on a line. */
 static const char *list_of(const char *page, const char *title)
 {
@@ -202,6 +224,7 @@ int main(void)
         cmocka_unit_test(csv_cells_stay_text_in_a_spreadsheet),
         cmocka_unit_test(a_trace_tells_one_files_story),
         cmocka_unit_test(equal_fields_or_bytes_are_suspected_though_keys_differ),
+        cmocka_unit_test(an_order_sent_again_under_a_new_number_is_found_by_its_fields),
         cmocka_unit_test(the_report_lists_each_gap_with_how_it_ended),
         cmocka_unit_test(the_report_says_who_decided_what_and_why_as_text),
         cmocka_unit_test(a_report_on_a_faulty_log_says_so_first),

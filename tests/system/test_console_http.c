@@ -207,6 +207,8 @@ static void lanes_show_their_gaps_and_a_broken_job_hides_no_other(void **state)
         command("sh", "-c", "promtool check metrics <\"$0\"", put_file(folder, "metrics", metrics)),
         0);
 
+    assert_exit(command("sed", "-i", "s/NEW/RENAMED/", other), 0);
+    assert_contains(column(get(served, "/api/jobs"), "error"), "now names the job RENAMED");
     put_file(folder, "other.ini", "[jbo]\n");
     assert_string_equal(column(get(served, "/api/jobs"), "lane_count"), "2 -");
     served_stop(served);

@@ -9,9 +9,9 @@ const SPANS = {
   month: '30 days',
 };
 const SERIES = {
-  delivered: 'delivered',
-  duplicate: 'duplicates',
-  dead: 'dead letters',
+  delivered: number => `${count(number)} delivered`,
+  duplicate: number => count(number, 'duplicate'),
+  dead: number => count(number, 'dead letter'),
 };
 const EVENTS = Object.keys(SERIES);
 
@@ -27,21 +27,20 @@ function drawBar(bar, top, label) {
     part.style.height = `${100 * bar[event] / top}%`;
     return part;
   });
-  const counts = EVENTS.map(event => `${count(bar[event])} ${SERIES[event]}`);
+  const counts = EVENTS.map(event => SERIES[event](bar[event]));
   return h('div.bar', {title: `${label(bar)} UTC: ${counts.join(', ')}`}, parts);
 }
 
 function draw({span, bars}) {
   const label = bar => span === 'month' ? bar.time.slice(5, 10) : bar.time.slice(11, 16);
-  const total = event => count(bars.reduce((sum, bar) => sum + bar[event], 0));
+  const total = event => SERIES[event](bars.reduce((sum, bar) => sum + bar[event], 0));
   const top = ceiling(Math.max(...bars.map(bar => bar.delivered + bar.duplicate + bar.dead)));
   const marks = [0, 1, 2, 3, 4].map(i => bars[Math.round(i * (bars.length - 1) / 4)]);
   return [
     h('div.scale', [top, top / 2, 0].map(value => h('span', count(value)))),
     h('div.bars', bars.map(bar => drawBar(bar, top, label))),
     h('div.marks', marks.map(bar => h('span', label(bar)))),
-    h('div.legend', EVENTS.map(e => h('span', h(`i.${e}`), `${total(e)} ${SERIES[e]}`)),
-      h('span', 'UTC')),
+    h('div.legend', EVENTS.map(e => h('span', h(`i.${e}`), total(e))), h('span', 'UTC')),
   ];
 }
 

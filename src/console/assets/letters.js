@@ -96,9 +96,10 @@ function decisions(job, letter, bytes) {
   });
   return [
     decide('Retry', 'retry', `It is sent again as it is. ${risk}`, {risky: risk !== ''}),
-    decide(
-        'Correct', 'replace', `The correction goes out under the same name and number. ${risk}`,
-        correction(letter, bytes)),
+    letter.reason !== 'in-doubt' &&
+        decide(
+            'Correct', 'replace', `The correction goes out under the same name and number. ${risk}`,
+            correction(letter, bytes)),
     decide(
         'Confirm', 'confirm', 'You declare that it did arrive. It will never be sent again.',
         {risky: true}),
