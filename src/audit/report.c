@@ -99,16 +99,6 @@ static void list_record(struct report *report, enum list list, const json_t *rec
     add_row(report, list, cells);
 }
 
-static char *missing_text(const struct gap *gap)
-{
-    char *through = position_text(&gap->through);
-    if (position_compare(&gap->from, &gap->through) == 0)
-        return through;
-    char *range = text_format("%s to %s", number_text(gap->from.seq).digits, through);
-    free(through);
-    return range;
-}
-
 static void list_gap(void *context, const struct gap *gap)
 {
     struct report *report = context;
@@ -118,7 +108,7 @@ static void list_gap(void *context, const struct gap *gap)
     json_t *cells = memory_must(json_object());
     json_put_time(cells, "Since", gap->since);
     json_put_text(cells, "Lane", gap->lane);
-    put_owned(cells, "Missing", missing_text(gap));
+    put_owned(cells, "Missing", position_range_text(&gap->from, &gap->through));
     if (gap->until)
         put_owned(cells, "Waited", text_duration(gap->until - gap->since));
     json_put_text(cells, "Outcome", gap->outcome);

@@ -41,6 +41,13 @@ static bool list(struct exchange *exchange, struct error *err)
     return exchange_answer_json(exchange, answer) && store_end(exchange->store, err);
 }
 
+static json_t *describe(const struct entry *letter)
+{
+    json_t *description = notices_describe(letter);
+    json_put_flag(description, "passed", letter->parked || letter->out_of_order);
+    return description;
+}
+
 static bool show(struct exchange *exchange, struct error *err)
 {
     int64_t id = 0;
@@ -49,7 +56,7 @@ static bool show(struct exchange *exchange, struct error *err)
         return false;
     store_view(exchange->store);
     bool found = queue_find(exchange->store, id, &entry) && entry.state == ENTRY_DEAD &&
-                 exchange_answer_json(exchange, notices_describe(&entry));
+                 exchange_answer_json(exchange, describe(&entry));
     entry_free(&entry);
     return store_end(exchange->store, err) &&
            (found || error_set(err, ERROR_NOT_FOUND, "entry %" PRId64 " is no dead letter", id));

@@ -163,10 +163,10 @@ static void the_report_lists_each_gap_with_how_it_ended(void **state)
         "received b:6; received b:9");
     const char *gaps = list_of(output("report", "--file", log), "Gaps");
     assert_contains(gaps, "Gaps that held a lane 4\n");
-    assert_contains(gaps, "|2026-01-01T00:00:01.000Z|a|1|5m|arrived\n");
-    assert_contains(gaps, "|b|1 to 3|1m|skipped\n");
-    assert_contains(gaps, "|b|5||still open\n");
-    assert_contains(gaps, "|b|7 to 8||still open\n");
+    assert_contains(gaps, "|2026-01-01T00:00:01.000Z|a|number 1|5m|arrived\n");
+    assert_contains(gaps, "|b|numbers 1 to 3|1m|skipped\n");
+    assert_contains(gaps, "|b|number 5||still open\n");
+    assert_contains(gaps, "|b|numbers 7 to 8||still open\n");
 }
 
 static void the_report_says_who_decided_what_and_why_as_text(void **state)

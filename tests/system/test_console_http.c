@@ -290,6 +290,21 @@ static void each_verb_does_what_it_says(void **state)
     served_stop(served);
 }
 
+static void a_letter_tells_whether_a_retry_would_go_out_of_order(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *held = format("/api/letter?job=ORDERS&id=%s", letter_id(served));
+    decide(served, "action=skip&lane=acme&from=2&through=2", "", 200);
+    put_file(scene.staging, "acme_2.xml", "late");
+    assert_exit(eoio("run", scene.job), 1);
+    const char *late = format("/api/letter?job=ORDERS&id=%s", strchr(letter_id(served), ' ') + 1);
+    assert_false(json_get_flag(get(served, held), "passed"));
+    assert_true(json_get_flag(get(served, late), "passed"));
+    served_stop(served);
+}
+
 static void a_search_matches_values_and_goes_on_page_by_page(void **state)
 {
     (void)state;
@@ -326,6 +341,7 @@ int main(void)
         cmocka_unit_test(decisions_need_the_operators_token_a_name_and_a_reason),
         cmocka_unit_test(a_correction_and_a_skip_let_the_next_run_go_on),
         cmocka_unit_test(each_verb_does_what_it_says),
+        cmocka_unit_test(a_letter_tells_whether_a_retry_would_go_out_of_order),
         cmocka_unit_test(a_search_matches_values_and_goes_on_page_by_page),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

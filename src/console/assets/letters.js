@@ -17,8 +17,8 @@ const REASONS = {
 const RETRY_RISKS = {
   'in-doubt': 'If the earlier attempt did arrive, the receiver gets this file twice.',
   'conflict': 'It takes the place of its twin if that is unsent, and otherwise goes out of order.',
-  'late': 'It goes out of order.',
 };
+const OUT_OF_ORDER = 'Its lane has passed it, so it goes out of order.';
 
 function letterCells(job, letter) {
   return [
@@ -85,7 +85,7 @@ function correction(letter, bytes) {
 }
 
 function decisions(job, letter, bytes) {
-  const risk = RETRY_RISKS[letter.reason] ?? '';
+  const risk = RETRY_RISKS[letter.reason] ?? (letter.passed ? OUT_OF_ORDER : '');
   const decide = (label, action, effect, more) => decisionButton('', {
     label,
     title: `${label} ${letter.file}`,
