@@ -1,0 +1,22 @@
+# make bench [ROWS="near-small far-large"] [RUNS=3] [PEERS="lftp rclone sftp"]
+# make soak [FILES=100000]
+
+RUNS ?= 3
+PEERS ?= lftp rclone sftp
+FILES ?= 100000
+
+.PHONY: bench soak bench-tools
+
+bench-tools:
+	@.ci/install-packages.sh build demo bench
+	@$(MAKE) -s all $(BUILD)/delay_proxy
+
+bench: bench-tools
+	@/usr/bin/python3 -B tests/bench/bench.py $(BUILD) $(ROWS) --runs $(RUNS) --peers '$(PEERS)'
+
+soak: bench-tools
+	@/usr/bin/python3 -B tests/bench/soak.py $(BUILD) --files $(FILES)
+
+$(BUILD)/delay_proxy: tests/bench/delay_proxy.c
+	@mkdir -p $(@D)
+	@$(CC) $(COMPILE) $(STRICTNESS) -O2 -o $@ $<

@@ -1,0 +1,304 @@
+/* Stores that are full, damaged, swapped or restored. */
+
+#include "support/feed.h"
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/file.h"
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+#include "eoio/store/home.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct feed feed_with_state(void)
+{
+    struct feed feed = feed_new("");
+    feed_edit(feed, "[job]\n", "[job]\nstate = state\n");
+    return feed;
+}
+
+static const char *in_state(struct feed feed, const char *name)
+{
+    return format("%s/state/%s", feed.folder, name);
+}
+
+static const char *copy_away(const char *path)
+{
+    const char *copy = format("%s/copy", scratch());
+    assert_exit(command("cp", path, copy), 0);
+    return copy;
+}
+
+static void stage_large(struct feed feed, const char *name, size_t size)
+{
+    char *bytes = keep(memory_new(size, 1));
+    memset(bytes, 'x', size);
+    put_bytes(feed.in, name, bytes, size);
+}
+
+/* A run is refused, and leaves the payloads and staging as they were. */
+static void assert_refused(struct feed feed, const char *cause)
+{
+    const char *payloads = in_state(feed, "payloads.db");
+    const char *before = access(payloads, F_OK) == 0 ? copy_away(payloads) : NULL;
+    feed_stage(feed, "f_9");
+    assert_contains(assert_exit(eoio("run", feed.job), 1).err, cause);
+    assert_string_equal(listing(feed.in), "f_9");
+    if (before)
+        assert_exit(command("cmp", before, payloads), 0);
+    assert_exit(eoio("status", feed.job), 1);
+    unlink(format("%s/f_9", feed.in));
+}
+
+static void a_missing_older_or_foreign_half_touches_nothing(void **state)
+{
+    (void)state;
+    struct feed other = feed_with_state();
+    feed_run(other, 0);
+    struct feed feed = feed_with_state();
+    const char *paths[] = {in_state(feed, "keys.db"), in_state(feed, "payloads.db")};
+    feed_stage(feed, "f_2");
+    feed_run(feed, 75);
+    const char *older[] = {copy_away(paths[0]), copy_away(paths[1])};
+    feed_stage(feed, "f_3");
+    feed_run(feed, 75);
+
+    for (size_t i = 0; i < 2; i++) {
+        const char *name = strrchr(paths[i], '/') + 1;
+        const char *right = copy_away(paths[i]);
+        unlink(paths[i]);
+        assert_refused(feed, format("%s is missing", name));
+        assert_exit(command("cp", older[i], paths[i]), 0);
+        assert_refused(feed, format("%s is older", name));
+        assert_exit(command("cp", in_state(other, name), paths[i]), 0);
+        assert_refused(feed, "belong to different stores");
+        put_file(format("%s/state", feed.folder), name, "This is no database, and it is long.");
+        assert_refused(feed, "damaged");
+        assert_exit(command("cp", right, paths[i]), 0);
+    }
+    feed_stage(feed, "f_1");
+    feed_run(feed, 0);
+    assert_string_equal(receiver_texts(feed.receiver), "f_1 f_2 f_3");
+}
+
+static void a_newer_format_and_another_jobs_store_are_refused(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    feed_run(feed, 0);
+    assert_exit(command("sqlite3", in_state(feed, "keys.db"), "PRAGMA user_version = 99"), 0);
+    assert_refused(feed, "format 99, which is newer");
+    assert_exit(command("sqlite3", in_state(feed, "keys.db"), "PRAGMA user_version = 1"), 0);
+    feed_edit(feed, "name = ", "name = OTHER_");
+    assert_refused(feed, "is the store of job");
+}
+
+static void a_store_is_its_owners_alone(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    chmod(make_folder(feed.folder, "state"), 0755);
+    assert_contains(feed_run(feed, 0).err, "created a new store");
+    assert_string_equal(
+        command("stat", "-c", "%a", in_state(feed, ""), in_state(feed, "payloads.db")).out,
+        "700\n600\n");
+    assert_lacks(feed_run(feed, 0).err, "created");
+}
+
+static void flip_bit(struct feed feed, const char *text)
+{
+    struct buffer bytes = {0};
+    struct error err = {0};
+    assert_ok(file_read(in_state(feed, "payloads.db"), SIZE_MAX, &bytes, &err), &err);
+    char *at = memmem(bytes.data, bytes.size, text, strlen(text));
+    assert_non_null(at);
+    at[3] ^= 1;
+    put_bytes(in_state(feed, ""), "payloads.db", bytes.data, bytes.size);
+    buffer_free(&bytes);
+}
+
+static void a_flipped_bit_is_never_delivered(void **state)
+{
+    (void)state;
+    for (int by_command = 0; by_command < 2; by_command++) {
+        struct feed feed = feed_with_state();
+        if (by_command)
+            feed_edit(feed, "url = out", "command = cat >out/.f && mv out/.f \"out/$EOIO_FILE\"");
+        feed_stage(feed, "f_2 f_4");
+        put_file(feed.in, "f_3", "pay 1000 EUR");
+        feed_run(feed, 75);
+        flip_bit(feed, "pay 1000 EUR");
+
+        feed_stage(feed, "f_1");
+        assert_contains(feed_run(feed, 1).err, "the stored payload is damaged");
+        assert_arrived(feed, "f_1 f_2");
+        assert_string_equal(column(feed_letters(feed), "reason"), "invalid");
+        assert_string_equal(listing(format("%s/out", feed.folder)), "");
+
+        /* The sender still has the right bytes, and they are no duplicate of the damaged ones. */
+        put_file(feed.in, "f_3", "pay 1000 EUR");
+        feed_run(feed, 0);
+        assert_string_equal(receiver_texts(feed.receiver), "f_1 f_2 pay 1000 EUR f_4");
+    }
+}
+
+static void a_store_that_cannot_grow_stops_the_run_and_loses_nothing(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    feed_stage(feed, "f_1 f_3");
+    stage_large(feed, "f_2", 3000000);
+    struct outcome full = command("prlimit", "--fsize=1000000", eoio_path(), "run", feed.job);
+    assert_contains(assert_exit(full, 1).err, "payloads.db");
+    feed_run(feed, 0);
+    assert_arrived(feed, "f_1 f_2 f_3");
+    assert_int_equal(receiver_file(feed.receiver, 1).size, 3000000);
+    assert_string_equal(listing(feed.in), "");
+}
+
+static void a_full_disk_is_named_and_the_next_run_goes_on(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    const char *folder = make_folder(feed.folder, "state");
+    if (command("unshare", "-rm", "mount", "-t", "tmpfs", "none", folder).status != 0)
+        skip();
+    feed_stage(feed, "f_1 f_3");
+    stage_large(feed, "f_2", 3000000);
+    static const char script[] =
+        "mount -t tmpfs -o size=8m none \"$2\" || exit 9\n"
+        "head -c 6m /dev/zero >\"$2/filler\"\n"
+        "\"$0\" run \"$1\"; [ $? = 1 ] || exit 8\n"
+        "rm \"$2/filler\" && \"$0\" run \"$1\" && \"$0\" audit verify \"$1\"";
+    struct outcome both =
+        command("unshare", "-rm", "sh", "-c", script, eoio_path(), feed.job, folder);
+    assert_contains(assert_exit(both, 0).err, "disk is full. Nothing is lost");
+    assert_arrived(feed, "f_1 f_2 f_3");
+}
+
+static void space_comes_back_after_a_backlog(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    struct stat file;
+    stage_large(feed, "f_2", 9000000);
+    feed_run(feed, 75);
+    assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size > 9000000);
+    feed_stage(feed, "f_1");
+    feed_run(feed, 0);
+    assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size < 400000);
+}
+
+static void network_file_systems_are_told_from_local_ones(void **state)
+{
+    (void)state;
+    assert_string_equal(home_network_type(0x6969), "NFS");
+    assert_string_equal(home_network_type((unsigned long)(int32_t)0xff534d42), "CIFS");
+    assert_null(home_network_type(0xef53));
+    assert_null(home_network_type(0x01021994));
+}
+
+static void a_restored_job_is_held_and_whole(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    const char *backup = format("%s/backup", feed.folder);
+    feed_stage(feed, "f_1 f_3 f_4");
+    feed_run(feed, 75);
+    assert_exit(eoio("backup", feed.job, backup), 0);
+    assert_contains(assert_exit(eoio("backup", feed.job, backup), 1).err, "is not empty");
+    unlink(in_state(feed, "keys.db"));
+
+    assert_contains(assert_exit(eoio("restore", feed.job, backup), 0).err, "state.former-");
+    feed_stage(feed, "f_1 f_2");
+    assert_contains(feed_run(feed, 75).err, "held since");
+    assert_arrived(feed, "f_1");
+    assert_exit(eoio("release", feed.job), 0);
+    feed_run(feed, 0);
+    assert_string_equal(receiver_texts(feed.receiver), "f_1 f_2 f_3 f_4");
+    assert_int_equal(json_array_size(audit_records(feed.job, "restored")), 1);
+}
+
+static void a_wrong_backup_changes_nothing(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    feed_stage(feed, "f_2");
+    feed_run(feed, 75);
+    const char *before = listing(feed.folder);
+    assert_contains(assert_exit(eoio("restore", feed.job, scratch()), 1).err, "no store");
+    assert_string_equal(listing(feed.folder), before);
+    feed_stage(feed, "f_1");
+    feed_run(feed, 0);
+    assert_arrived(feed, "f_1 f_2");
+}
+
+static void backups_beside_a_run_are_consistent(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    feed_edit(feed, "ready = rename", "ready = rename\ninterval = 10ms");
+    feed_run(feed, 0);
+    struct child watch = eoio_start("watch", feed.job);
+    for (int round = 0; round < 4; round++) {
+        const char *backup = format("%s/backup-%d", feed.folder, round);
+        for (int n = 100; n > 0; n--)
+            feed_stage(feed, format("f_%d", round * 100 + n));
+        assert_exit(eoio("backup", feed.job, backup), 0);
+        const char *query = format("ATTACH '%s/payloads.db' AS p; PRAGMA integrity_check;"
+                                   "SELECT count(*) FROM entries WHERE size <>"
+                                   " (SELECT total(length(bytes)) FROM chunks WHERE entry = id)",
+                                   backup);
+        assert_string_equal(command("sqlite3", format("%s/keys.db", backup), query).out, "ok\n0\n");
+        struct feed spare = feed_with_state();
+        assert_exit(eoio("restore", spare.job, backup), 0);
+        assert_exit(eoio("audit", "verify", spare.job), 0);
+    }
+    wait_until(receiver_count(feed.receiver) == 400);
+    assert_contains(
+        assert_exit(eoio("restore", feed.job, format("%s/backup-0", feed.folder)), 1).err,
+        "another run");
+    assert_exit(child_kill(watch, SIGTERM), 0);
+}
+
+static void changes_that_stored_entries_cannot_survive_are_refused(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[sequence]\npattern = f_{seq}\n");
+    feed_stage(feed, "f_2");
+    feed_run(feed, 75);
+    feed_edit(feed, "f_{seq}", "{lane}_{seq}");
+    assert_contains(feed_run(feed, 2).err, "pattern cannot change while entries");
+    feed_edit(feed, "{lane}_{seq}", "f_{seq}\ngaps = ignore");
+    feed_run(feed, 0);
+    assert_string_equal(column(audit_records(feed.job, "config"), "gaps"), "wait ignore");
+
+    feed_edit(feed, "url = out", "command = kill -9 $PPID");
+    feed_stage(feed, "f_3");
+    assert_exit(eoio("run", feed.job), 128 + SIGKILL);
+    feed_edit(feed, "command = kill -9 $PPID", "url = out");
+    assert_contains(feed_run(feed, 2).err, "target cannot change while a file may be on its way");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_missing_older_or_foreign_half_touches_nothing),
+        cmocka_unit_test(a_newer_format_and_another_jobs_store_are_refused),
+        cmocka_unit_test(a_store_is_its_owners_alone),
+        cmocka_unit_test(a_flipped_bit_is_never_delivered),
+        cmocka_unit_test(a_store_that_cannot_grow_stops_the_run_and_loses_nothing),
+        cmocka_unit_test(a_full_disk_is_named_and_the_next_run_goes_on),
+        cmocka_unit_test(space_comes_back_after_a_backlog),
+        cmocka_unit_test(network_file_systems_are_told_from_local_ones),
+        cmocka_unit_test(a_restored_job_is_held_and_whole),
+        cmocka_unit_test(a_wrong_backup_changes_nothing),
+        cmocka_unit_test(backups_beside_a_run_are_consistent),
+        cmocka_unit_test(changes_that_stored_entries_cannot_survive_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
