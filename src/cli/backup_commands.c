@@ -23,8 +23,9 @@ static bool restore(struct call *call, struct error *err)
     char *path = text_shell_word(call->job->path);
     output_line("%s: restored from %s, and held: files may have gone out after the copy.",
                 call->job->name, call->arguments[1]);
-    output_line("  Compare 'eoio queue %s' with what the receiver has, then: eoio release %s", path,
-                path);
+    output_line("  Compare 'eoio queue %s' with what the receiver has.", path);
+    output_line("  For each that it has: eoio dlq confirm %s ID --reason \"...\"", path);
+    output_line("  Then: eoio release %s", path);
     free(path);
     return true;
 }

@@ -19,7 +19,7 @@ static const struct {
     [ENTRY_ARRIVED] = {"arrived", 0},
     [ENTRY_PREPARED] = {"sending", 1U << ENTRY_QUEUED | 1U << ENTRY_DEAD | 1U << ENTRY_ARRIVED},
     [ENTRY_DEAD] = {"dead", 1U << ENTRY_QUEUED | 1U << ENTRY_ARRIVED | 1U << ENTRY_DROPPED},
-    [ENTRY_QUEUED] = {"queued", 1U << ENTRY_PREPARED | 1U << ENTRY_DEAD},
+    [ENTRY_QUEUED] = {"queued", 1U << ENTRY_PREPARED | 1U << ENTRY_DEAD | 1U << ENTRY_ARRIVED},
     [ENTRY_DROPPED] = {"discarded", 0},
 };
 

@@ -1,6 +1,7 @@
 #include "eoio/flow/intake.h"
 
 #include "eoio/store/marks.h"
+#include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
@@ -14,12 +15,26 @@ struct history {
     const struct entry *waiting;     /* One that its lane has not passed. */
 };
 
+/* The same bytes again are then the cure, not a duplicate. */
+static bool has_lost_its_payload(struct store *store, const struct entry *twin)
+{
+    if (twin->reason != DEAD_INVALID)
+        return false;
+    struct payload_reader reader;
+    struct error error = {0};
+    payload_reader_open(&reader, store, twin->id, twin->size, &twin->sha256);
+    bool sound = source_pour(&reader.source, NULL, &error);
+    payload_reader_close(&reader);
+    error_clear(&error);
+    return !sound;
+}
+
 static void look_back(struct store *store, const struct entry *entry, struct history *history)
 {
     history->twins = queue_at(store, entry->lane, &entry->position);
     for (size_t i = history->twins.count; i-- > 0;) {
         const struct entry *twin = &history->twins.items[i];
-        if (digest_equal(&twin->sha256, &entry->sha256))
+        if (digest_equal(&twin->sha256, &entry->sha256) && !has_lost_its_payload(store, twin))
             history->same = twin;
         if (entry_is_correctable(twin) || (twin->state == ENTRY_DROPPED && !twin->maybe_sent))
             history->replaceable = twin;

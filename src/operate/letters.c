@@ -3,17 +3,19 @@
 #include "eoio/core/record.h"
 #include "eoio/flow/sequencer.h"
 #include "eoio/operate/sitting.h"
+#include "eoio/store/marks.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-static bool find_letter(struct store *store, int64_t id, struct entry *letter, struct error *err)
+static bool find_letter(struct store *store, int64_t id, bool or_queued, struct entry *letter,
+                        struct error *err)
 {
     if (!queue_find(store, id, letter))
         return error_set(err, ERROR_NOT_FOUND, "there is no dead letter %" PRId64, id);
-    return letter->state == ENTRY_DEAD ||
+    return letter->state == ENTRY_DEAD || (or_queued && letter->state == ENTRY_QUEUED) ||
            error_set(err, ERROR_NOT_FOUND, "entry %" PRId64 " (%s) is %s, not a dead letter", id,
                      letter->file, entry_state_name(letter->state));
 }
@@ -112,9 +114,11 @@ static bool decide(struct sitting *sitting, enum letter_verb verb, int64_t id, s
         [LETTER_CONFIRM] = confirm,
         [LETTER_DISCARD] = discard,
     };
+    /* What is queued in a restored backup may have gone out after the copy. */
+    bool or_queued = verb == LETTER_CONFIRM && mark_number(sitting->ledger.store, MARK_HELD);
     struct entry letter;
-    bool ok =
-        find_letter(sitting->ledger.store, id, &letter, err) && verbs[verb](sitting, &letter, err);
+    bool ok = find_letter(sitting->ledger.store, id, or_queued, &letter, err) &&
+              verbs[verb](sitting, &letter, err);
     if (ok)
         sequencer_settle(&sitting->ledger, letter.lane);
     entry_free(&letter);
@@ -207,7 +211,7 @@ bool letters_replace(const struct desk *desk, int64_t id, const struct source *c
     struct sitting sitting;
     struct entry letter;
     sitting_begin(&sitting, desk);
-    bool ok = find_letter(desk->store, id, &letter, err) &&
+    bool ok = find_letter(desk->store, id, false, &letter, err) &&
               replace(&sitting, &letter, correction, new_id, err);
     entry_free(&letter);
     return sitting_end(&sitting, ok, err) && payloads_stamp(desk->store, err);

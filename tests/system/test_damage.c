@@ -223,6 +223,27 @@ static void a_restored_job_is_held_and_whole(void **state)
     assert_int_equal(json_array_size(audit_records(feed.job, "restored")), 1);
 }
 
+static void what_went_out_after_the_backup_can_be_declared_so(void **state)
+{
+    (void)state;
+    struct feed feed = feed_with_state();
+    const char *backup = format("%s/backup", feed.folder);
+    feed_stage(feed, "f_2 f_4");
+    feed_run(feed, 75);
+    assert_exit(eoio("dlq", "confirm", feed.job, "1", "--reason", "too soon"), 1);
+    assert_exit(eoio("backup", feed.job, backup), 0);
+    feed_stage(feed, "f_1");
+    feed_run(feed, 75);
+
+    assert_exit(eoio("restore", feed.job, backup), 0);
+    assert_exit(eoio("skip", feed.job, "1", "--reason", "came and went after the backup"), 0);
+    assert_exit(eoio("dlq", "confirm", feed.job, "1", "--reason", "went after the backup"), 0);
+    assert_exit(eoio("release", feed.job), 0);
+    feed_stage(feed, "f_3");
+    feed_run(feed, 0);
+    assert_arrived(feed, "f_1 f_2 f_3 f_4");
+}
+
 static void a_wrong_backup_changes_nothing(void **state)
 {
     (void)state;
@@ -296,6 +317,7 @@ int main(void)
         cmocka_unit_test(space_comes_back_after_a_backlog),
         cmocka_unit_test(network_file_systems_are_told_from_local_ones),
         cmocka_unit_test(a_restored_job_is_held_and_whole),
+        cmocka_unit_test(what_went_out_after_the_backup_can_be_declared_so),
         cmocka_unit_test(a_wrong_backup_changes_nothing),
         cmocka_unit_test(backups_beside_a_run_are_consistent),
         cmocka_unit_test(changes_that_stored_entries_cannot_survive_are_refused),

@@ -11,6 +11,8 @@
  *    +-----> DEAD <---------------------+          ^
  *             |  +------- dlq confirm -------------+
  *             +---------- dlq discard --> DROPPED --> its turn: gone
+ *
+ * While the job is held, dlq confirm also moves QUEUED to ARRIVED.
  */
 
 #include "eoio/base/digest.h"

@@ -11,6 +11,7 @@ enum letter_verb {
     LETTER_DISCARD,
 };
 
+/* While the whole job is held, LETTER_CONFIRM also takes a queued entry. */
 bool letters_decide(const struct desk *desk, enum letter_verb verb, int64_t id, struct error *err);
 /* On every rejected and exhausted one. */
 bool letters_decide_all(const struct desk *desk, enum letter_verb verb, size_t *count,
