@@ -5,10 +5,12 @@
 #include "eoio/core/pattern_syntax.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <locale.h>
 #include <pcre2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <wctype.h>
 
 enum {
     /* Far more than any sane expression takes on 255 bytes, and spent within milliseconds. */
@@ -174,21 +176,24 @@ bool pattern_match(const struct pattern *pattern, const char *name, char **lane,
     return ok;
 }
 
-/* By PCRE2's Unicode tables, which no locale changes. Text that is not UTF-8 stays as it is. */
-static char *change_case(char *text, const char *replacement)
+/* Upper case first, since a letter may have two lower-case forms, as sigma does. Text that is not
+ * UTF-8 stays as it is. */
+static char *fold_unicode(char *text)
 {
-    int problem = 0;
-    PCRE2_SIZE offset = 0;
-    pcre2_code *all = memory_must(pcre2_compile((PCRE2_SPTR) ".+", PCRE2_ZERO_TERMINATED,
-                                                PCRE2_UTF | PCRE2_DOTALL, &problem, &offset, NULL));
-    PCRE2_SIZE size = 2 * strlen(text) + 1;
-    char *changed = memory_new(size, 1);
-    int count = pcre2_substitute(all, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0,
-                                 PCRE2_SUBSTITUTE_EXTENDED, NULL, NULL, (PCRE2_SPTR)replacement,
-                                 PCRE2_ZERO_TERMINATED, (PCRE2_UCHAR *)changed, &size);
-    pcre2_code_free(all);
-    free(count > 0 ? text : changed);
-    return count > 0 ? changed : text;
+    locale_t unicode = memory_must(newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0));
+    locale_t former = uselocale(unicode);
+    size_t size = strlen(text) + 1;
+    wchar_t *letters = memory_new(size, sizeof *letters);
+    if (mbstowcs(letters, text, size) != (size_t)-1) {
+        for (wchar_t *letter = letters; *letter; letter++)
+            *letter = (wchar_t)towlower(towupper((wint_t)*letter));
+        free(text);
+        text = text_format("%ls", letters);
+    }
+    free(letters);
+    uselocale(former);
+    freelocale(unicode);
+    return text;
 }
 
 char *pattern_fold(const char *lane)
@@ -200,6 +205,5 @@ char *pattern_fold(const char *lane)
             *at = (char)(*at - 'A' + 'a');
         ascii = ascii && (unsigned char)*at < 0x80;
     }
-    /* Upper case first, since a letter may have two lower-case forms, as sigma does. */
-    return ascii ? folded : change_case(change_case(folded, "\\U$0"), "\\L$0");
+    return ascii ? folded : fold_unicode(folded);
 }

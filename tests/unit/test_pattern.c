@@ -118,6 +118,7 @@ static void names_are_bytes_and_case_is_ignored_beyond_ascii(void **state)
     assert_reads("Übung_{lane:3}{seq}", "üBUNG_ÄÖÜ4", "äöü||4");
     assert_reads("Übung_*_{seq}", "Übung_\xff_4", "||4");
     assert_string_equal(keep(pattern_fold("ΟΔΟΣ")), keep(pattern_fold("οδος")));
+    assert_string_equal(keep(pattern_fold("ΑΙΓΑΙΟ")), "αιγαιο");
     assert_string_equal(keep(pattern_fold("$0\\Ü")), "$0\\ü");
 }
 
