@@ -162,6 +162,7 @@ static bool examine_document(struct content *content, const struct content_facts
     if (!content->key)
         return true;
     result->key = query_require(content->key, document, err);
+    result->key_is_partial = query_was_partial(content->key);
     return accept_key(result->key, err);
 }
 
@@ -191,7 +192,7 @@ static bool examine_payload(struct content *content, const struct content_facts 
     struct buffer bytes = {0};
     bool ok = load(content, payload, &bytes, err);
     if (ok && content->extract) {
-        result->key = extract_key(content->extract, &bytes, err);
+        result->key = extract_key(content->extract, &bytes, &result->key_is_partial, err);
         ok = accept_key(result->key, err);
     }
     xmlDoc *document = ok && xml ? document_parse(&bytes, err) : NULL;
@@ -213,6 +214,11 @@ bool content_examine(struct content *content, const struct content_facts *facts,
     if (!ok)
         content_result_free(result);
     return ok;
+}
+
+const char *content_words_for_sender(const char *error)
+{
+    return text_starts(error, MAPPING_FAILED) ? MAPPING_FAILED : error;
 }
 
 void content_result_free(struct content_result *result)

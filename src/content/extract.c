@@ -76,7 +76,7 @@ static void add_group(struct buffer *key, const char *text, bool joined)
 }
 
 static char *join_groups(const struct extract *extract, const char *subject,
-                         const PCRE2_SIZE *spans, struct error *err)
+                         const PCRE2_SIZE *spans, bool *partial, struct error *err)
 {
     struct buffer key = {0};
     bool whole = true;
@@ -86,6 +86,7 @@ static char *join_groups(const struct extract *extract, const char *subject,
         char *text = text_slice(size ? subject + span[0] : "", size);
         whole = whole && strlen(text) == size;
         document_normalise_text(text);
+        *partial = *partial || !*text;
         buffer_text(&key, group > extract->first ? "/" : "");
         add_group(&key, text, extract->last > extract->first);
         free(text);
@@ -98,7 +99,8 @@ static char *join_groups(const struct extract *extract, const char *subject,
     return NULL;
 }
 
-char *extract_key(struct extract *extract, const struct buffer *bytes, struct error *err)
+char *extract_key(struct extract *extract, const struct buffer *bytes, bool *partial,
+                  struct error *err)
 {
     const char *start = bytes->size ? bytes->data : "";
     size_t mark = text_starts(start, "\xef\xbb\xbf") ? 3 : 0;
@@ -108,7 +110,7 @@ char *extract_key(struct extract *extract, const struct buffer *bytes, struct er
                              match, extract->limits);
     char *key = NULL;
     if (result > 0) {
-        key = join_groups(extract, start + mark, pcre2_get_ovector_pointer(match), err);
+        key = join_groups(extract, start + mark, pcre2_get_ovector_pointer(match), partial, err);
     } else if (result == PCRE2_ERROR_NOMATCH) {
         error_set(err, ERROR_INVALID, "%s finds nothing in it%s", extract->regex,
                   strlen(start) < bytes->size ? " (it is UTF-16 or not text)" : "");

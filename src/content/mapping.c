@@ -185,5 +185,5 @@ bool mapping_apply(struct mapping *mapping, xmlDoc *document, const struct conte
     bool ok = result && context->state == XSLT_STATE_OK && serialise(&run, result, output);
     xmlFreeDoc(result);
     xsltFreeTransformContext(context);
-    return complaints_end(&run.complaints, ok, ERROR_INVALID, "the mapping failed", err);
+    return complaints_end(&run.complaints, ok, ERROR_INVALID, MAPPING_FAILED, err);
 }

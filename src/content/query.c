@@ -13,7 +13,8 @@ struct query {
     char *expression;
     xmlXPathContext *context;
     xmlXPathCompExpr *compiled;
-    char *blank; /* What an empty document gives. */
+    char *blank;  /* What an empty document gives. */
+    bool partial; /* In the last evaluation. */
 };
 
 static char *prefix_of(const char *pair)
@@ -40,8 +41,31 @@ bool query_check_namespaces(const struct texts *namespaces, struct error *err)
     return ok;
 }
 
+static void concat_and_notice(xmlXPathParserContext *parser, int count)
+{
+    struct query *query = parser->context->funcLookupData;
+    for (int i = 1; i <= count && i <= parser->valueNr; i++) {
+        xmlChar *part = xmlXPathCastToString(parser->valueTab[parser->valueNr - i]);
+        query->partial = query->partial || !part || !*part;
+        xmlFree(part);
+    }
+    xmlXPathConcatFunction(parser, count);
+}
+
+static xmlXPathFunction find_function(void *query, const xmlChar *name, const xmlChar *uri)
+{
+    (void)query;
+    return !uri && text_equal((const char *)name, "concat") ? concat_and_notice : NULL;
+}
+
+bool query_was_partial(const struct query *query)
+{
+    return query->partial;
+}
+
 static char *evaluate(struct query *query, xmlDoc *document)
 {
+    query->partial = false;
     query->context->doc = document;
     query->context->node = (xmlNode *)document;
     xmlXPathObject *result = xmlXPathCompiledEval(query->compiled, query->context);
@@ -56,6 +80,7 @@ static void compile(struct query *query, const struct texts *namespaces)
 {
     query->context = memory_must(xmlXPathNewContext(NULL));
     query->context->flags = XML_XPATH_CHECKNS | XML_XPATH_NOVAR;
+    xmlXPathRegisterFuncLookup(query->context, find_function, query);
     for (size_t i = 0; i < namespaces->count; i++) {
         char *prefix = prefix_of(namespaces->items[i]);
         xmlXPathRegisterNs(query->context, (const xmlChar *)prefix,

@@ -125,6 +125,19 @@ static bool matches_former(const struct inspection *inspection, struct store *st
     return false;
 }
 
+/* Two orders without their numbers have one key, and neither may be dropped for that. */
+static bool ask_about_partial(struct cargo *cargo, const struct receipt *original)
+{
+    if (cargo->entry.vetted)
+        return false;
+    error_set(&cargo->parcel.failure.error, ERROR_INVALID,
+              "a part of its business key is missing, and the rest (%s) is that of %s. "
+              "Retry it if it is new, or discard it",
+              cargo->entry.business_key, original->file);
+    cargo->entry.vetted = true;
+    return true;
+}
+
 enum ruling {
     RULING_SEND,
     RULING_GONE,
@@ -137,13 +150,20 @@ static enum ruling rule(const struct inspection *inspection, struct ledger *ledg
 {
     struct entry *entry = &cargo->entry;
     struct receipt original;
-    if (!receipts_find_key(ledger->store, entry->scheme, entry->business_key, &original)) {
+    bool flag = ledger->job->flag_duplicates;
+    bool known = receipts_find_key(ledger->store, entry->scheme, entry->business_key, &original);
+    if (known && !flag && cargo->content.key_is_partial &&
+        !digest_equal(&original.sha256, &entry->sha256)) {
+        bool asked = ask_about_partial(cargo, &original);
+        receipt_free(&original);
+        return asked ? RULING_ASK : RULING_SEND;
+    }
+    if (!known) {
         entry->flagged = false;
         if (!entry->maybe_sent && queue_has_twin_in_flight(ledger->store, entry))
             return RULING_LATER;
         return matches_former(inspection, ledger->store, cargo) ? RULING_ASK : RULING_SEND;
     }
-    bool flag = ledger->job->flag_duplicates;
     if (flag ? !entry->flagged : head) {
         entry->flagged = flag;
         ledger_business_duplicate(ledger, entry, &original);

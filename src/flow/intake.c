@@ -52,13 +52,12 @@ static bool drop_resend(struct ledger *ledger, const struct entry *entry,
         ledger_resend(ledger, entry, &original, entry_state_name(same->state));
         return true;
     }
-    if (!history->passed && !history->twins.count)
-        return false;
     struct receipt original;
     bool known =
         receipts_find(ledger->store, entry->lane, &entry->position, &entry->sha256, &original);
-    /* Bytes that were once replaced are welcome again as the correction of their replacement. */
-    bool repeat = known && (original.fate <= FATE_DUPLICATE || !history->replaceable);
+    /* Bytes that never went out are welcome again where their number is open to them. */
+    bool open = history->replaceable || (!history->passed && !history->twins.count);
+    bool repeat = known && (original.fate <= FATE_DUPLICATE || !open);
     if (repeat)
         ledger_resend(ledger, entry, &original, NULL);
     receipt_free(&original);

@@ -197,6 +197,17 @@ static json_t *trouble_record(const struct entry *entry, const char *event, cons
     return record;
 }
 
+/* A partner who hears "rejected" sends again, so only a verdict on the file itself says so, and not
+ * a question to an operator. The receiver's own words may tell of systems that are not theirs. */
+static const char *verdict_for_sender(const struct entry *letter)
+{
+    if (letter->maybe_sent)
+        return NULL;
+    if (letter->reason == DEAD_INVALID && !letter->vetted)
+        return content_words_for_sender(letter->error);
+    return letter->reason == DEAD_REJECTED ? "the receiver refused it" : NULL;
+}
+
 void ledger_kill(struct ledger *ledger, struct entry *entry, enum dead_reason reason,
                  const char *error)
 {
@@ -209,9 +220,9 @@ void ledger_kill(struct ledger *ledger, struct entry *entry, enum dead_reason re
     append(ledger, trouble_record(entry, "dead", dead_reason_name(reason)));
     if (ledger->job->dead_copy.url)
         notices_copy_letter(ledger->store, ledger->job->name, entry, ledger->now);
-    /* A partner who hears "rejected" sends again, so only a verdict on the file itself says so. */
-    if ((reason == DEAD_REJECTED || reason == DEAD_INVALID) && !entry->maybe_sent)
-        acknowledge(ledger, entry, (struct ack){"Rejected", .reason = entry->error});
+    const char *words = verdict_for_sender(entry);
+    if (words)
+        acknowledge(ledger, entry, (struct ack){"Rejected", .reason = words});
     ledger->pending.dead++;
 }
 
@@ -274,7 +285,7 @@ void ledger_replace(struct ledger *ledger, const struct entry *old, int64_t by,
 void ledger_discard(struct ledger *ledger, const struct entry *entry, const struct decider *decider)
 {
     ledger_record(ledger, record_of_entry("discarded", entry), decider);
-    /* The others have had their answer, or share their name with a file that has. */
-    if ((entry->reason == DEAD_EXHAUSTED || entry->reason == DEAD_LATE) && !entry->maybe_sent)
+    /* A conflict may share its name with a file that was acknowledged as delivered. */
+    if (entry->reason != DEAD_CONFLICT && !verdict_for_sender(entry) && !entry->maybe_sent)
         acknowledge(ledger, entry, (struct ack){"Rejected", .reason = "discarded by an operator"});
 }

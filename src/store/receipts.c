@@ -25,6 +25,8 @@ static bool read_receipt(struct db *db, sqlite3_stmt *query, struct receipt *rec
     receipt->time = row_number(&row);
     receipt->fate = row_choice(&row, FATE_REPLACED);
     receipt->reference = row_text(&row);
+    row.column += 2; /* The lane and position, which the caller knows. */
+    receipt->sha256 = row_digest(&row);
     db_done(query);
     return true;
 }

@@ -69,6 +69,24 @@ static void a_flagged_duplicate_is_delivered_as_one(void **state)
     assert_string_equal(column(audit_records(feed.job, "delivered"), "duplicate"), "- true");
 }
 
+static void a_key_with_a_part_missing_drops_only_the_same_bytes(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {"key = concat(//PO, '/', //Change)",
+                                       "regex = (?:<PO>(\\d+).*)?<Change>(\\d+)"};
+    for (size_t i = 0; i < 2; i++) {
+        struct feed feed = feed_new(format("[ack]\nurl = acks\n[duplicates]\n%s", keys[i]));
+        put_file(feed.in, "a1", "<o><Change>0</Change>nuts</o>");
+        put_file(feed.in, "a2", "<o><Change>0</Change>nuts</o>");
+        put_file(feed.in, "a3", "<o><Change>0</Change>bolts</o>");
+        assert_contains(feed_run(feed, 1).err, "a part of its business key is missing");
+        assert_string_equal(listing(feed.acks), "a1.ack.xml a2.ack.xml");
+        retry_letter(feed);
+        feed_run(feed, 0);
+        assert_arrived(feed, "a1 a3");
+    }
+}
+
 static void twins_in_different_lanes_arrive_once(void **state)
 {
     (void)state;
@@ -84,7 +102,7 @@ static void a_key_counts_only_once_its_send_is_confirmed(void **state)
 {
     (void)state;
     struct web *web = web_http();
-    web_script(web, "a1", "400");
+    web_script(web, "a1", "400\n\ndb7.internal says no");
     web_script(web, "a2", "201\n\n<r><Id>SO-9</Id></r>");
     struct feed feed =
         feed_new(format("%s\nreference = //Id\n[sequence]\non_dead = continue", by_order));
@@ -95,6 +113,7 @@ static void a_key_counts_only_once_its_send_is_confirmed(void **state)
     assert_string_equal(column(web_requests(web, "/"), "eoio-file"), "a1 a1 a2");
     assert_string_equal(column(audit_records(feed.job, "delivered"), "reference"), "SO-9");
     assert_contains(ack_of(feed, "a1"), "Rejected");
+    assert_lacks(ack_of(feed, "a1"), "db7.internal");
     assert_contains(ack_of(feed, "a3"), "SO-9");
     assert_contains(ack_of(feed, "a3"),
                     column(audit_records(feed.job, "duplicate"), "original_time"));
@@ -257,6 +276,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shipped_job_maps_orders_and_drops_a_resend_in_any_encoding),
         cmocka_unit_test(a_flagged_duplicate_is_delivered_as_one),
+        cmocka_unit_test(a_key_with_a_part_missing_drops_only_the_same_bytes),
         cmocka_unit_test(twins_in_different_lanes_arrive_once),
         cmocka_unit_test(a_key_counts_only_once_its_send_is_confirmed),
         cmocka_unit_test(a_key_is_forgotten_after_its_retention),

@@ -34,10 +34,10 @@ static void finish_the_work(const char *folder, const char *job)
     put_file(folder, "healed", "");
     put_file(in, "gap_1", "key=gap_1 fine");
     put_file(in, "conflict_1", "key=conflict_1 fine");
-    put_file(in, "arrived_1", "key=arrived_1 fine");
     put_file(in, "invalid_1", "key=invalid_1 corrected");
     put_file(in, "done_1", "key=done_1 fine\n");
     put_file(in, "done_3", "key=done_1 once more");
+    assert_exit(eoio("skip", job, "1", "--lane", "arrived", "--reason", "lost"), 0);
     assert_exit(eoio("release", job, "--lane", "held"), 0);
     assert_exit(eoio("dlq", "retry", job, "--all", "--reason", "healed"), 0);
     static const char *const reasons[] = {"in-doubt", "conflict", "late"};
@@ -55,7 +55,6 @@ static void format_1_opens_and_its_work_can_be_finished(void **state)
     static const char *const arrivals[][2] = {
         {"gap", "key=gap_1 fine\nkey=gap_2 fine\nkey=gap_5 fine\n"},
         {"conflict", "key=conflict_1 fine\nkey=conflict_2 other\n"},
-        {"arrived", "key=arrived_1 fine\n"},
         {"dropped", "key=dropped_0 reject\n"},
         {"late", "key=late_2 fine\n"},
         {"held", "key=held_2 fine\n"},
@@ -74,7 +73,8 @@ static void format_1_opens_and_its_work_can_be_finished(void **state)
     finish_the_work(folder, job);
     for (size_t i = 0; i < COUNT_OF(arrivals); i++)
         assert_string_equal(get_file(folder, format("arrived-%s", arrivals[i][0])), arrivals[i][1]);
-    assert_false(has_file(folder, "arrived-done"));
+    assert_false(has_file(folder, "arrived-done") || has_file(folder, "arrived-arrived"));
+    assert_contains(column(audit_records(job, "delivered"), "file"), "arrived_2");
     assert_exit(eoio("audit", "verify", job), 0);
 }
 

@@ -31,8 +31,9 @@ struct content_facts {
 /* Start as {0}. Strings are NULL where the job does not ask for them. */
 struct content_result {
     char *key;
-    char *fields; /* The detective fields on one line: equal lines mean equal fields. */
-    char *name;   /* One valid file name. */
+    bool key_is_partial; /* One of its parts is empty, so different documents may share it. */
+    char *fields;        /* The detective fields on one line: equal lines mean equal fields. */
+    char *name;          /* One valid file name. */
     bool mapped;
     struct buffer output; /* When `mapped`. */
 };
@@ -49,6 +50,8 @@ bool content_examine(struct content *content, const struct content_facts *facts,
                      const struct source *payload, struct content_result *result,
                      struct error *err);
 void content_result_free(struct content_result *result);
+/* What the file's sender may be told of such an error: a stylesheet's words are not theirs. */
+const char *content_words_for_sender(const char *error);
 
 /* The receiver's reference in its reply, or NULL. */
 char *content_reference(struct content *content, const struct buffer *reply);

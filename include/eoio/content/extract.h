@@ -14,7 +14,9 @@ struct extract *extract_new(const char *regex, struct error *err);
 void extract_free(struct extract *extract);
 
 /* From the first match: the group named "key", else all groups joined by "/", else the whole, with
- * white space normalised. No match, or one with only blanks, is ERROR_INVALID. */
-char *extract_key(struct extract *extract, const struct buffer *bytes, struct error *err);
+ * white space normalised. No match, or one with only blanks, is ERROR_INVALID. Sets *partial if
+ * one of several groups is blank. */
+char *extract_key(struct extract *extract, const struct buffer *bytes, bool *partial,
+                  struct error *err);
 
 #endif

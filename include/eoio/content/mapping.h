@@ -8,6 +8,9 @@
 
 #include <libxml/tree.h>
 
+/* How the error of mapping_apply() starts. */
+#define MAPPING_FAILED "the mapping failed"
+
 struct mapping;
 
 /* Reads local imports too. A fault is ERROR_USAGE. */

@@ -20,6 +20,9 @@ void query_free(struct query *query);
  * empty document gives too. A failure is ERROR_INVALID. */
 bool query_run(struct query *query, xmlDoc *document, char **value, struct error *err);
 
+/* Whether the last value was put together by concat() from parts of which one was empty. */
+bool query_was_partial(const struct query *query);
+
 /* The value, or ERROR_INVALID with the cause of its absence. A failure spoils the document. */
 char *query_require(struct query *query, xmlDoc *document, struct error *err);
 

@@ -54,7 +54,7 @@ struct entry {
     bool parked;       /* A dead letter that its lane has passed. */
     bool out_of_order; /* A person sent it again after its lane had passed it. */
     bool maybe_sent;   /* An attempt may have arrived, so no other bytes may take its place. */
-    bool vetted;       /* A person has been asked about its match under a former business key. */
+    bool vetted;       /* A person has been asked about a doubtful match of its business key. */
     bool inferred;     /* ARRIVED by the witness. */
     int64_t changed;   /* When it last failed or changed state. */
 

@@ -20,6 +20,7 @@ struct receipt {
     int64_t time;
     enum fate fate;
     char *reference; /* The receiver's, or NULL. */
+    struct digest sha256;
 };
 
 /* The entry's business key is remembered only under FATE_DELIVERED. */
