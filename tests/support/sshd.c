@@ -5,6 +5,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sanitizer/lsan_interface.h>
@@ -206,9 +207,11 @@ struct sshd *sshd_start_proftpd(void)
                     "AllowOverwrite on\n<IfModule mod_delay.c>\nDelayEngine off\nDelayTable none\n"
                     "</IfModule>\n<IfModule mod_ctrls.c>\nControlsEngine off\n</IfModule>\n"
                     "ModulePath /usr/lib/proftpd\nLoadModule mod_sftp.c\nSFTPEngine on\n"
-                    "SFTPLog %s/log\nSFTPHostKey %s\nSFTPAuthorizedUserKeys file:%s\nInclude %s\n",
+                    "SFTPLog %s/log\nSFTPHostKey %s\nSFTPAuthorizedUserKeys file:%s\nInclude %s\n"
+                    "User %s\nGroup %s\n",
                     sshd->port, sshd->folder, proftpd_users(sshd), sshd->folder, sshd->host_key,
-                    keys, put_file(sshd->folder, "proftpd_limits", "")));
+                    keys, put_file(sshd->folder, "proftpd_limits", ""), sshd->user,
+                    getgrgid(getgid())->gr_name));
     return sshd;
 }
 

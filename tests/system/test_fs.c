@@ -84,6 +84,12 @@ static void many_files_come_back_as_they_went(void **state)
     pass_files(*state, 200, 3000001);
 }
 
+static void renames_are_atomic_and_uploads_synced(void **state)
+{
+    const struct fs *fs = *state;
+    assert_int_equal(fs->calls->features(fs), FS_ATOMIC_RENAME | FS_FSYNC);
+}
+
 static void a_download_ends_at_its_size_or_at_the_end_of_the_file(void **state)
 {
     const char *path = put_file(scratch(), "a", "0123456789");
@@ -305,6 +311,7 @@ int main(void)
 {
     const struct CMUnitTest everywhere[] = {
         cmocka_unit_test(many_files_come_back_as_they_went),
+        cmocka_unit_test(renames_are_atomic_and_uploads_synced),
         cmocka_unit_test(a_download_ends_at_its_size_or_at_the_end_of_the_file),
         cmocka_unit_test(an_upload_never_touches_an_existing_file),
         cmocka_unit_test(errors_of_sources_and_sinks_keep_their_kind),
