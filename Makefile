@@ -37,7 +37,10 @@ SOURCES := $(wildcard src/*/*.c)
 PARTS := $(filter-out src/cli/main.c,$(SOURCES))
 SUPPORT := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/san/%,$(wildcard tests/*/test_*.c))
-CHOSEN := $(strip $(foreach test,$(TESTS),$(if $(findstring $(or $(ONLY),test_),$(test)),$(test))))
+named = $(strip $(foreach test,$(TESTS),$(if $(findstring $(1),$(test)),$(test))))
+# The longest start first, so that none is left to run alone at the end.
+LONGEST := $(call named,test_sftp_) $(call named,test_sim) $(call named,test_shipping)
+CHOSEN := $(if $(ONLY),$(call named,$(ONLY)),$(LONGEST) $(filter-out $(LONGEST),$(TESTS)))
 
 .PHONY: all libraries packages demo test run-tests clean
 .SECONDARY:

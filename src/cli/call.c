@@ -33,8 +33,7 @@ bool call_id(const struct call *call, size_t index, int64_t *id, struct error *e
     const char *typed = call->arguments[index];
     struct number number = {0};
     if (!number_parse(typed, strlen(typed), &number) || number.high || !number.low)
-        return error_set(err, ERROR_USAGE, "'%s' is not an id as 'eoio dlq list' shows them",
-                         typed);
+        return error_set(err, ERROR_USAGE, "'%s' is not an id; 'eoio dlq list' shows them", typed);
     *id = (int64_t)number.low;
     return true;
 }

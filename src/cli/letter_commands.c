@@ -20,8 +20,8 @@ static bool decide_one(struct call *call, enum letter_verb verb, struct error *e
     struct desk desk = call_desk(call);
     if (!letters_decide(&desk, verb, id, err))
         return false;
-    output_line("%s: dead letter %" PRId64 " is %s; the next run goes on from there",
-                call->job->name, id, outcomes[verb]);
+    output_line("%s: entry %" PRId64 " is %s; the next run goes on from there", call->job->name, id,
+                outcomes[verb]);
     return true;
 }
 
@@ -108,7 +108,8 @@ const struct command letter_commands[] = {
     {.name = "dlq confirm",
      .arguments = "JOB [ID]",
      .summary = "Declare that it did arrive",
-     .details = "It is recorded as delivered, and is not sent again.",
+     .details = "It is recorded as delivered, and is not sent again. While the whole job is held,\n"
+                "as after a restore, ID may also be that of a queued entry.",
      .required = "reason",
      .options = {{"reason", "TEXT", reason_help}, {"all", NULL, all_help}},
      .run = confirm},

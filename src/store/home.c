@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -58,6 +59,20 @@ static bool make(const char *folder, struct error *err)
     return ok;
 }
 
+static bool refuse_stranger(const char *folder, uid_t owner, struct error *err)
+{
+    struct passwd account;
+    struct passwd *found = NULL;
+    char room[4096];
+    getpwuid_r(owner, &account, room, sizeof room, &found);
+    char *name = found ? text_shell_word(found->pw_name) : text_format("'#%u'", (unsigned)owner);
+    error_set(err, ERROR_STORE,
+              "%s belongs to another user. Run eoio as that user: sudo -u %s eoio ...", folder,
+              name);
+    free(name);
+    return false;
+}
+
 bool home_enter(const char *folder, bool create, struct error *err)
 {
     struct stat info;
@@ -79,10 +94,7 @@ bool home_enter(const char *folder, bool create, struct error *err)
             folder, type);
     /* Files that root made here would lock the owner's next run out. */
     if (info.st_uid != geteuid())
-        return error_set(
-            err, ERROR_STORE,
-            "%s belongs to another user. Run eoio as that user: sudo -u '#%u' eoio ...", folder,
-            (unsigned)info.st_uid);
+        return refuse_stranger(folder, info.st_uid, err);
     return !create || !(info.st_mode & 077) || chmod(folder, 0700) == 0 ||
            fail(err, "make private", folder);
 }

@@ -211,12 +211,13 @@ static void decisions_name_the_real_user(void **state)
     struct office orders = office(.target = refusing, .more = with_lanes);
     office_stage(&orders, "a_1.txt b_1.txt");
     assert_exit(eoio("run", orders.job), 1);
-    struct outcome all = command("env", "USER=other", "LOGNAME=other", "SUDO_USER=ana", eoio_path(),
-                                 "dlq", "discard", orders.job, "--all", "--reason", "test data");
+    struct outcome all =
+        command("env", "USER=other", "LOGNAME=other", "SUDO_USER=a colleague", eoio_path(), "dlq",
+                "discard", orders.job, "--all", "--reason", "test data");
     assert_contains(assert_exit(all, 0).out, "2 dead letters are discarded");
     json_t *records = audit_records(orders.job, "discarded");
     assert_string_equal(json_get_text(json_array_get(records, 0), "user"),
-                        format("%s (sudo by ana)", getpwuid(getuid())->pw_name));
+                        format("%s (sudo by a colleague)", getpwuid(getuid())->pw_name));
     assert_string_equal(column(records, "reason"), "test data test data");
     assert_exit(eoio("run", orders.job), 0);
 }
