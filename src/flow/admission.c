@@ -103,8 +103,9 @@ static enum need need_of(const struct census *census, const struct staged *file)
     int turn = position_compare(&position, &expected);
     bool first =
         !outlook.front.count || position_compare(&position, &outlook.front.items[0].position) < 0;
-    enum need need =
-        first && (turn == 0 || ledger->rules->gaps == GAPS_SKIP) ? NEED_NOW : NEED_LATER;
+    /* A gap is seen, and so can be reported or skipped, only once a file behind it is stored. */
+    bool gap_is_seen = outlook.step.action == LANE_WAIT_GAP && ledger->rules->gaps != GAPS_SKIP;
+    enum need need = first && (turn == 0 || !gap_is_seen) ? NEED_NOW : NEED_LATER;
     if (twins.count)
         need = entry_is_correctable(&twins.items[0]) ? NEED_NOW : NEED_NEVER;
     else if (turn < 0)
@@ -126,8 +127,10 @@ static bool admit(struct census *census, struct room *room, const struct staged 
     const struct settings *job = census->ledger->job;
     if (table_get(&room->closed, file->lane))
         return false;
+    /* For a file that is larger than max_bytes, there will never be more room than in an empty
+     * store. */
     bool fits = (!job->max_entries || room->entries < job->max_entries) &&
-                (!job->max_bytes || room->bytes + file->size <= job->max_bytes);
+                (!job->max_bytes || !room->entries || room->bytes + file->size <= job->max_bytes);
     enum need need = fits ? NEED_NOW : need_of(census, file);
     if (fits || (need == NEED_NOW && !table_get(&room->served, file->lane))) {
         room->entries++;
