@@ -193,7 +193,7 @@ bool folder_sweep(struct target *target, const char *prefix)
     struct error error = {0};
     folder->fs->calls->list(folder->fs, folder->temporary, gather, &sweep, &error);
     /* A folder that may not be listed will not be listed next time either. */
-    bool listed = error.kind != ERROR_UNREACHABLE && error.kind != ERROR_STOPPED;
+    bool listed = !error.kind || error.kind == ERROR_DENIED || error.kind == ERROR_UNSUPPORTED;
     error_clear(&error);
     free(sweep.prefix);
     return remove_all(folder, &sweep.batch) && listed;
