@@ -45,11 +45,13 @@ static char *temporary_path(const char *folder, struct store *store, const struc
     return path;
 }
 
-static void remove_temporaries(struct fs *fs, const struct fs_upload *uploads, size_t count)
+/* Of notices that have no copy to make any more, too. */
+static void remove_temporaries(struct fs *fs, const char *folder, struct store *store,
+                               const struct notices *notices, size_t from)
 {
     struct errands batch = {0};
-    for (size_t i = 0; i < count; i++)
-        errands_add(&batch, FS_REMOVE, text_copy(uploads[i].path), NULL);
+    for (size_t i = from; i < notices->count; i++)
+        errands_add(&batch, FS_REMOVE, temporary_path(folder, store, &notices->items[i]), NULL);
     errands_run(&batch, fs);
     errands_free(&batch);
 }
@@ -77,10 +79,8 @@ static size_t publish(struct fs *fs, const char *folder, const struct load *load
     size_t done = 0;
     while (done < ready && !batch.requests[2 * done + 1].error.kind)
         done++;
-    if (done < count) {
+    if (done < count)
         error_copy(err, done < ready ? &batch.requests[2 * done + 1].error : &uploads[done].error);
-        remove_temporaries(fs, uploads + done, count - done);
-    }
     errands_free(&batch);
     return done;
 }
@@ -103,10 +103,11 @@ size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
         }
     }
     if (ok) {
-        remove_temporaries(fs, uploads, count);
+        remove_temporaries(fs, folder, store, notices, 0);
         fs->calls->upload(fs, uploads, count);
         size_t out = publish(fs, folder, loads, uploads, count, err);
         done = out == count ? notices->count : (size_t)(loads[out].notice - notices->items);
+        remove_temporaries(fs, folder, store, notices, done);
     }
     if (done && !fs->calls->sync(fs, folder, err))
         done = 0;
