@@ -4,6 +4,8 @@ static enum conclusion by_final(const struct evidence *evidence, enum conclusion
 {
     if (!evidence->final_checked)
         return CONCLUDE_CHECK_FINAL;
+    if (evidence->final_unread)
+        return CONCLUDE_IN_DOUBT;
     return evidence->final_matches ? CONCLUDE_PROVEN : otherwise;
 }
 

@@ -12,9 +12,8 @@ static bool digest_bytes(void *context, const void *bytes, size_t size, struct e
     return true;
 }
 
-/* Fails the parcel only if the server cannot be asked. A file that may not be read proves nothing.
- */
-static bool final_matches(struct folder *folder, struct parcel *parcel)
+/* Fails the parcel if the server cannot say whether the name is there. */
+static void examine_final(struct folder *folder, struct parcel *parcel, struct evidence *evidence)
 {
     struct errands batch = {0};
     errands_add(&batch, FS_STAT, folder_final_name(folder, parcel), NULL);
@@ -26,15 +25,18 @@ static bool final_matches(struct folder *folder, struct parcel *parcel)
         !final->error.kind && final->info.type == FS_FILE && final->info.size == parcel->body.size;
     if (alike)
         folder->fs->calls->download(folder->fs, &download, 1);
-    const struct error *error = alike ? &download.error : &final->error;
-    if (error->kind == ERROR_UNREACHABLE || error->kind == ERROR_STOPPED)
-        folder_fail(parcel, error);
+    if (!request_is_settled(final))
+        folder_fail(parcel, &final->error);
+    else if (download.error.kind == ERROR_UNREACHABLE || download.error.kind == ERROR_STOPPED)
+        folder_fail(parcel, &download.error);
     struct digest digest = digester_result(digester);
-    bool matches = alike && !error->kind && digest_equal(&digest, &parcel->sha256);
+    evidence->final_checked = true;
+    evidence->final_unread = download.error.kind != ERROR_NONE;
+    evidence->final_matches =
+        alike && !evidence->final_unread && digest_equal(&digest, &parcel->sha256);
     error_clear(&download.error);
     digester_free(digester);
     errands_free(&batch);
-    return matches;
 }
 
 static void doubt(struct parcel *parcel, const char *why)
@@ -46,8 +48,7 @@ static void doubt(struct parcel *parcel, const char *why)
 static void conclude(struct folder *folder, struct parcel *parcel, struct evidence *evidence)
 {
     if (recovery_conclude(evidence) == CONCLUDE_CHECK_FINAL) {
-        evidence->final_checked = true;
-        evidence->final_matches = final_matches(folder, parcel);
+        examine_final(folder, parcel, evidence);
         if (parcel->failure.error.kind)
             return;
     }
@@ -58,6 +59,8 @@ static void conclude(struct folder *folder, struct parcel *parcel, struct eviden
         parcel->arrival = ARRIVAL_INFERRED;
     else if (conclusion == CONCLUDE_PROVEN)
         parcel->arrival = ARRIVAL_PROVEN;
+    else if (evidence->final_unread)
+        doubt(parcel, "a file of its name and size is on the target, but could not be read");
     else if (evidence->first_name)
         doubt(parcel, "the server refused to rename its temporary file out of the way");
     else
@@ -123,7 +126,9 @@ void folder_resolve_direct(struct target *target, struct parcel **parcels, size_
     if (!folder_connect(folder, parcels, count))
         return;
     for (size_t i = 0; i < count; i++) {
-        if (final_matches(folder, parcels[i]))
+        struct evidence evidence = {0};
+        examine_final(folder, parcels[i], &evidence);
+        if (evidence.final_matches)
             parcels[i]->arrival = ARRIVAL_PROVEN;
         else if (!parcels[i]->failure.error.kind)
             doubt(parcels[i],

@@ -13,7 +13,8 @@ struct evidence {
     bool earlier_waits; /* An earlier file of the lane is still there, under either name. */
     bool atomic_rename; /* Otherwise a server that died may have left both names. */
     bool final_checked; /* The final name was looked at ... */
-    bool final_matches; /* ... and holds the same bytes. */
+    bool final_matches; /* ... and holds the same bytes, ... */
+    bool final_unread;  /* ... or as many, which could not be read. */
 };
 
 enum conclusion {
