@@ -167,15 +167,16 @@ static bool make_pair(struct store *store, const char *job, const struct world *
 {
     struct db *db = &store->payloads;
     store->id = begun ? text_copy(begun) : text_format("%012" PRIx64, world->random(world) >> 16);
-    if (!begun) {
-        db_lock(db, LOCK_EX);
+    db_lock(db, LOCK_EX);
+    if (!begun)
         db_script(db, "PRAGMA page_size = 65536; PRAGMA auto_vacuum = INCREMENTAL");
-        db_begin(db);
-        db_script(db, payloads_tables);
+    db_begin(db);
+    /* What a killed run began may be visible but not yet on disk. Any write syncs it too. */
+    db_script(db, begun ? "PRAGMA user_version = 1" : payloads_tables);
+    if (!begun)
         db_run(db, "INSERT INTO identity VALUES (?, 1, 0)", "t", store->id);
-        if (!db_end(db, true, err))
-            return false;
-    }
+    if (!db_end(db, true, err))
+        return false;
     db = &store->keys;
     db_script(db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
     db_begin(db);
