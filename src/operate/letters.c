@@ -46,9 +46,13 @@ static bool take_place(struct sitting *sitting, struct entry *letter, int64_t su
 {
     struct lane lane;
     lanes_load(sitting->ledger.store, letter->lane, &lane);
-    letter->out_of_order |=
-        letter->parked || (lane.started && position_compare(&letter->position, &lane.next) < 0);
+    letter->out_of_order = lane.started && position_compare(&letter->position, &lane.next) < 0;
     free(lane.name);
+    /* It was called late because a higher number may have gone, which is not yet known. */
+    if (letter->parked && !letter->out_of_order &&
+        queue_is_overtaken(sitting->ledger.store, letter->lane, &letter->position))
+        return error_set(err, ERROR_FAILED,
+                         "a later file of its lane may have arrived; that has to be settled first");
 
     struct entries twins = queue_at(sitting->ledger.store, letter->lane, &letter->position);
     bool ok = true;
