@@ -13,7 +13,6 @@ struct listing {
     const struct settings *job;
     struct stageds files;   /* Claims too. */
     struct stageds markers; /* `original` is the name of the marker's file. */
-    struct table marked;    /* From the listed name of a file to its marker. */
 };
 
 static const char *shared_word(struct census *census, const char *word)
@@ -95,50 +94,72 @@ static bool see(void *context, const char *name, const struct fs_info *info, str
     return true;
 }
 
-/* The claim on a marker goes with the claim of the same nonce on its file. If that was never made,
- * it still vouches for the file under its own name. */
-static void match_markers(struct listing *listing)
+static bool is_stored(const struct census *census, const struct staged *file)
 {
+    const struct sighting *before = census_recall(census, file->name);
+    return before && before->kind >= SIGHTING_TAKEN && before->size == file->size &&
+           before->modified == file->modified;
+}
+
+/* A claim on a marker goes with the claim of the same nonce on its file. But that may never have
+ * been made, and a request of a dead connection may make one that has no marker, even on an upload
+ * that began later. So what is left pairs up by name, in this order. */
+enum pairing {
+    PAIR_SAME_NONCE,
+    PAIR_CLAIM_WITH_CLAIM,
+    PAIR_NAME_WITH_NAME,
+    PAIR_NAME_WITH_CLAIM,
+    PAIR_CLAIM_WITH_NAME,
+    PAIR_COUNT,
+};
+
+/* These two give the word by which a marker and a file find each other, or NULL. */
+static char *marker_word(const struct staged *marker, enum pairing pairing)
+{
+    struct claim claim;
+    bool claimed = claim_parse(marker->name, &claim);
+    if (claimed == (pairing == PAIR_NAME_WITH_NAME || pairing == PAIR_CLAIM_WITH_NAME))
+        return NULL;
+    claim.marker = false;
+    return pairing == PAIR_SAME_NONCE ? claim_name(&claim) : text_copy(marker->original);
+}
+
+static const char *file_word(const struct census *census, const struct staged *file,
+                             enum pairing pairing)
+{
+    if (pairing == PAIR_CLAIM_WITH_CLAIM || pairing == PAIR_CLAIM_WITH_NAME)
+        return is_stored(census, file) ? NULL : file->original;
+    return file->name;
+}
+
+static void pair_markers(struct listing *listing, enum pairing pairing)
+{
+    struct table markers = {0};
     for (size_t i = 0; i < listing->markers.count; i++) {
         struct staged *marker = &listing->markers.items[i];
-        struct claim claim;
-        if (claim_parse(marker->name, &claim)) {
-            claim.marker = false;
-            char *name = claim_name(&claim);
-            table_put(&listing->marked, name, marker);
-            free(name);
-        }
+        char *word = marker->name ? marker_word(marker, pairing) : NULL;
+        if (word)
+            table_put(&markers, word, marker);
+        free(word);
     }
-    for (size_t i = 0; i < listing->files.count; i++) {
+    for (size_t i = 0; markers.root && i < listing->files.count; i++) {
         struct staged *file = &listing->files.items[i];
-        struct staged *marker = file->original ? table_get(&listing->marked, file->name) : NULL;
-        if (marker) {
+        const char *word = file->marker ? NULL : file_word(listing->census, file, pairing);
+        struct staged *marker = word ? table_get(&markers, word) : NULL;
+        if (marker && marker->name) {
             file->marker = text_copy(marker->name);
             staged_free(marker);
         }
     }
-    for (size_t i = 0; i < listing->markers.count; i++) {
-        struct staged *marker = &listing->markers.items[i];
-        if (marker->name &&
-            (marker->name[0] != '.' || !table_get(&listing->marked, marker->original)))
-            table_put(&listing->marked, marker->original, marker);
-    }
-}
-
-static void take_marker(struct listing *listing, struct staged *file)
-{
-    struct staged *marker = file->original ? NULL : table_get(&listing->marked, file->name);
-    if (marker && marker->name) {
-        file->marker = text_copy(marker->name);
-        staged_free(marker);
-    }
+    table_free(&markers, NULL);
 }
 
 static void leave_markers(struct listing *listing)
 {
     for (size_t i = 0; i < listing->markers.count; i++) {
         struct staged *marker = &listing->markers.items[i];
-        if (marker->name && marker->name[0] == '.')
+        /* One listing can miss a name that is being changed, so it takes two to give a claim up. */
+        if (marker->name && marker->name[0] == '.' && census_recall(listing->census, marker->name))
             texts_add(&listing->census->orphans, marker->name);
         else if (marker->name)
             census_leave(listing->census, marker, SIGHTING_UNFINISHED,
@@ -168,25 +189,25 @@ static bool is_finished(struct listing *listing, const struct staged *file)
     const struct sighting *before = census_recall(listing->census, file->name);
     if (staging->ready == READY_SETTLE)
         return has_settled(listing, file, staging->settle);
+    if (staging->ready == READY_MARKER && !file->marker) {
+        char *detail = text_format("its %s marker is not there", staging->marker);
+        census_leave(listing->census, file, SIGHTING_UNFINISHED, detail);
+        free(detail);
+        return false;
+    }
     if (file->original && before && before->kind != SIGHTING_STRAY &&
         before->kind != SIGHTING_NO_ROOM)
         return has_settled(listing, file, patience);
-    if (staging->ready == READY_RENAME || file->original || file->marker)
-        return true;
-    char *detail = text_format("its %s marker is not there", staging->marker);
-    census_leave(listing->census, file, SIGHTING_UNFINISHED, detail);
-    free(detail);
-    return false;
+    return true;
 }
 
 /* Returns whether the file is one that was stored before. */
 static bool sort_stored(struct listing *listing, struct staged *file)
 {
     struct census *census = listing->census;
-    const struct sighting *before = census_recall(census, file->name);
-    if (!before || before->kind < SIGHTING_TAKEN || before->size != file->size ||
-        before->modified != file->modified)
+    if (!is_stored(census, file))
         return false;
+    const struct sighting *before = census_recall(census, file->name);
     census_keep(census, file->name);
     if (listing->job->staging.ready != READY_SETTLE ||
         census->now - before->changed >= SETTLE_LINGER)
@@ -202,7 +223,6 @@ static void sort_files(struct listing *listing)
     size_t kept = 0;
     for (size_t i = 0; i < files->count; i++) {
         struct staged file = files->items[i];
-        take_marker(listing, &file);
         bool ready = !sort_stored(listing, &file);
         if (ready && !place(listing, &file, file.original ? file.original : file.name, &error)) {
             census_leave(listing->census, &file, SIGHTING_STRAY, error.text);
@@ -230,11 +250,11 @@ bool listing_take(struct census *census, struct fs *fs, struct error *err)
     store_view(store);
     ok = store_end(store, err) && ok;
     if (ok) {
-        match_markers(&listing);
+        for (enum pairing pairing = 0; pairing < PAIR_COUNT; pairing++)
+            pair_markers(&listing, pairing);
         sort_files(&listing);
         leave_markers(&listing);
     }
-    table_free(&listing.marked, NULL);
     stageds_free(&listing.markers);
     stageds_free(&listing.files);
     return ok;

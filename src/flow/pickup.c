@@ -102,6 +102,8 @@ static void look(struct group *group)
     stat_all(group, is_guessing(group));
 }
 
+/* No claim's name is asked for twice, not even for a marker that was claimed before: the first
+ * request may still run, and would replace what the second has put there. */
 static void name_claims(struct group *group)
 {
     struct ledger *ledger = group->ledger;
@@ -111,7 +113,7 @@ static void name_claims(struct group *group)
         struct taking *taking = &group->items[i];
         const struct staged *file = taking->file;
         taking->claimable = !taking->given_up && !file->original;
-        if (!taking->claimable || (file->marker && claim_parse(file->marker, &taking->claim)))
+        if (!taking->claimable)
             continue;
         taking->claim = claim_new(store_id(ledger->store), random, file->name, &taking->word);
         if (taking->word && !keeping)
@@ -154,7 +156,7 @@ static bool was_renamed(struct group *group, struct taking *taking, const struct
 
 static bool has_open_marker(const struct taking *taking)
 {
-    return taking->claimable && taking->file->marker && !taking->claim.marker;
+    return taking->claimable && taking->file->marker;
 }
 
 /* The marker goes first: left behind, it would vouch for the next upload of that name. */

@@ -115,7 +115,9 @@ bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *c
     struct error trouble = {0};
     bool connected =
         census_open(&census, ledger, &trouble) && staging->calls->connect(staging, &trouble);
+    /* A file that the listing lacks is forgotten, so no power cut may bring it back. */
     bool drained = connected && listing_take(&census, staging, &trouble) &&
+                   staging->calls->sync(staging, ledger->job->staging.folder.path, &trouble) &&
                    clear_spent(&census, staging, &trouble) &&
                    admission_plan(&census, &report->left, &trouble) &&
                    take_ready(&pickup, &trouble);
