@@ -123,6 +123,7 @@ static void pack(struct window *window, struct cargo *cargo)
 {
     struct source *stored = &cargo->reader.source;
     text_replace(&cargo->entry.window, window->word);
+    cargo_label(cargo);
     inspection_examine(window->delivery->inspection, cargo);
     if (cargo_has_failed(cargo))
         return;
