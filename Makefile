@@ -76,7 +76,7 @@ $(BUILD)/san/eoio: $(BUILD)/san/src/cli/main.o $(BUILD)/san/libeoio.a
 	@$(CC) $(SANITIZE) -o $@ $^ $(LINK)
 
 $(TESTS): %: %.o $(BUILD)/san/libsupport.a $(BUILD)/san/libeoio.a
-	@$(CC) $(SANITIZE) -o $@ $^ $(LINK) -lcmocka
+	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka
 
 # Each of these starts a second make, which sees the libraries that were just installed.
 demo:

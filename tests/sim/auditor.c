@@ -1,0 +1,271 @@
+#include "sim/auditor.h"
+
+#include "eoio/audit/verify.h"
+#include "eoio/base/memory.h"
+#include "eoio/core/record.h"
+#include "eoio/store/journal.h"
+#include "sim/receiver.h"
+#include "sim/senders.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What the log says of one entry. */
+struct course {
+    int64_t id;
+    struct document *document;
+    bool open;
+    bool dead;
+    bool correctable;
+};
+
+struct auditor {
+    struct sim *sim;
+    struct verifier *verifier;
+    int64_t n;
+    struct digest last;
+    int64_t durable_n;
+    struct digest durable_last;
+    struct course *courses;
+    size_t count;
+};
+
+struct auditor *auditor_new(struct sim *sim)
+{
+    struct auditor *auditor = memory_new(1, sizeof *auditor);
+    auditor->sim = sim;
+    auditor_start_over(auditor);
+    return auditor;
+}
+
+void auditor_free(struct auditor *auditor)
+{
+    verifier_free(auditor->verifier);
+    free(auditor->courses);
+    free(auditor);
+}
+
+void auditor_start_over(struct auditor *auditor)
+{
+    struct sim *sim = auditor->sim;
+    if (auditor->verifier)
+        verifier_free(auditor->verifier);
+    auditor->verifier = verifier_new(NULL);
+    auditor->n = 0;
+    auditor->count = 0;
+    memset(auditor->last.hex, '0', sizeof auditor->last.hex - 1);
+    for (int i = 0; i < sim->document_count; i++)
+        sim->documents[i]->logged = (struct record_of){0};
+    for (int i = 0; i < FEED_LIMIT * SLOT_LIMIT; i++) {
+        struct slot *slot = &sim->feeds[i / SLOT_LIMIT].slots[i % SLOT_LIMIT];
+        slot->logged_passed = slot->logged_skipped = false;
+    }
+}
+
+static struct course *course_of(const struct auditor *auditor, int64_t id)
+{
+    for (size_t i = 0; i < auditor->count; i++)
+        if (auditor->courses[i].id == id)
+            return &auditor->courses[i];
+    return NULL;
+}
+
+bool auditor_agrees(const struct auditor *auditor, const struct entry *entry)
+{
+    const struct course *course = course_of(auditor, entry->id);
+    return course && digest_equal(&course->document->sha256, &entry->sha256) &&
+           course->open == (entry->state != ENTRY_DROPPED) &&
+           course->dead == (entry->state == ENTRY_DEAD);
+}
+
+static int feed_of(const json_t *record)
+{
+    const char *lane = json_get_text(record, "lane");
+    return lane ? lane[0] - 'a' : 0;
+}
+
+/* Each of these returns what is wrong with its record, or NULL. */
+
+static const char *on_received(struct auditor *auditor, const json_t *record)
+{
+    struct sim *sim = auditor->sim;
+    struct document *document = document_of_hash(sim, json_get_text(record, "sha256"));
+    struct position position;
+    int64_t id = json_get_number(record, "entry");
+    if (!document || (document->fragment && !document->stalled))
+        return "partial: an unfinished upload was taken";
+    if (!record_get_position(record, &position) ||
+        sim_slot(sim, feed_of(record), &position) != document->slot)
+        return "order: a file was put in the wrong place";
+    if (course_of(auditor, id))
+        return "record: an id is used again";
+    auditor->courses = memory_grow(auditor->courses, auditor->count, sizeof *auditor->courses);
+    auditor->courses[auditor->count++] = (struct course){id, document, .open = true};
+    document->logged.open++;
+    document->logged.received++;
+    return NULL;
+}
+
+/* A staged file that a dying server left under two names counts as sent twice. */
+static int copies_of(const struct sim *sim, const struct document *document)
+{
+    int copies = document->uploads;
+    for (const struct node *node = sim->staging.folder.nodes; node; node = node->older)
+        copies += node->document == document ? node->linked : 0;
+    return copies ? copies : 1;
+}
+
+static const char *on_resend(struct auditor *auditor, const json_t *record)
+{
+    struct document *document = document_of_hash(auditor->sim, json_get_text(record, "sha256"));
+    if (!document || !document->logged.received)
+        return "lost: a new file was dropped as a resend";
+    if (!document->fragment && ++document->logged.resent >= copies_of(auditor->sim, document))
+        return "record: a resend is logged that never was";
+    return NULL;
+}
+
+static const char *on_skipped(struct auditor *auditor, const json_t *record)
+{
+    struct sim *sim = auditor->sim;
+    struct position from;
+    struct position through;
+    if (!record_get_position(record, &from) || !record_get_through(record, &through))
+        return "record: a skip has no range";
+    for (int ordinal = 0; ordinal < sim->plan.files; ordinal++) {
+        struct slot *slot = &sim->feeds[feed_of(record)].slots[ordinal];
+        struct position position = plan_position(&sim->plan, ordinal);
+        if (position_compare(&from, &position) > 0 || position_compare(&position, &through) > 0)
+            continue;
+        if (!slot->skip_asked && (json_get_text(record, "user") || sim->plan.gaps != GAPS_SKIP))
+            return "order: a number was skipped that nobody gave up on";
+        slot->logged_skipped = true;
+    }
+    return NULL;
+}
+
+static const char *close_course(struct course *course, bool *fate)
+{
+    if (!course->open)
+        return "record: an entry ends twice";
+    course->open = course->dead = false;
+    course->document->logged.open--;
+    *fate = true;
+    return NULL;
+}
+
+static bool twin_has_arrived(const struct sim *sim, const struct document *document)
+{
+    for (int i = 0; i < sim->arrival_count; i++)
+        if (sim->arrivals[i].document->key == document->key)
+            return true;
+    return false;
+}
+
+/* Whether the operator has sent another file of its number in its place. */
+static bool is_superseded(const struct sim *sim, const struct document *document)
+{
+    for (int i = 0; i < sim->document_count; i++) {
+        const struct document *other = sim->documents[i];
+        if (other != document && other->slot == document->slot && other->released)
+            return true;
+    }
+    return false;
+}
+
+static const char *on_ending(const struct sim *sim, struct course *course, const char *event)
+{
+    struct document *document = course->document;
+    if (text_equal(event, "delivered")) {
+        if (!receiver_has(sim, document))
+            return "lost: a file is logged as delivered, but never arrived";
+        if (document->logged.delivered)
+            return "record: a file is logged as delivered twice";
+        return close_course(course, &document->logged.delivered);
+    }
+    if (text_equal(event, "duplicate")) {
+        if (!twin_has_arrived(sim, document))
+            return "lost: a business duplicate has no original";
+        return sim->plan.flag_duplicates ? NULL : close_course(course, &document->logged.dropped);
+    }
+    bool corrected =
+        text_equal(event, "replaced") && (course->correctable || is_superseded(sim, document));
+    if (!document->waived && !corrected)
+        return "lost: an entry was dropped without anybody's word";
+    return close_course(course, &document->logged.dropped);
+}
+
+static const char *on_entry(struct auditor *auditor, const char *event, const json_t *record)
+{
+    struct course *course = course_of(auditor, json_get_number(record, "entry"));
+    const char *reason = json_get_text(record, "reason");
+    if (!course)
+        return "record: an entry was never received";
+    /* A correction takes over the standing of what it replaces. */
+    const struct course *heir = course_of(auditor, json_get_number(record, "by"));
+    if (heir)
+        heir->document->released |=
+            course->document->released || course->document->slot->logged_passed;
+    if (text_equal(event, "dead")) {
+        course->dead = true;
+        course->correctable = dead_reason_named(reason) <= DEAD_INVALID;
+    } else if (text_equal(event, "requeued") || text_equal(event, "confirmed")) {
+        course->dead = course->correctable = false;
+    } else if (text_equal(event, "passed")) {
+        course->document->slot->logged_passed = true;
+        if (course->open && !(course->dead && auditor->sim->plan.pass_dead))
+            return "order: a lane passed an entry that holds it";
+    } else if (!text_equal(event, "retry") && !text_equal(event, "unconfirmed")) {
+        return on_ending(auditor->sim, course, event);
+    }
+    return NULL;
+}
+
+static const char *on_record(struct auditor *auditor, const json_t *record)
+{
+    const char *event = json_get_text(record, "event");
+    if (json_get_number(record, "n") != ++auditor->n ||
+        !text_equal(json_get_text(record, "prev"), auditor->last.hex))
+        return "record: the chain is broken";
+    if (text_equal(event, "received"))
+        return on_received(auditor, record);
+    if (text_equal(event, "skipped"))
+        return on_skipped(auditor, record);
+    if (text_equal(json_get_text(record, "kind"), "resend"))
+        return on_resend(auditor, record);
+    return json_get_number(record, "entry") ? on_entry(auditor, event, record) : NULL;
+}
+
+static bool on_line(void *context, int64_t n, const char *line)
+{
+    struct auditor *auditor = context;
+    struct machine *machine = &auditor->sim->machine;
+    json_t *record = json_loads(line, 0, NULL);
+    const char *wrong = on_record(auditor, record);
+    json_decref(record);
+    auditor->last = digest_of(line, strlen(line));
+    if (n > auditor->durable_n)
+        machine_note(machine, "  log %s", line);
+    if (n == auditor->durable_n && !digest_equal(&auditor->last, &auditor->durable_last))
+        wrong = "record: a committed record has changed";
+    if (wrong)
+        machine_fail(machine, "%s: %s", wrong, line);
+    verifier_line(auditor->verifier, line, strlen(line));
+    const struct verdict *verdict = verifier_verdict(auditor->verifier);
+    if (verdict->fault_count)
+        machine_fail(machine, "record: audit verify says: %s", verdict->faults.items[0]);
+    return !machine->failure;
+}
+
+void auditor_read(struct auditor *auditor, struct store *store)
+{
+    struct sim *sim = auditor->sim;
+    if (store)
+        journal_each(store, &(struct journal_filter){.after = auditor->n}, on_line, auditor);
+    if (auditor->n < auditor->durable_n)
+        machine_fail(&sim->machine, "record: committed records are gone");
+    if (disk_is_synced(sim->disk)) {
+        auditor->durable_n = auditor->n;
+        auditor->durable_last = auditor->last;
+    }
+}

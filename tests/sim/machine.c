@@ -1,0 +1,237 @@
+#include "sim/machine.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/stop.h"
+#include "eoio/base/text.h"
+#include "sim/fiber.h"
+
+#include <stdlib.h>
+
+struct task {
+    struct machine *machine;
+    struct fiber *fiber;
+    void (*work)(void *);
+    void *argument;
+    int64_t wake; /* In ticks; TIME_NEVER while it joins, or once it is done. */
+    bool done;
+};
+
+/* The real request to stop cannot be withdrawn, so these two take the place of base/stop.c when the
+ * simulator is linked. */
+static const struct machine *signalled;
+
+void stop_watch_signals(void)
+{
+}
+
+bool stop_requested(void)
+{
+    return signalled && (signalled->stopping || signalled->halt);
+}
+
+/* With its usual quarantine, AddressSanitizer spends most of a seed faulting in fresh pages. */
+const char *__asan_default_options(void)
+{
+    return "quarantine_size_mb=16:malloc_context_size=6";
+}
+
+static struct machine *machine_of(const struct world *world)
+{
+    return (struct machine *)world;
+}
+
+int64_t machine_now(const struct machine *machine)
+{
+    return machine->epoch + machine->ticks;
+}
+
+static int64_t tell_now(const struct world *world)
+{
+    return machine_now(machine_of(world));
+}
+
+static int64_t tell_ticks(const struct world *world)
+{
+    return machine_of(world)->ticks;
+}
+
+static uint64_t roll(const struct world *world)
+{
+    return dice_roll(&machine_of(world)->dice);
+}
+
+/* Returns the task that ran until now. */
+static struct task *swap_tasks(struct machine *machine)
+{
+    struct task *before = machine->running;
+    machine->running = machine->waiting;
+    machine->waiting = before;
+    if (machine->ticks < machine->running->wake)
+        machine->ticks = machine->running->wake;
+    return before;
+}
+
+static void switch_tasks(struct machine *machine)
+{
+    struct task *before = swap_tasks(machine);
+    fiber_switch(before->fiber, machine->running->fiber);
+}
+
+static void spend_patience(struct machine *machine)
+{
+    if (--machine->patience == 0)
+        machine_fail(machine, "progress: a run does not end");
+}
+
+void machine_pause(struct machine *machine)
+{
+    if (machine->halt || machine->observing || !machine->is_open(machine->context))
+        return;
+    machine->meanwhile(machine->context);
+    if (machine->waiting && machine->waiting->wake <= machine->ticks &&
+        dice_one_in(&machine->dice, machine->switch_odds))
+        switch_tasks(machine);
+}
+
+static void sleep_for(const struct world *world, int64_t duration)
+{
+    struct machine *machine = machine_of(world);
+    struct task *self = machine->running;
+    spend_patience(machine);
+    self->wake = machine->ticks + duration;
+    if (machine->waiting && machine->waiting->wake <= self->wake)
+        switch_tasks(machine);
+    if (machine->ticks < self->wake)
+        machine->ticks = self->wake;
+    machine_pause(machine);
+}
+
+static void run_task(void *argument)
+{
+    struct task *task = argument;
+    struct machine *machine = task->machine;
+    task->work(task->argument);
+    task->done = true;
+    task->wake = TIME_NEVER;
+    if (machine->waiting->wake == TIME_NEVER)
+        machine->waiting->wake = machine->ticks;
+    swap_tasks(machine);
+    fiber_leave(task->fiber, machine->running->fiber);
+}
+
+static void *spawn(const struct world *world, void (*work)(void *), void *argument)
+{
+    struct machine *machine = machine_of(world);
+    if (machine->waiting)
+        abort();
+    struct task *task = memory_new(1, sizeof *task);
+    *task = (struct task){machine, fiber_new(run_task, task), work, argument, 0, false};
+    machine->waiting = task;
+    if (dice_one_in(&machine->dice, 2))
+        switch_tasks(machine);
+    return task;
+}
+
+static void free_task(struct task *task)
+{
+    fiber_free(task->fiber);
+    free(task);
+}
+
+static void join(const struct world *world, void *handle)
+{
+    struct machine *machine = machine_of(world);
+    struct task *task = handle;
+    if (!task->done) {
+        machine->running->wake = TIME_NEVER;
+        switch_tasks(machine);
+    }
+    machine->waiting = NULL;
+    free_task(task);
+}
+
+void machine_start(struct machine *machine, uint64_t seed, FILE *trace)
+{
+    *machine = (struct machine){
+        .world = {tell_now, tell_ticks, sleep_for, roll, spawn, join},
+        .dice = {seed},
+        .trace = trace,
+        .epoch = 1800000000000,
+        .running = memory_new(1, sizeof *machine->running),
+    };
+    machine->running->fiber = fiber_new(NULL, NULL);
+    signalled = machine;
+}
+
+char *machine_finish(struct machine *machine)
+{
+    signalled = NULL;
+    free_task(machine->running);
+    buffer_free(&machine->calls);
+    return machine->failure;
+}
+
+static enum mishap any_mishap(struct machine *machine)
+{
+    return (enum mishap)(1 + dice_below(&machine->dice, MISHAP_COUNT - 1));
+}
+
+enum mishap machine_strike(struct machine *machine, enum seam seam, enum mishap mishap,
+                           enum halt halt)
+{
+    static const char *const seams[] = {"disk read", "disk write", "disk sync",
+                                        "staging",   "target",     "notices"};
+    static const char *const mishaps[] = {"", "refused", "unheard", "unanswered", "late"};
+    static const char *const halts[] = {"", ", kill -9", ", power cut"};
+    machine_note(machine, "! call %zu, %s: %s%s", machine->calls.size, seams[seam], mishaps[mishap],
+                 halts[halt]);
+    machine->mishaps++;
+    machine->halt = halt;
+    return mishap;
+}
+
+enum mishap machine_call(struct machine *machine, enum seam seam)
+{
+    const struct weather *weather = &machine->weather;
+    if (machine->halt)
+        return MISHAP_UNHEARD;
+    if (machine->observing)
+        return MISHAP_NONE;
+    spend_patience(machine);
+    *buffer_extend(&machine->calls, 1) = (char)seam;
+    if (machine->calls.size == weather->at)
+        return machine_strike(machine, seam, weather->mishap, weather->halt);
+    if (seam >= SEAM_STAGING) {
+        machine->ticks++;
+        machine->stopping |= dice_one_in(&machine->dice, weather->stop_odds);
+    }
+    if (dice_one_in(&machine->dice, weather->halt_odds[seam]))
+        return machine_strike(machine, seam, any_mishap(machine), weather->halt);
+    if (dice_one_in(&machine->dice, weather->mishap_odds[seam]))
+        return machine_strike(machine, seam, any_mishap(machine), HALT_NONE);
+    return MISHAP_NONE;
+}
+
+void machine_note(const struct machine *machine, const char *format, ...)
+{
+    if (!machine->trace)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    fprintf(machine->trace, "%9.3f %s\n", (double)machine->ticks / 1000, text);
+    free(text);
+}
+
+void machine_fail(struct machine *machine, const char *format, ...)
+{
+    if (!machine->failure) {
+        va_list arguments;
+        va_start(arguments, format);
+        machine->failure = text_vformat(format, arguments);
+        va_end(arguments);
+        machine_note(machine, "FAILED: %s", machine->failure);
+    }
+    machine->halt = HALT_KILL;
+}

@@ -1,0 +1,98 @@
+#ifndef EOIO_SIM_MACHINE_H
+#define EOIO_SIM_MACHINE_H
+
+/* The computer that eoio runs on: its clocks, its threads, and the luck of every I/O call. */
+
+#include "eoio/base/buffer.h"
+#include "eoio/base/world.h"
+#include "sim/dice.h"
+
+#include <stdio.h>
+
+enum seam {
+    SEAM_DISK_READ,
+    SEAM_DISK_WRITE,
+    SEAM_DISK_SYNC,
+    SEAM_STAGING,
+    SEAM_TARGET,
+    SEAM_NOTICES,
+    SEAM_COUNT,
+};
+
+enum mishap {
+    MISHAP_NONE,
+    MISHAP_REFUSED,    /* Not done, and the answer says so. */
+    MISHAP_UNHEARD,    /* Not done, and no answer. */
+    MISHAP_UNANSWERED, /* Done, and no answer. */
+    MISHAP_LATE,       /* No answer, and done some time later. */
+    MISHAP_COUNT,
+};
+
+/* From a halt on, every call on every seam fails without effect, and the product unwinds. */
+enum halt {
+    HALT_NONE,
+    HALT_KILL,  /* The operating system keeps what was written. */
+    HALT_POWER, /* It keeps what was synced. */
+};
+
+/* What befalls the calls to come. Start as {0}, under which all succeed. */
+struct weather {
+    int mishap_odds[SEAM_COUNT]; /* One in so many. */
+    int halt_odds[SEAM_COUNT];
+    int stop_odds; /* Of SIGTERM. */
+    enum halt halt;
+
+    size_t at;          /* The number of one call, from 1, that meets ... */
+    enum mishap mishap; /* ... this, and `halt` if that is set. */
+};
+
+struct task;
+
+struct machine {
+    struct world world;
+    struct dice dice;
+    FILE *trace; /* May be NULL. */
+
+    int64_t ticks;
+    int64_t epoch; /* The wall clock is `epoch` + `ticks`. */
+
+    struct weather weather;
+    struct buffer calls; /* The seam of each so far. */
+    long mishaps;
+    enum halt halt;
+    bool stopping;
+    bool observing; /* The checker is at work: calls are not counted, and never fail. */
+    long patience;  /* How many more calls and sleeps this run may make. */
+    char *failure;  /* The first promise that was broken. */
+
+    /* Whether another thread or process could get in now, and what the world does when it can. */
+    bool (*is_open)(void *context);
+    void (*meanwhile)(void *context);
+    void *context;
+
+    int switch_odds; /* One in so many pauses goes on with the other thread. */
+    struct task *running;
+    struct task *waiting;
+};
+
+void machine_start(struct machine *machine, uint64_t seed, FILE *trace);
+/* Returns `failure`, for the caller to free. */
+char *machine_finish(struct machine *machine);
+
+int64_t machine_now(const struct machine *machine);
+
+/* Decides the luck of one call. The call at which the machine halts gets a mishap as well. */
+enum mishap machine_call(struct machine *machine, enum seam seam);
+/* Gives the present call this luck, and returns it. */
+enum mishap machine_strike(struct machine *machine, enum seam seam, enum mishap mishap,
+                           enum halt halt);
+/* Lets the world, and perhaps the other thread, go on. */
+void machine_pause(struct machine *machine);
+
+void machine_note(const struct machine *machine, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Keeps the first failure, and halts. */
+void machine_fail(struct machine *machine, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

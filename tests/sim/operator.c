@@ -1,0 +1,265 @@
+#include "sim/operator.h"
+
+#include "eoio/flow/sequencer.h"
+#include "eoio/operate/letters.h"
+#include "eoio/store/marks.h"
+#include "eoio/store/queue.h"
+#include "sim/receiver.h"
+#include "sim/senders.h"
+
+#include <stdlib.h>
+
+/* All that the operator sees, at one moment. */
+struct screen {
+    struct desk desk;
+    struct entries letters;
+    struct outlook lanes[FEED_LIMIT];
+    bool job_held;
+};
+
+static const char *typed_lane(const struct sim *sim, const struct feed *feed)
+{
+    return sim->plan.feeds > 1 ? feed->lane : NULL;
+}
+
+static bool open_screen(struct sim *sim, struct screen *screen)
+{
+    struct store *store = sim_console(sim);
+    *screen = (struct screen){
+        .desk = {&sim->job, store, &sim->machine.world, &sim->log, {"operator", "because"}}};
+    if (!store)
+        return false;
+    struct error err = {0};
+    sim->machine.observing = true;
+    store_view(store);
+    screen->letters = queue_dead(store);
+    screen->job_held = mark_number(store, MARK_HELD);
+    for (int i = 0; i < sim->plan.feeds; i++)
+        sequencer_look(&sim->job.order, store, sim->plan.feeds > 1 ? sim->feeds[i].lane : "",
+                       machine_now(&sim->machine), 1, &screen->lanes[i]);
+    if (!store_end(store, &err))
+        machine_fail(&sim->machine, "store: the operator cannot read it: %s", err.text);
+    sim->machine.observing = false;
+    error_clear(&err);
+    return true;
+}
+
+static void close_screen(const struct sim *sim, struct screen *screen)
+{
+    entries_free(&screen->letters);
+    for (int i = 0; i < sim->plan.feeds; i++)
+        outlook_free(&screen->lanes[i]);
+}
+
+static bool report(struct sim *sim, bool ok, struct error *err)
+{
+    if (!ok)
+        machine_note(&sim->machine, "the operator is told: %s", err->text);
+    error_clear(err);
+    sim->moment++;
+    return ok;
+}
+
+static bool is_passed(const struct entry *letter)
+{
+    return letter->parked || letter->out_of_order || letter->reason >= DEAD_CONFLICT;
+}
+
+static void replace(struct sim *sim, const struct desk *desk, const struct entry *letter,
+                    struct document *old)
+{
+    struct document *document = document_new(sim, old->slot, letter->file);
+    struct source source = source_of_buffer(&document->bytes);
+    struct error err = {0};
+    int64_t id = 0;
+    machine_note(&sim->machine, "the operator replaces document %d by %d", old->id, document->id);
+    old->waived = true;
+    document->released = is_passed(letter);
+    document->owed += report(sim, letters_replace(desk, letter->id, &source, &id, &err), &err);
+}
+
+static enum letter_verb choose(struct sim *sim, const struct entry *letter,
+                               const struct document *document)
+{
+    if (receiver_has(sim, document) && !letter->maybe_sent && letter->reason != DEAD_IN_DOUBT)
+        return LETTER_DISCARD;
+    if (receiver_has(sim, document))
+        return sim->plan.receiver == RECEIVER_IDEMPOTENT && dice_one_in(sim->dice, 2)
+                   ? LETTER_RETRY
+                   : LETTER_CONFIRM;
+    return dice_one_in(sim->dice, 3) ? LETTER_DISCARD : LETTER_RETRY;
+}
+
+static void decide(struct sim *sim, const struct desk *desk, const struct entry *letter)
+{
+    static const char *const verbs[] = {"retries", "confirms", "discards"};
+    struct document *document = document_of_hash(sim, letter->sha256.hex);
+    if (!document)
+        return;
+    if (letter->maybe_sent || letter->reason == DEAD_IN_DOUBT) {
+        sim_catch_up(sim);
+        folder_sync(&sim->target.folder, NULL);
+    }
+    if (!receiver_has(sim, document) && dice_one_in(sim->dice, 5) &&
+        sim->document_count < DOCUMENT_LIMIT / 2) {
+        replace(sim, desk, letter, document);
+        return;
+    }
+    enum letter_verb verb = choose(sim, letter, document);
+    machine_note(&sim->machine, "the operator %s document %d (%s)", verbs[verb], document->id,
+                 dead_reason_name(letter->reason));
+    document->slot->thrown_away |= verb == LETTER_DISCARD && letter->parked;
+    document->waived |= verb == LETTER_DISCARD;
+    document->released |= verb == LETTER_RETRY && is_passed(letter);
+    document->poison &= !sim->calm && dice_one_in(sim->dice, 2);
+    struct error err = {0};
+    report(sim, letters_decide(desk, verb, letter->id, &err), &err);
+}
+
+static void retry_all(struct sim *sim, const struct screen *screen)
+{
+    machine_note(&sim->machine, "the operator retries all");
+    for (size_t i = 0; i < screen->letters.count; i++) {
+        const struct entry *letter = &screen->letters.items[i];
+        struct document *document = document_of_hash(sim, letter->sha256.hex);
+        if (document && letter->reason <= DEAD_EXHAUSTED)
+            document->released |= is_passed(letter);
+    }
+    struct error err = {0};
+    size_t count = 0;
+    report(sim, letters_decide_all(&screen->desk, LETTER_RETRY, &count, &err), &err);
+}
+
+static void skip(struct sim *sim, const struct desk *desk, struct slot *slot)
+{
+    struct number seq = plan_position(&sim->plan, slot->ordinal).seq;
+    struct error err = {0};
+    machine_note(&sim->machine, "the operator skips %s of %s", number_text(seq).digits,
+                 slot->feed->lane);
+    slot->skip_asked = true;
+    if (!slot->ready)
+        slot->ready = ++sim->moment;
+    report(sim, decide_skip(desk, typed_lane(sim, slot->feed), seq, seq, &err), &err);
+}
+
+static void skip_gap(struct sim *sim, const struct screen *screen, int lane)
+{
+    const struct lane_step *step = &screen->lanes[lane].step;
+    struct slot *slot = step->action == LANE_WAIT_GAP ? sim_slot(sim, lane, &step->from) : NULL;
+    if (slot && (slot->withheld || slot->thrown_away || !sim->calm))
+        skip(sim, &screen->desk, slot);
+}
+
+/* Ahead of its lane, a bare number is clear only where numbers never repeat. */
+static void skip_ahead(struct sim *sim, const struct screen *screen, int lane)
+{
+    const struct plan *plan = &sim->plan;
+    if (!plan->wrap && !plan->period_files && !plan->restart_at)
+        skip(sim, &screen->desk, &sim->feeds[lane].slots[dice_below(sim->dice, plan->files)]);
+}
+
+/* A NULL `feed` is the whole job. */
+static void hold(struct sim *sim, const struct desk *desk, struct feed *feed, bool held)
+{
+    struct error err = {0};
+    machine_note(&sim->machine, "the operator %s %s", held ? "holds" : "releases",
+                 feed ? feed->lane : "the job");
+    bool ok = report(sim, decide_hold(desk, feed ? feed->lane : NULL, held, &err), &err);
+    for (struct feed *each = sim->feeds; each < sim->feeds + sim->plan.feeds; each++) {
+        if ((feed && each != feed) || (held && !ok))
+            continue;
+        each->held = held;
+        each->arrived_while_held = 0;
+    }
+}
+
+static bool has_run_dry(const struct sim *sim, const struct feed *feed)
+{
+    for (int i = 0; i < sim->plan.restart_at; i++)
+        if (!feed->slots[i].document && !feed->slots[i].withheld)
+            return false;
+    for (int i = 0; i < sim->document_count; i++) {
+        const struct document *document = sim->documents[i];
+        if (document->slot->feed == feed &&
+            (document->logged.open || document_is_staged(sim, document)))
+            return false;
+    }
+    return true;
+}
+
+/* The sender has to know whether it took effect, so this one command never meets a fault. */
+static void reset(struct sim *sim, const struct desk *desk, struct feed *feed)
+{
+    if (!sim->plan.restart_at || feed->restarted || sim->running || !has_run_dry(sim, feed))
+        return;
+    struct error err = {0};
+    machine_note(&sim->machine, "the operator resets %s", feed->lane);
+    sim->machine.observing = true;
+    feed->restarted =
+        report(sim, decide_reset(desk, typed_lane(sim, feed), number_of(1), false, &err), &err);
+    sim->machine.observing = false;
+}
+
+static void switch_hold(struct sim *sim, const struct screen *screen, int lane)
+{
+    if (screen->job_held || screen->lanes[lane].lane.held)
+        hold(sim, &screen->desk, screen->job_held ? NULL : &sim->feeds[lane], false);
+    else if (sim->plan.feeds > 1 && dice_one_in(sim->dice, 2))
+        hold(sim, &screen->desk, &sim->feeds[lane], true);
+    else
+        hold(sim, &screen->desk, NULL, true);
+}
+
+void operator_act(struct sim *sim)
+{
+    struct screen screen;
+    if (!open_screen(sim, &screen))
+        return;
+    int lane = dice_below(sim->dice, sim->plan.feeds);
+    int whim = dice_below(sim->dice, 12);
+    int letters = (int)screen.letters.count;
+    if (letters && whim == 0)
+        retry_all(sim, &screen);
+    else if (letters && whim < 10)
+        decide(sim, &screen.desk, &screen.letters.items[dice_below(sim->dice, letters)]);
+    else if (whim < 2)
+        skip_gap(sim, &screen, lane);
+    else if (whim < 3)
+        skip_ahead(sim, &screen, lane);
+    else if (whim < 6 || screen.job_held)
+        switch_hold(sim, &screen, lane);
+    else
+        reset(sim, &screen.desk, &sim->feeds[lane]);
+    close_screen(sim, &screen);
+}
+
+/* A server that died inside a rename has left a stored file or its marker under the old name. */
+static void remove_halves(struct sim *sim)
+{
+    struct folder *folder = &sim->staging.folder;
+    for (size_t i = folder->count; i-- > 0;) {
+        const struct link *link = &folder->links[i];
+        if (link->node->linked && !path_is_hidden(link->path) && sim->plan.ready == READY_MARKER &&
+            link->node->document->logged.received)
+            folder_put(folder, link->path, NULL);
+    }
+}
+
+void operator_answer(struct sim *sim)
+{
+    struct screen screen;
+    if (!open_screen(sim, &screen))
+        return;
+    remove_halves(sim);
+    if (screen.job_held)
+        hold(sim, &screen.desk, NULL, false);
+    for (int i = 0; i < sim->plan.feeds; i++) {
+        if (screen.lanes[i].lane.held)
+            hold(sim, &screen.desk, &sim->feeds[i], false);
+        skip_gap(sim, &screen, i);
+        reset(sim, &screen.desk, &sim->feeds[i]);
+    }
+    for (size_t i = 0; i < screen.letters.count; i++)
+        decide(sim, &screen.desk, &screen.letters.items[i]);
+    close_screen(sim, &screen);
+}

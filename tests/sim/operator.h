@@ -1,0 +1,13 @@
+#ifndef EOIO_SIM_OPERATOR_H
+#define EOIO_SIM_OPERATOR_H
+
+/* An operator who may do any unwise thing that eoio offers, but never says what is untrue: before
+ * deciding on a send in doubt, they wait until it can no longer arrive, and ask the receiver. */
+
+#include "sim/sim.h"
+
+void operator_act(struct sim *sim);
+/* Releases every hold, decides every dead letter, and skips what will never come. */
+void operator_answer(struct sim *sim);
+
+#endif

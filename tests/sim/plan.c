@@ -1,0 +1,247 @@
+#include "sim/plan.h"
+
+#include "eoio/base/memory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct traits roll_traits(struct dice *dice)
+{
+    struct traits traits = {.local = dice_one_in(dice, 4)};
+    traits.links = !traits.local && dice_one_in(dice, 3);
+    traits.replaces = !traits.links && !dice_one_in(dice, 4);
+    return traits;
+}
+
+static void roll_staging(struct plan *plan, struct dice *dice)
+{
+    plan->ready = dice_one_in(dice, 2) ? READY_RENAME : (enum readiness)(1 + dice_below(dice, 2));
+    plan->staging = roll_traits(dice);
+    plan->staging.no_rename = dice_one_in(dice, 6);
+    if (dice_one_in(dice, 6))
+        plan->max_entries = 1 + dice_below(dice, 3);
+    else if (dice_one_in(dice, 12))
+        plan->max_bytes = 20 + dice_below(dice, 200);
+}
+
+static void roll_numbering(struct plan *plan, struct dice *dice)
+{
+    plan->gaps = dice_one_in(dice, 3) ? (enum gap_rule)(1 + dice_below(dice, 2)) : GAPS_WAIT;
+    plan->pass_dead = dice_one_in(dice, 4);
+    switch (dice_below(dice, 10)) {
+    case 0:
+        plan->start = 7;
+        break;
+    case 1:
+        plan->start = 97;
+        plan->first_lowest = true;
+        break;
+    case 2:
+        plan->wrap = 7 + dice_below(dice, 2);
+        plan->start = dice_below(dice, plan->wrap);
+        plan->files += plan->feeds == 1 ? 4 : 0;
+        break;
+    case 3:
+        plan->period_files = 1 + dice_below(dice, 3);
+        break;
+    case 4:
+        plan->restart_at = 1 + dice_below(dice, plan->files);
+        break;
+    default:
+        break;
+    }
+}
+
+static void roll_target(struct plan *plan, struct dice *dice)
+{
+    plan->receiver =
+        dice_one_in(dice, 2) ? RECEIVER_FOLDER : (enum receiver)dice_below(dice, RECEIVER_COUNT);
+    plan->target = roll_traits(dice);
+    if (plan->receiver == RECEIVER_MAILBOX)
+        plan->target.no_rename = !plan->target.local;
+    plan->temp_dir = plan->receiver == RECEIVER_FOLDER && dice_one_in(dice, 4);
+    plan->eager = dice_one_in(dice, 2);
+    plan->parallel = 1 + dice_below(dice, 3);
+    plan->retries = dice_below(dice, 3);
+    plan->outage_dead = dice_one_in(dice, 5);
+}
+
+struct plan plan_roll(struct dice *dice)
+{
+    struct plan plan = {.feeds = dice_one_in(dice, 2) ? 1 : 2 + dice_below(dice, FEED_LIMIT - 1)};
+    plan.files = 2 + dice_below(dice, plan.feeds == 1 ? 5 : 3);
+    if (dice_one_in(dice, 200))
+        plan.files = SLOT_LIMIT - 4;
+    plan.large_files = dice_one_in(dice, 100);
+    plan.long_names = dice_one_in(dice, 8);
+    roll_staging(&plan, dice);
+    roll_numbering(&plan, dice);
+    roll_target(&plan, dice);
+    plan.keys = dice_one_in(dice, 4);
+    plan.flag_duplicates = plan.keys && dice_one_in(dice, 3);
+    plan.acks = dice_one_in(dice, 5);
+    plan.copies = dice_one_in(dice, 8);
+    plan.alerts = dice_one_in(dice, 3);
+    return plan;
+}
+
+static void add_flag(struct buffer *text, bool flag, const char *name)
+{
+    if (flag)
+        buffer_format(text, ", %s", name);
+}
+
+static void add_number(struct buffer *text, int number, const char *name)
+{
+    if (number)
+        buffer_format(text, ", %s %d", name, number);
+}
+
+static void add_traits(struct buffer *text, const struct traits *traits, const char *name)
+{
+    buffer_format(text, ", %s %s%s%s%s", traits->local ? "local" : "remote", name,
+                  traits->no_rename ? " without renames" : "", traits->links ? " that links" : "",
+                  traits->replaces ? " that replaces" : "");
+}
+
+char *plan_text(const struct plan *plan)
+{
+    static const char *const readiness[] = {"rename", "marker", "settle"};
+    static const char *const gaps[] = {"wait", "skip", "ignore"};
+    static const char *const receivers[] = {"folder",     "mailbox", "plain",
+                                            "idempotent", "probed",  "command"};
+    struct buffer text = {0};
+    buffer_format(&text, "%d x %d files, ready %s, gaps %s, retries %d, %s receiver", plan->feeds,
+                  plan->files, readiness[plan->ready], gaps[plan->gaps], plan->retries,
+                  receivers[plan->receiver]);
+    add_traits(&text, &plan->staging, "staging");
+    if (plan_has_folder(plan))
+        add_traits(&text, &plan->target, "target");
+    add_number(&text, plan->max_entries, "max_entries");
+    add_number(&text, plan->max_bytes, "max_bytes");
+    add_number(&text, plan->wrap, "wrap");
+    add_number(&text, plan->period_files, "periods of");
+    add_number(&text, plan->restart_at, "restart after");
+    add_flag(&text, plan->first_lowest, "first lowest");
+    add_flag(&text, plan->pass_dead, "on_dead continue");
+    add_flag(&text, plan->outage_dead, "outage dead");
+    add_flag(&text, plan->temp_dir, "temp_dir");
+    add_flag(&text, plan->long_names, "long names");
+    add_flag(&text, plan->keys,
+             plan->flag_duplicates ? "duplicates flagged" : "duplicates skipped");
+    return buffer_take(&text);
+}
+
+bool plan_has_folder(const struct plan *plan)
+{
+    return plan->receiver <= RECEIVER_MAILBOX;
+}
+
+struct position plan_position(const struct plan *plan, int ordinal)
+{
+    struct position position = {.cycle = 1};
+    int index = plan->start + ordinal;
+    if (plan->wrap) {
+        position.cycle += index / plan->wrap;
+        index %= plan->wrap;
+    } else if (plan->period_files) {
+        snprintf(position.period, sizeof position.period, "%d",
+                 20270101 + index / plan->period_files);
+        index %= plan->period_files;
+    } else if (plan->restart_at && ordinal >= plan->restart_at) {
+        position.cycle++;
+        index -= plan->restart_at;
+    }
+    position.seq = number_of((uint64_t)index + 1);
+    return position;
+}
+
+struct fixtures fixtures_new(void)
+{
+    static const char *const patterns[2][2] = {
+        {"a_{seq}.*", "a_{period}_{seq}.*"},
+        {"{lane}_{seq}.*", "{lane}_{period}_{seq}.*"},
+    };
+    struct error err = {0};
+    struct fixtures fixtures = {
+        .state = text_format("%s/eoio-sim-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm"),
+        .classifier = memory_must(classifier_new(NULL, NULL, false, &err)),
+    };
+    if (!mkdtemp(fixtures.state)) {
+        perror(fixtures.state);
+        abort();
+    }
+    for (int i = 0; i < 4; i++)
+        fixtures.patterns[i / 2][i % 2] =
+            memory_must(pattern_new(patterns[i / 2][i % 2], NULL, &err));
+    return fixtures;
+}
+
+void fixtures_free(struct fixtures *fixtures)
+{
+    DIR *folder = memory_must(opendir(fixtures->state));
+    for (const struct dirent *item = readdir(folder); item; item = readdir(folder))
+        unlinkat(dirfd(folder), item->d_name, 0);
+    closedir(folder);
+    rmdir(fixtures->state);
+    free(fixtures->state);
+    for (int i = 0; i < 4; i++)
+        pattern_free(fixtures->patterns[i / 2][i % 2]);
+    classifier_free(fixtures->classifier);
+}
+
+static struct fs_settings folder_at(char *path, bool remote)
+{
+    return (struct fs_settings){.url = path, .path = path, .remote = remote};
+}
+
+static struct target_settings target_settings(const struct plan *plan)
+{
+    return (struct target_settings){
+        .kind = plan_has_folder(plan)                ? TARGET_FOLDER
+                : plan->receiver == RECEIVER_COMMAND ? TARGET_COMMAND
+                                                     : TARGET_HTTP,
+        .label = "the receiver",
+        .idempotent = plan->receiver == RECEIVER_IDEMPOTENT,
+        .parallel = plan->parallel ? (size_t)plan->parallel : 1,
+        .folder = folder_at(TARGET_FOLDER_PATH, !plan->target.local),
+        .temp_dir = plan->temp_dir ? TEMP_FOLDER : NULL,
+        .direct = plan->receiver == RECEIVER_MAILBOX,
+    };
+}
+
+struct settings plan_settings(const struct plan *plan, const struct fixtures *fixtures)
+{
+    return (struct settings){
+        .path = "job.ini",
+        .name = "SIM",
+        .state = fixtures->state,
+        .max_entries = (uint64_t)plan->max_entries,
+        .max_bytes = (uint64_t)plan->max_bytes,
+        .fingerprint = digest_of("", 0),
+        .staging = {.folder = folder_at(STAGING_FOLDER, !plan->staging.local),
+                    .ready = plan->ready,
+                    .marker = plan->ready == READY_MARKER ? MARKER : NULL,
+                    .settle = plan->ready == READY_SETTLE ? SETTLE : 0,
+                    .interval = SECOND},
+        .pattern = fixtures->patterns[plan->feeds > 1][plan->period_files > 0],
+        .order = {.first = number_of(plan->first_lowest ? 1 : (uint64_t)plan->start + 1),
+                  .first_lowest = plan->first_lowest,
+                  .gaps = plan->gaps,
+                  .skip_after = plan->gaps == GAPS_SKIP ? SKIP_AFTER : 0,
+                  .wrap = (uint64_t)plan->wrap,
+                  .wrap_to = plan->wrap > 0,
+                  .pass_dead = plan->pass_dead},
+        .target = target_settings(plan),
+        .retry = {plan->retries, 100, 800, plan->outage_dead},
+        .classifier = fixtures->classifier,
+        .content = {.key = plan->keys ? "/order/key" : NULL, .max_size = 1 << 24},
+        .flag_duplicates = plan->flag_duplicates,
+        .retention = INT64_C(90) * DAY,
+        .ack = folder_at(plan->acks ? ACK_FOLDER : NULL, true),
+        .dead_copy = folder_at(plan->copies ? COPY_FOLDER : NULL, true),
+        .alert = {.command = plan->alerts ? "alert" : NULL, .waiting = HOUR},
+    };
+}

@@ -1,0 +1,95 @@
+#ifndef EOIO_SIM_PLAN_H
+#define EOIO_SIM_PLAN_H
+
+/* The job and its surroundings, which stay the same throughout one seed. */
+
+#include "eoio/flow/settings.h"
+#include "sim/server.h"
+
+enum {
+    FEED_LIMIT = 3,
+    SLOT_LIMIT = 16,
+
+    SECOND = 1000,
+    MINUTE = 60 * SECOND,
+    HOUR = 60 * MINUTE,
+    DAY = 24 * HOUR,
+
+    SETTLE = 2 * SECOND,
+    SKIP_AFTER = MINUTE,
+    GRACE = SECOND, /* The longest that a request to a service may be on its way. */
+};
+
+#define STAGING_FOLDER "/in"
+#define TARGET_FOLDER_PATH "/out"
+#define TEMP_FOLDER "/temp"
+#define ACK_FOLDER "/acks"
+#define COPY_FOLDER "/letters"
+#define MARKER ".done"
+
+enum receiver {
+    RECEIVER_FOLDER,
+    RECEIVER_MAILBOX, /* publish = direct */
+    RECEIVER_PLAIN,
+    RECEIVER_IDEMPOTENT,
+    RECEIVER_PROBED,
+    RECEIVER_COMMAND, /* Plain, and may outlive the run that started it. */
+    RECEIVER_COUNT,
+};
+
+/* Start as {0} with `feeds` and `files`, which is the job that a short job file gives. */
+struct plan {
+    int feeds; /* With more than one, the pattern has lanes. */
+    int files; /* In each. */
+    bool large_files;
+    bool long_names;
+
+    enum readiness ready;
+    struct traits staging;
+    int max_entries;
+    int max_bytes;
+
+    enum gap_rule gaps;
+    int start; /* Added to each number. Without `first_lowest`, `first` says so. */
+    bool first_lowest;
+    int wrap;
+    int period_files; /* How many files a period has; 0 for no periods. */
+    int restart_at;   /* After this many files each sender starts again at 1. */
+    bool pass_dead;
+
+    enum receiver receiver;
+    struct traits target;
+    bool temp_dir;
+    bool eager; /* The receiver takes each file the instant it appears. */
+    int parallel;
+    int retries;
+    bool outage_dead;
+
+    bool keys;
+    bool flag_duplicates;
+    bool acks;
+    bool copies;
+    bool alerts;
+};
+
+struct plan plan_roll(struct dice *dice);
+char *plan_text(const struct plan *plan);
+bool plan_has_folder(const struct plan *plan);
+
+/* What all seeds share, since it is dear to make. */
+struct fixtures {
+    char *state; /* A real folder, for the store's lock files. */
+    struct pattern *patterns[2][2];
+    struct classifier *classifier;
+};
+
+struct fixtures fixtures_new(void);
+void fixtures_free(struct fixtures *fixtures);
+
+/* The result owns nothing. */
+struct settings plan_settings(const struct plan *plan, const struct fixtures *fixtures);
+
+/* Where a feed's file number `ordinal`, from 0, belongs. */
+struct position plan_position(const struct plan *plan, int ordinal);
+
+#endif

@@ -1,0 +1,248 @@
+#include "sim/promises.h"
+
+#include "eoio/store/payloads.h"
+#include "eoio/store/queue.h"
+#include "sim/auditor.h"
+#include "sim/receiver.h"
+#include "sim/senders.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct stored {
+    int64_t id;
+    struct document *document;
+    bool dead;
+    bool may_have_gone;
+    bool named; /* By a finding. */
+};
+
+/* The store at one moment. */
+struct stock {
+    struct sim *sim;
+    struct stored items[DOCUMENT_LIMIT];
+    int count;
+    const struct ending *ending;
+};
+
+static bool count_in(void *context, const struct entry *entry)
+{
+    struct stock *stock = context;
+    struct sim *sim = stock->sim;
+    if (!auditor_agrees(sim->auditor, entry) || stock->count == DOCUMENT_LIMIT) {
+        machine_fail(&sim->machine, "record: entry %d is %s, which the log does not show",
+                     (int)entry->id, entry_state_name(entry->state));
+        return false;
+    }
+    if (entry->state != ENTRY_DROPPED)
+        stock->items[stock->count++] = (struct stored){
+            .id = entry->id,
+            .document = document_of_hash(sim, entry->sha256.hex),
+            .dead = entry->state == ENTRY_DEAD,
+            .may_have_gone = entry->state <= ENTRY_PREPARED || entry->maybe_sent,
+        };
+    return true;
+}
+
+static bool has_alert(const struct sim *sim, const char *name)
+{
+    for (size_t i = 0; i < sim->alerts.count; i++)
+        if (strstr(sim->alerts.items[i], name))
+            return true;
+    return false;
+}
+
+static bool explains(const struct finding *finding, const struct stored *item)
+{
+    const char *kind = finding->kind;
+    if (item->dead)
+        return finding->letter && finding->letter->id == item->id;
+    if (finding->lane)
+        return !finding->lane[0] || text_equal(finding->lane, item->document->slot->feed->lane);
+    return text_equal(kind, "hold") || text_equal(kind, "queued") || text_equal(kind, "outage");
+}
+
+static void note_finding(void *context, const struct finding *finding)
+{
+    struct stock *stock = context;
+    struct machine *machine = &stock->sim->machine;
+    for (struct stored *item = stock->items; item < stock->items + stock->count; item++)
+        item->named |= explains(finding, item);
+    if (finding->standing == STANDING_NEEDS_PERSON && finding->letter && !finding->advice)
+        machine_fail(machine, "silent: no remedy is given for: %s", finding->message);
+    if (stock->ending->undisturbed && text_equal(finding->kind, "queued"))
+        machine_fail(machine, "progress: a run left what it could send: %s", finding->message);
+}
+
+static void check_nothing_is_silent(struct sim *sim, const struct stock *stock)
+{
+    const struct ending *ending = stock->ending;
+    for (const struct stored *item = stock->items; item < stock->items + stock->count; item++) {
+        const char *name = item->document->name;
+        if (!item->named)
+            machine_fail(&sim->machine, "silent: %.20s waits, and no finding says why", name);
+        if (ending->finished &&
+            ending->standing < (item->dead ? STANDING_NEEDS_PERSON : STANDING_WAITS))
+            machine_fail(&sim->machine, "silent: the exit status hides %.20s", name);
+        if (ending->undisturbed && item->dead && sim->plan.alerts && !has_alert(sim, name))
+            machine_fail(&sim->machine, "silent: no alert names the dead letter %.20s", name);
+    }
+    for (int i = 0; i < sim->document_count; i++) {
+        const struct document *document = sim->documents[i];
+        if (ending->undisturbed && ending->standing == STANDING_CLEAR && document->owed &&
+            !document->logged.received)
+            machine_fail(&sim->machine, "silent: all is called clear, but %.20s is in staging",
+                         document->name);
+    }
+}
+
+static void check_payload(struct sim *sim, const struct stored *item)
+{
+    const struct document *document = item->document;
+    struct payload_reader reader;
+    struct error err = {0};
+    payload_reader_open(&reader, sim->console, item->id, document->bytes.size, &document->sha256);
+    if (!source_pour(&reader.source, NULL, &err))
+        machine_fail(&sim->machine, "lost: the payload of %.20s: %s", document->name, err.text);
+    payload_reader_close(&reader);
+    error_clear(&err);
+}
+
+static void check_document(struct sim *sim, const struct stock *stock,
+                           const struct document *document)
+{
+    int stored = 0;
+    bool may_have_gone = false;
+    for (const struct stored *item = stock->items; item < stock->items + stock->count; item++) {
+        stored += item->document == document;
+        may_have_gone |= item->document == document && item->may_have_gone;
+    }
+    const struct record_of *logged = &document->logged;
+    if (document->owed && !logged->received && !document_is_staged(sim, document))
+        machine_fail(&sim->machine, "lost: %.20s (document %d) left staging, and is not stored",
+                     document->name, document->id);
+    if (stored != logged->open)
+        machine_fail(&sim->machine, "lost: %.20s (document %d) left the store off the record",
+                     document->name, document->id);
+    if (receiver_has(sim, document) && !logged->delivered && !may_have_gone)
+        machine_fail(&sim->machine, "record: %.20s (document %d) arrived, and eoio thinks not",
+                     document->name, document->id);
+}
+
+/* Whether it lay in staging before anything that could make its lane go beyond it. */
+static bool came_in_time(const struct sim *sim, const struct slot *slot)
+{
+    for (int later = slot->ordinal + 1; later < sim->plan.files; later++) {
+        int64_t ready = slot->feed->slots[later].ready;
+        if (ready && ready < slot->ready)
+            return false;
+    }
+    return slot->ready;
+}
+
+static bool share_a_period(const struct plan *plan, int a, int b)
+{
+    return text_equal(plan_position(plan, a).period, plan_position(plan, b).period);
+}
+
+/* Whether the file `ordinal` may arrive while `slot` has not. `reached` follows the last that did.
+ */
+static bool may_pass(const struct sim *sim, const struct slot *slot, int reached, int ordinal)
+{
+    const struct plan *plan = &sim->plan;
+    if (slot->logged_passed || (slot->logged_skipped && slot->skip_asked))
+        return true;
+    if (slot->ordinal < plan->restart_at && ordinal >= plan->restart_at)
+        return slot->withheld;
+    bool unknowable = plan->gaps == GAPS_IGNORE || (plan->first_lowest && !reached) ||
+                      !share_a_period(plan, slot->ordinal, ordinal);
+    return (unknowable || slot->logged_skipped) && (slot->skip_asked || !came_in_time(sim, slot));
+}
+
+static void check_order(struct sim *sim, int index)
+{
+    const struct document *document = sim->arrivals[index].document;
+    const struct feed *feed = document->slot->feed;
+    int ordinal = document->slot->ordinal;
+    int reached = 0;
+    for (int i = 0; i < index; i++) {
+        const struct slot *slot = sim->arrivals[i].document->slot;
+        if (slot->feed == feed && slot->ordinal >= reached)
+            reached = slot->ordinal + 1;
+    }
+    if (ordinal < reached && !document->released)
+        machine_fail(&sim->machine, "order: %.20s (document %d) arrives after its turn",
+                     document->name, document->id);
+    for (int missing = reached; missing < ordinal; missing++)
+        if (!may_pass(sim, &feed->slots[missing], reached, ordinal))
+            machine_fail(&sim->machine, "order: %.20s (document %d) overtakes file %d of its lane",
+                         document->name, document->id, missing + 1);
+}
+
+static void take_stock(struct sim *sim, struct stock *stock)
+{
+    struct store *store = sim_console(sim);
+    struct error err = {0};
+    if (!store) {
+        auditor_read(sim->auditor, NULL);
+        return;
+    }
+    store_view(store);
+    auditor_read(sim->auditor, store);
+    queue_each(store, NULL, count_in, stock);
+    if (stock->count)
+        survey_take(&sim->job, store, machine_now(&sim->machine), note_finding, stock);
+    if (!store_end(store, &err))
+        machine_fail(&sim->machine, "store: it cannot be read: %s", err.text);
+    error_clear(&err);
+}
+
+void promises_check(struct sim *sim, const struct ending *ending)
+{
+    struct stock stock;
+    stock.sim = sim;
+    stock.ending = ending;
+    stock.count = 0;
+    senders_watch_clock(sim);
+    take_stock(sim, &stock);
+    for (int i = 0; i < stock.count; i++)
+        check_payload(sim, &stock.items[i]);
+    for (int i = 0; i < sim->document_count; i++)
+        check_document(sim, &stock, sim->documents[i]);
+    while (sim->judged < sim->arrival_count)
+        check_order(sim, sim->judged++);
+    check_nothing_is_silent(sim, &stock);
+}
+
+static bool has_ack(const struct sim *sim, const struct document *document)
+{
+    for (size_t i = 0; i < sim->acks.count; i++)
+        if (strstr(sim->acks.items[i], document->name) && strstr(sim->acks.items[i], "Delivered"))
+            return true;
+    return false;
+}
+
+/* A sender's own leavings, and what a dead connection made after eoio had swept, do not count. */
+static const char *litter_in(const struct folder *folder, bool hidden_only)
+{
+    for (const struct link *link = folder->links; link < folder->links + folder->count; link++)
+        if (!link->node->belated && (!hidden_only || path_is_hidden(link->path)))
+            return link->path;
+    return NULL;
+}
+
+char *promises_unfinished(struct sim *sim)
+{
+    for (int i = 0; i < sim->document_count; i++) {
+        const struct document *document = sim->documents[i];
+        const struct record_of *logged = &document->logged;
+        if (document->owed && !logged->delivered && !logged->dropped)
+            return text_format("%.20s (document %d) has no end", document->name, document->id);
+        if (sim->plan.acks && logged->delivered && !has_ack(sim, document))
+            return text_format("%.20s is not acknowledged", document->name);
+    }
+    const char *litter = litter_in(&sim->staging.folder, false);
+    litter = litter ? litter : litter_in(&sim->target.folder, true);
+    litter = litter ? litter : litter_in(&sim->notices.folder, true);
+    return litter ? text_format("%.70s is left behind", litter) : NULL;
+}

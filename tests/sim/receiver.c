@@ -1,0 +1,155 @@
+#include "sim/receiver.h"
+
+#include "sim/senders.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool receiver_has(const struct sim *sim, const struct document *document)
+{
+    for (int i = 0; i < sim->arrival_count; i++)
+        if (sim->arrivals[i].document == document)
+            return true;
+    return false;
+}
+
+static void check_key(struct sim *sim, const struct document *document, bool flagged)
+{
+    /* A folder has nowhere to show the flag. */
+    if (!sim->plan.keys || sim->forgetful ||
+        (sim->plan.flag_duplicates && plan_has_folder(&sim->plan)))
+        return;
+    for (int i = 0; i < sim->arrival_count && !flagged; i++)
+        if (sim->arrivals[i].document->key == document->key)
+            machine_fail(&sim->machine, "twice: documents %d and %d have one business key",
+                         sim->arrivals[i].document->id, document->id);
+}
+
+void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes, bool flagged,
+                   const struct node *node)
+{
+    struct machine *machine = &sim->machine;
+    struct document *document = document_of_bytes(sim, bytes);
+    if (!document) {
+        machine_fail(machine, "partial: %.20s shows bytes that nobody sent", name);
+        return;
+    }
+    machine_note(machine, "the receiver sees %.20s (document %d)", name, document->id);
+    if (receiver_has(sim, document))
+        machine_fail(machine, "twice: %.20s (document %d) arrives again", name, document->id);
+    if (!text_equal(name, document->name))
+        machine_fail(machine, "partial: %.20s arrives as %.20s", document->name, name);
+    if (sim->plan.keys && !document->key)
+        machine_fail(machine, "partial: %.20s arrives without a business key", name);
+    struct feed *feed = document->slot->feed;
+    if (feed->held && ++feed->arrived_while_held > 1)
+        machine_fail(machine, "order: %.20s is the second file sent during a hold", name);
+    check_key(sim, document, flagged);
+    if (!machine->failure)
+        sim->arrivals[sim->arrival_count++] = (struct arrival_of){document, node};
+}
+
+static bool is_final(const char *path)
+{
+    return path_is_in(path, TARGET_FOLDER_PATH) && !path_is_hidden(path);
+}
+
+void receiver_watch(void *context, const char *path, struct node *node)
+{
+    struct sim *sim = context;
+    if (sim->plan.temp_dir && path_is_in(path, TARGET_FOLDER_PATH) && path_is_hidden(path))
+        machine_fail(&sim->machine, "partial: %.70s lies outside temp_dir", path);
+    if (!is_final(path))
+        return;
+    const struct node *old = folder_find(&sim->target.folder, path);
+    if (old && old->complete)
+        machine_fail(&sim->machine, "overwritten: %.30s is %s", path,
+                     node ? "replaced" : "removed");
+    if (!node)
+        return;
+    /* A mailbox server shows a file to its receiver only once it is whole. */
+    bool whole = !node->cut_short && document_of_bytes(sim, &node->bytes);
+    if (sim->plan.receiver == RECEIVER_MAILBOX && !whole)
+        return;
+    if (node->cut_short)
+        machine_fail(&sim->machine, "partial: %.30s shows an upload that broke off", path);
+    node->complete = true;
+    receiver_book(sim, path_name(path), &node->bytes, false, node);
+}
+
+static void take(struct sim *sim, const struct link *link)
+{
+    machine_note(&sim->machine, "the receiver takes %.30s", link->path);
+    for (int i = 0; i < sim->arrival_count; i++)
+        if (sim->arrivals[i].node == link->node)
+            sim->arrivals[i].node = NULL;
+    folder_put(&sim->target.folder, link->path, NULL);
+}
+
+static bool has_name(const struct folder *folder, const struct node *node, bool final)
+{
+    for (size_t i = 0; i < folder->count; i++)
+        if (folder->links[i].node == node && is_final(folder->links[i].path) == final)
+            return true;
+    return false;
+}
+
+/* Once a file that a dying server left under both names is taken, nobody can tell that it came. */
+void receiver_take(struct sim *sim)
+{
+    const struct folder *folder = &sim->target.folder;
+    for (size_t i = folder->count; i-- > 0;) {
+        const struct link *link = &folder->links[i];
+        if (is_final(link->path) && (link->node->complete || !sim->running) &&
+            !has_name(folder, link->node, false))
+            take(sim, link);
+    }
+}
+
+void receiver_squat(struct sim *sim)
+{
+    /* Nobody may take a name at the moment when eoio does. */
+    if (sim->running || sim->target.late || !sim->document_count || !plan_has_folder(&sim->plan))
+        return;
+    struct folder *folder = &sim->target.folder;
+    const char *name = sim->documents[dice_below(sim->dice, sim->document_count)]->name;
+    char *path = text_format(TARGET_FOLDER_PATH "/%s", name);
+    if (!folder_find(folder, path)) {
+        machine_note(&sim->machine, "somebody else writes %.30s", path);
+        struct node *node = folder_new_node(folder);
+        folder_append(folder, node, "other", strlen("other"));
+        node->complete = true;
+        folder_put(folder, path, node);
+    }
+    free(path);
+}
+
+void receiver_lose_power(struct sim *sim)
+{
+    folder_lose_power(&sim->target.folder, sim->dice);
+    while (sim->arrival_count) {
+        const struct arrival_of *last = &sim->arrivals[sim->arrival_count - 1];
+        if (!last->node || has_name(&sim->target.folder, last->node, true))
+            break;
+        machine_note(&sim->machine, "the arrival of document %d is undone", last->document->id);
+        last->document->slot->feed->arrived_while_held = 0;
+        sim->arrival_count--;
+    }
+    if (sim->judged > sim->arrival_count)
+        sim->judged = sim->arrival_count;
+}
+
+void janitor_act(struct sim *sim)
+{
+    struct folder *folder = &sim->target.folder;
+    int64_t until =
+        dice_one_in(sim->dice, 2) ? folder->changes : folder->changes - dice_below(sim->dice, 8);
+    for (size_t i = folder->count; i-- > 0;) {
+        const struct link *link = &folder->links[i];
+        if (path_is_hidden(link->path) && link->node->modified <= until) {
+            machine_note(&sim->machine, "the janitor removes %.70s", link->path);
+            sim->moment++;
+            folder_put(folder, link->path, NULL);
+        }
+    }
+}

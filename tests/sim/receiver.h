@@ -1,0 +1,26 @@
+#ifndef EOIO_SIM_RECEIVER_H
+#define EOIO_SIM_RECEIVER_H
+
+/* The far side: what has arrived, a receiver that takes files, and a janitor. The promises that
+ * can be judged in the instant are judged here. */
+
+#include "sim/sim.h"
+
+bool receiver_has(const struct sim *sim, const struct document *document);
+/* `node` is NULL unless it lies in the target folder. */
+void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes, bool flagged,
+                   const struct node *node);
+
+/* The target server's `watch`. */
+void receiver_watch(void *sim, const char *path, struct node *node);
+/* Takes every whole file. In a mailbox, a person also clears away partial ones between runs. */
+void receiver_take(struct sim *sim);
+/* Leaves somebody else's file under a name that eoio will want. */
+void receiver_squat(struct sim *sim);
+/* What nobody had taken, and the power cut has undone, never arrived. */
+void receiver_lose_power(struct sim *sim);
+
+/* Removes all dot files on the target, or only the older ones. */
+void janitor_act(struct sim *sim);
+
+#endif

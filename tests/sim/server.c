@@ -1,0 +1,389 @@
+#include "sim/server.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NAME_LIMIT = 255
+};
+
+static const char *const verbs[] = {"stat", "rename", "remove"};
+
+/* One request as the server gets it. */
+struct order {
+    enum fs_verb verb;
+    bool upload;
+    char *path;
+    char *to;
+    struct buffer bytes;
+    bool cut_short;
+    bool belated;
+    struct order *next;
+};
+
+static struct server *server_of(struct fs *fs)
+{
+    return (struct server *)fs;
+}
+
+static void tell(struct server *server, const char *path, struct node *node)
+{
+    if (server->watch)
+        server->watch(server->context, path, node);
+}
+
+static enum error_kind create(struct server *server, const struct order *order)
+{
+    if (strlen(path_name(order->path)) > NAME_LIMIT)
+        return ERROR_FAILED;
+    if (folder_find(&server->folder, order->path) && !server->traits.replaces)
+        return server->traits.local ? ERROR_EXISTS : ERROR_FAILED;
+    struct node *node = folder_new_node(&server->folder);
+    node->belated = order->belated;
+    node->cut_short = order->cut_short;
+    folder_append(&server->folder, node, order->bytes.data, order->bytes.size);
+    tell(server, order->path, node);
+    folder_link(&server->folder, order->path, node);
+    return ERROR_NONE;
+}
+
+static enum error_kind move(struct server *server, const struct order *order, bool dies)
+{
+    struct node *node = folder_find(&server->folder, order->path);
+    if (server->traits.no_rename)
+        return ERROR_DENIED;
+    if (folder_find(&server->folder, order->to) && !server->traits.replaces)
+        return server->traits.links ? ERROR_FAILED : ERROR_EXISTS;
+    if (!node)
+        return ERROR_NOT_FOUND;
+    if (strlen(path_name(order->to)) > NAME_LIMIT)
+        return ERROR_FAILED;
+    tell(server, order->to, node);
+    if (dies && server->traits.links) {
+        machine_note(server->machine, "the server dies between link and unlink");
+        folder_link(&server->folder, order->to, node);
+        node->linked++;
+    } else {
+        folder_rename(&server->folder, order->path, order->to);
+    }
+    return ERROR_NONE;
+}
+
+static enum error_kind perform(struct server *server, const struct order *order, bool dies)
+{
+    if (order->upload)
+        return create(server, order);
+    if (order->verb == FS_RENAME)
+        return move(server, order, dies);
+    if (!folder_find(&server->folder, order->path))
+        return ERROR_NOT_FOUND;
+    if (order->verb == FS_REMOVE) {
+        tell(server, order->path, NULL);
+        folder_link(&server->folder, order->path, NULL);
+    }
+    return ERROR_NONE;
+}
+
+static enum error_kind obey(struct server *server, const struct order *order, bool dies)
+{
+    enum error_kind kind = perform(server, order, dies);
+    if (!server->traits.local)
+        folder_sync(&server->folder, NULL);
+    machine_note(server->machine, "  %s%s %.70s %.70s%s", order->belated ? "belated " : "",
+                 order->upload ? "upload" : verbs[order->verb], order->path,
+                 order->to ? order->to : "", kind ? " (fails)" : "");
+    return kind;
+}
+
+static void postpone(struct server *server, const struct order *order)
+{
+    struct order *late = memory_new(1, sizeof *late);
+    *late = (struct order){order->verb,
+                           order->upload,
+                           text_copy(order->path),
+                           text_copy(order->to),
+                           .cut_short = order->cut_short,
+                           .belated = true};
+    buffer_add(&late->bytes, order->bytes.data, order->bytes.size);
+    struct order **end = &server->late;
+    while (*end)
+        end = &(*end)->next;
+    *end = late;
+}
+
+static void drop_oldest(struct server *server)
+{
+    struct order *order = server->late;
+    server->late = order->next;
+    free(order->path);
+    free(order->to);
+    buffer_free(&order->bytes);
+    free(order);
+}
+
+bool server_catch_up(struct server *server)
+{
+    if (!server->late)
+        return false;
+    obey(server, server->late, false);
+    drop_oldest(server);
+    return true;
+}
+
+static enum mishap draw(struct server *server, const char *call, const char *path)
+{
+    enum mishap mishap = machine_call(server->machine, server->seam);
+    for (size_t i = 0; i < COUNT_OF(server->ambushes) && !mishap; i++) {
+        struct ambush *ambush = &server->ambushes[i];
+        if (text_equal(ambush->call, call) && text_ends(path, ambush->ending) &&
+            !ambush->spared--) {
+            ambush->call = NULL;
+            return machine_strike(server->machine, server->seam, ambush->mishap, ambush->halt);
+        }
+    }
+    return mishap;
+}
+
+/* The luck of one item. `before` is that of the item before it in the batch: requests are
+ * pipelined, so the server may have heard some more when the connection breaks. */
+static enum mishap luck(struct server *server, const char *call, const char *path,
+                        enum mishap before)
+{
+    struct machine *machine = server->machine;
+    if (server->traits.local) {
+        enum mishap mishap = draw(server, call, path);
+        return machine->halt ? (mishap == MISHAP_UNANSWERED ? mishap : MISHAP_UNHEARD)
+               : mishap      ? MISHAP_REFUSED
+                             : MISHAP_NONE;
+    }
+    if (before >= MISHAP_UNANSWERED && !dice_one_in(&machine->dice, 4))
+        return dice_one_in(&machine->dice, 4) ? MISHAP_LATE : before;
+    if (!server->connected || server->down)
+        return MISHAP_UNHEARD;
+    enum mishap mishap = draw(server, call, path);
+    if (machine->halt && mishap == MISHAP_REFUSED)
+        mishap = MISHAP_UNHEARD;
+    server->connected = mishap <= MISHAP_REFUSED;
+    return mishap;
+}
+
+static bool report(enum error_kind kind, struct error *err)
+{
+    static const char *const words[] = {
+        [ERROR_FAILED] = "Failure",           [ERROR_UNREACHABLE] = "connection lost",
+        [ERROR_DENIED] = "Permission denied", [ERROR_NOT_FOUND] = "No such file",
+        [ERROR_EXISTS] = "File exists",       [ERROR_REFUSED] = "login refused",
+    };
+    return !kind || error_set(err, kind, "%s", words[kind]);
+}
+
+static enum error_kind kind_of(struct server *server, enum mishap mishap)
+{
+    if (mishap == MISHAP_REFUSED)
+        return dice_one_in(&server->machine->dice, 2) ? ERROR_DENIED : ERROR_FAILED;
+    return mishap ? ERROR_UNREACHABLE : ERROR_NONE;
+}
+
+/* Returns what eoio hears, and may change *mishap for the rest of the batch. */
+static enum error_kind submit(struct server *server, const struct order *order, enum mishap *mishap)
+{
+    if (*mishap == MISHAP_NONE)
+        return obey(server, order, false);
+    if (*mishap == MISHAP_LATE)
+        postpone(server, order);
+    if (*mishap == MISHAP_UNANSWERED) {
+        bool dies = dice_one_in(&server->machine->dice, 2);
+        obey(server, order, dies);
+        *mishap = dies ? MISHAP_UNHEARD : *mishap;
+    }
+    return kind_of(server, *mishap);
+}
+
+static bool connect_to(struct fs *fs, struct error *err)
+{
+    struct server *server = server_of(fs);
+    if (server->machine->halt || server->down)
+        return report(ERROR_UNREACHABLE, err);
+    if (server->connected || server->traits.local)
+        return true;
+    machine_pause(server->machine);
+    enum mishap mishap = machine_call(server->machine, server->seam);
+    server->connected = !mishap;
+    return !mishap || report(mishap == MISHAP_REFUSED ? ERROR_REFUSED : ERROR_UNREACHABLE, err);
+}
+
+static unsigned features(const struct fs *fs)
+{
+    return FS_FSYNC | (((const struct server *)fs)->traits.links ? 0 : FS_ATOMIC_RENAME);
+}
+
+static struct fs_info info_of(const struct node *node)
+{
+    return (struct fs_info){node->special ? FS_SPECIAL : FS_FILE, node->bytes.size, node->modified};
+}
+
+static bool is_in_half(const char *path, uint64_t salt, int half)
+{
+    for (; *path; path++)
+        salt = salt * 31 + (unsigned char)*path;
+    return dice_below(&(struct dice){salt}, 2) == half;
+}
+
+/* A listing is no snapshot: the world goes on between its two halves. */
+static bool list(struct fs *fs, const char *directory, fs_visitor *visit, void *context,
+                 struct error *err)
+{
+    struct server *server = server_of(fs);
+    const struct folder *folder = &server->folder;
+    uint64_t salt = dice_roll(&server->machine->dice);
+    for (int half = 0; half < 2; half++) {
+        machine_pause(server->machine);
+        enum error_kind kind = kind_of(server, luck(server, "list", directory, MISHAP_NONE));
+        machine_note(server->machine, "  list %s%s", directory, kind ? " (fails)" : "");
+        /* eoio takes a folder that denies a listing to deny it for good. */
+        if (!report(kind == ERROR_DENIED ? ERROR_FAILED : kind, err))
+            return false;
+        for (const struct link *link = folder->links; link < folder->links + folder->count;
+             link++) {
+            struct fs_info info = info_of(link->node);
+            if (path_is_in(link->path, directory) && is_in_half(link->path, salt, half) &&
+                !visit(context, path_name(link->path), &info, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Nothing can guard a staged file that could not be claimed from the last look at it to its
+ * removal, so the world stands still in that time. */
+static bool is_unguarded(const struct server *server, const struct fs_request *requests,
+                         size_t count)
+{
+    for (size_t i = 0; i < count && server->seam == SEAM_STAGING; i++)
+        if (requests[0].verb != FS_RENAME && !path_is_hidden(requests[i].path))
+            return true;
+    return false;
+}
+
+static void request(struct fs *fs, struct fs_request *requests, size_t count)
+{
+    struct server *server = server_of(fs);
+    bool unguarded = is_unguarded(server, requests, count);
+    enum mishap mishap = MISHAP_NONE;
+    for (struct fs_request *item = requests; item < requests + count; item++) {
+        if (unguarded ? item == requests && item->verb == FS_STAT : mishap <= MISHAP_REFUSED)
+            machine_pause(server->machine);
+        mishap = luck(server, verbs[item->verb], item->path, mishap);
+        if (unguarded && mishap == MISHAP_LATE)
+            mishap = MISHAP_UNHEARD;
+        struct order order = {item->verb, .path = (char *)item->path, .to = (char *)item->to};
+        if (report(submit(server, &order, &mishap), &item->error) && item->verb == FS_STAT)
+            item->info = info_of(folder_find(&server->folder, item->path));
+    }
+}
+
+static void download_one(struct server *server, struct fs_download *item)
+{
+    machine_pause(server->machine);
+    enum error_kind kind = kind_of(server, luck(server, "download", item->path, MISHAP_NONE));
+    const struct node *node = folder_find(&server->folder, item->path);
+    machine_note(server->machine, "  download %.70s%s", item->path,
+                 kind || !node ? " (fails)" : "");
+    size_t size = !node ? 0 : node->bytes.size < item->size ? node->bytes.size : item->size;
+    size_t first = size / 2;
+    if (first && !item->sink.write(item->sink.context, node->bytes.data, first, &item->error))
+        return;
+    if (report(kind || node ? kind : ERROR_NOT_FOUND, &item->error) && size)
+        item->sink.write(item->sink.context, node->bytes.data + first, size - first, &item->error);
+}
+
+static void download(struct fs *fs, struct fs_download *downloads, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        download_one(server_of(fs), &downloads[i]);
+}
+
+/* A write that fails or is cut off leaves none, some or all of the bytes. */
+static void cut_short(struct server *server, struct order *order)
+{
+    size_t halves = (size_t)dice_below(&server->machine->dice, 3);
+    buffer_cut(&order->bytes, order->bytes.size * halves / 2);
+    order->cut_short = halves < 2;
+}
+
+static void upload_one(struct server *server, struct fs_upload *item, enum mishap *mishap)
+{
+    struct order order = {.upload = true, .path = (char *)item->path};
+    struct sink sink = sink_to_buffer(&order.bytes);
+    buffer_text(&order.bytes, "");
+    bool connected = server->connected || server->traits.local;
+    bool read = source_pour(item->source, &sink, &item->error);
+    *mishap = luck(server, "upload", item->path, *mishap);
+    bool write_fails = *mishap == MISHAP_REFUSED ? dice_one_in(&server->machine->dice, 2)
+                                                 : !*mishap && server->full;
+    if (write_fails)
+        *mishap = MISHAP_NONE;
+    if (write_fails || *mishap)
+        cut_short(server, &order);
+    enum error_kind kind = submit(server, &order, mishap);
+    item->touched =
+        !kind || (kind == ERROR_UNREACHABLE && (connected || *mishap != MISHAP_UNHEARD));
+    item->touched |= folder_find(&server->folder, item->path) && kind == ERROR_UNREACHABLE;
+    if (read)
+        report(kind || !write_fails ? kind : ERROR_FAILED, &item->error);
+    buffer_free(&order.bytes);
+}
+
+static void upload(struct fs *fs, struct fs_upload *uploads, size_t count)
+{
+    enum mishap mishap = MISHAP_NONE;
+    for (size_t i = 0; i < count; i++) {
+        if (mishap <= MISHAP_REFUSED)
+            machine_pause(server_of(fs)->machine);
+        upload_one(server_of(fs), &uploads[i], &mishap);
+    }
+}
+
+static bool sync_names(struct fs *fs, const char *directory, struct error *err)
+{
+    struct server *server = server_of(fs);
+    if (!server->traits.local)
+        return true;
+    machine_pause(server->machine);
+    if (luck(server, "sync", directory, MISHAP_NONE))
+        return report(ERROR_FAILED, err);
+    machine_note(server->machine, "  sync %s", directory);
+    folder_sync(&server->folder, directory);
+    return true;
+}
+
+static void hang_up(struct fs *fs)
+{
+    server_of(fs)->connected = false;
+}
+
+void server_start(struct server *server, struct machine *machine, enum seam seam,
+                  struct traits traits)
+{
+    static const struct fs_calls calls = {
+        .connect = connect_to,
+        .features = features,
+        .list = list,
+        .request = request,
+        .download = download,
+        .upload = upload,
+        .sync = sync_names,
+        .free = hang_up,
+    };
+    *server = (struct server){.fs = {&calls}, .machine = machine, .seam = seam, .traits = traits};
+}
+
+void server_finish(struct server *server)
+{
+    while (server->late)
+        drop_oldest(server);
+    folder_free(&server->folder);
+}

@@ -1,0 +1,54 @@
+#ifndef EOIO_SIM_SERVER_H
+#define EOIO_SIM_SERVER_H
+
+/* A simulated folder as eoio's `struct fs`, with all that fs.h allows to go wrong. */
+
+#include "eoio/endpoint/fs.h"
+#include "sim/folder.h"
+#include "sim/machine.h"
+
+struct traits {
+    bool local;     /* No connection to lose, but names that a power cut undoes. */
+    bool no_rename; /* A mailbox server. */
+    bool links;     /* It renames by link and unlink, and may die in between. */
+    bool replaces;  /* A rename replaces the file in its way, and so does a create. */
+};
+
+/* Luck that a test has chosen for the first call of a kind whose path ends in a certain way. */
+struct ambush {
+    const char *call; /* stat, rename, remove, list, download, upload or sync; NULL once sprung. */
+    const char *ending;
+    enum mishap mishap;
+    enum halt halt;
+    int spared; /* So many such calls pass first. */
+};
+
+struct order;
+
+struct server {
+    struct fs fs;
+    struct folder folder;
+    struct machine *machine;
+    enum seam seam;
+    struct traits traits;
+    bool down;
+    bool full;
+    struct ambush ambushes[2];
+
+    /* Told before eoio makes `path` lead to `node`, or to nothing, and after it has written. */
+    void (*watch)(void *context, const char *path, struct node *node);
+    void *context;
+
+    bool connected;
+    struct order *late; /* What dead connections have asked for, oldest first. */
+};
+
+/* Freeing its fs only hangs up. */
+void server_start(struct server *server, struct machine *machine, enum seam seam,
+                  struct traits traits);
+void server_finish(struct server *server);
+
+/* Runs the oldest request of a dead connection. False if there is none. */
+bool server_catch_up(struct server *server);
+
+#endif

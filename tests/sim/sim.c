@@ -1,0 +1,288 @@
+#include "sim/sim.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/endpoint/folder_target.h"
+#include "sim/auditor.h"
+#include "sim/promises.h"
+#include "sim/receiver.h"
+#include "sim/senders.h"
+#include "sim/service.h"
+
+#include <stdlib.h>
+
+enum {
+    PATIENCE = 400000,
+    LONGEST_WATCH = 6 * SECOND,
+};
+
+/* The alert sender has no context, but its settings lie inside the simulation. */
+static struct sim *sim_of_alerts(const struct alert_settings *settings)
+{
+    return (struct sim *)((char *)settings - offsetof(struct sim, job.alert));
+}
+
+static bool send_alert(const struct alert_settings *settings, enum channel channel,
+                       const char *alert, struct error *err)
+{
+    (void)channel;
+    struct sim *sim = sim_of_alerts(settings);
+    machine_pause(&sim->machine);
+    enum mishap mishap =
+        sim->notices.down ? MISHAP_REFUSED : machine_call(&sim->machine, SEAM_NOTICES);
+    if (mishap == MISHAP_NONE || mishap == MISHAP_UNANSWERED) {
+        machine_note(&sim->machine, "  alert %s", alert);
+        texts_add(&sim->alerts, alert);
+    }
+    return !mishap || error_set(err, ERROR_UNREACHABLE, "the alert command failed");
+}
+
+static void watch_notices(void *context, const char *path, struct node *node)
+{
+    struct sim *sim = context;
+    if (!node || path_is_hidden(path))
+        return;
+    if (node->cut_short)
+        machine_fail(&sim->machine, "partial: %.30s shows an upload that broke off", path);
+    if (path_is_in(path, ACK_FOLDER))
+        texts_add(&sim->acks, node->bytes.data);
+}
+
+static bool is_open(void *context)
+{
+    return !disk_is_locked(((struct sim *)context)->disk);
+}
+
+static void let_stragglers_in(struct sim *sim, int odds)
+{
+    struct server *servers[] = {&sim->staging, &sim->target, &sim->notices};
+    for (size_t i = 0; i < COUNT_OF(servers); i++)
+        while (servers[i]->late && dice_one_in(sim->dice, odds))
+            sim->moment += server_catch_up(servers[i]);
+    service_advance(sim->service, sim->machine.ticks);
+}
+
+static void meanwhile(void *context)
+{
+    struct sim *sim = context;
+    let_stragglers_in(sim, sim->lateness);
+    if (sim->plan.eager)
+        receiver_take(sim);
+    if (dice_one_in(sim->dice, sim->bustle))
+        sim->actor(sim);
+    if (sim->machine.ticks >= sim->stop_at)
+        sim->machine.stopping = true;
+}
+
+void sim_catch_up(struct sim *sim)
+{
+    let_stragglers_in(sim, 1);
+    service_advance(sim->service, TIME_NEVER);
+}
+
+/* No upload stalls for the hour that a claim stays. */
+static void pass_time(struct sim *sim, int64_t duration)
+{
+    if (duration >= 10 * MINUTE && sim->plan.ready == READY_SETTLE)
+        senders_finish_uploads(sim);
+    sim->forgetful |= duration > sim->job.retention / 2;
+}
+
+void sim_wait(struct sim *sim, int64_t duration)
+{
+    pass_time(sim, duration);
+    sim->machine.ticks += duration;
+    let_stragglers_in(sim, duration > MINUTE ? 1 : sim->lateness);
+    if (sim->plan.eager)
+        receiver_take(sim);
+}
+
+void sim_jump(struct sim *sim, int64_t duration)
+{
+    pass_time(sim, duration);
+    senders_watch_clock(sim);
+    sim->machine.epoch += duration;
+    senders_watch_clock(sim);
+    sim->moment++;
+}
+
+struct slot *sim_slot(struct sim *sim, int feed, const struct position *position)
+{
+    for (int ordinal = 0; ordinal < sim->plan.files; ordinal++) {
+        struct position own = plan_position(&sim->plan, ordinal);
+        if (position_compare(&own, position) == 0)
+            return &sim->feeds[feed].slots[ordinal];
+    }
+    return NULL;
+}
+
+struct store *sim_console(struct sim *sim)
+{
+    if (sim->console || sim->machine.halt)
+        return sim->console;
+    struct error err = {0};
+    bool observing = sim->machine.observing;
+    sim->machine.observing = true;
+    sim->console = store_open(sim->job.state, sim->job.name, &err);
+    sim->machine.observing = observing;
+    if (!sim->console && err.kind != ERROR_NOT_FOUND)
+        machine_fail(&sim->machine, "store: it cannot be opened: %s", err.text);
+    error_clear(&err);
+    return sim->console;
+}
+
+static void close_console(struct sim *sim)
+{
+    sim->machine.observing = true;
+    store_close(sim->console);
+    sim->machine.observing = false;
+    sim->console = NULL;
+}
+
+static void reboot(struct sim *sim)
+{
+    struct machine *machine = &sim->machine;
+    if (machine->halt == HALT_POWER || dice_one_in(sim->dice, 2))
+        close_console(sim);
+    if (machine->halt == HALT_POWER) {
+        disk_lose_power(sim->disk);
+        folder_lose_power(&sim->staging.folder, sim->dice);
+        receiver_lose_power(sim);
+        auditor_start_over(sim->auditor);
+    }
+    *(machine->halt == HALT_POWER ? &sim->power_cuts : &sim->kills) += 1;
+    machine->halt = HALT_NONE;
+}
+
+/* Unless the console is open anyway, looking must not do the next run's recovery for it. */
+static void inspect(struct sim *sim, const struct ending *ending)
+{
+    bool traceless = !sim->console && (!ending->finished || dice_one_in(sim->dice, 8));
+    if (traceless)
+        disk_remember(sim->disk);
+    sim->machine.observing = true;
+    promises_check(sim, ending);
+    sim->machine.observing = false;
+    if (traceless) {
+        close_console(sim);
+        disk_revert(sim->disk);
+    }
+}
+
+static struct run_parts parts_of(struct sim *sim)
+{
+    return (struct run_parts){
+        .world = &sim->machine.world,
+        .log = &sim->log,
+        .staging = &sim->staging.fs,
+        .target = plan_has_folder(&sim->plan) ? folder_target_new(&sim->job.target, &sim->target.fs)
+                                              : service_target(sim->service),
+        .courier = {.ack = sim->plan.acks ? &sim->notices.fs : NULL,
+                    .dead_copy = sim->plan.copies ? &sim->notices.fs : NULL,
+                    .send = send_alert},
+    };
+}
+
+/* A `wait` below 0 is `watch`. */
+static enum standing play(struct sim *sim, int64_t wait)
+{
+    struct machine *machine = &sim->machine;
+    struct run_parts parts = parts_of(sim);
+    struct run_result result = {0};
+    struct error err = {0};
+    long mishaps = machine->mishaps;
+    int64_t moment = sim->moment;
+    bool troubled = sim->troubled;
+    machine_note(machine, "== %s %ld", wait < 0 ? "watch" : "run", ++sim->runs);
+    machine->patience = PATIENCE;
+    sim->stop_at = wait < 0 ? machine->ticks + dice_below(sim->dice, LONGEST_WATCH) : TIME_NEVER;
+    sim->running = true;
+    bool ok = wait < 0 ? run_watch(&sim->job, &parts, &result, &err)
+                       : run_batch(&sim->job, &parts, wait, &result, &err);
+    sim->running = false;
+    machine_note(machine, "== %s, standing %d", ok ? "done" : err.text, result.standing);
+
+    struct ending ending = {.finished = ok && !machine->halt, .standing = result.standing};
+    ending.undisturbed = ending.finished && !machine->stopping && !troubled &&
+                         machine->mishaps == mishaps && sim->moment == moment;
+    if (!ok && !machine->halt && !troubled && machine->mishaps == mishaps && sim->moment == moment)
+        machine_fail(machine, "progress: a run fails without cause: %s", err.text);
+    error_clear(&err);
+    parts.target->calls->free(parts.target);
+    sim->staging.connected = sim->notices.connected = machine->stopping = false;
+    if (machine->halt && !machine->failure)
+        reboot(sim);
+    if (!machine->failure)
+        inspect(sim, &ending);
+    return ending.finished ? result.standing : STANDING_NEEDS_PERSON;
+}
+
+enum standing sim_run(struct sim *sim, int64_t wait)
+{
+    return play(sim, wait);
+}
+
+void sim_watch(struct sim *sim)
+{
+    play(sim, -1);
+}
+
+static void start_servers(struct sim *sim)
+{
+    server_start(&sim->staging, &sim->machine, SEAM_STAGING, sim->plan.staging);
+    server_start(&sim->target, &sim->machine, SEAM_TARGET, sim->plan.target);
+    server_start(
+        &sim->notices, &sim->machine, SEAM_NOTICES,
+        (struct traits){.links = sim->plan.target.links, .replaces = !sim->plan.target.links});
+    sim->target.watch = receiver_watch;
+    sim->notices.watch = watch_notices;
+    sim->target.context = sim->notices.context = sim;
+}
+
+struct sim *sim_new(const struct fixtures *fixtures, const struct plan *plan, uint64_t seed,
+                    FILE *trace)
+{
+    struct sim *sim = memory_new(1, sizeof *sim);
+    machine_start(&sim->machine, seed, trace);
+    sim->machine.is_open = is_open;
+    sim->machine.meanwhile = meanwhile;
+    sim->machine.context = sim;
+    sim->dice = &sim->machine.dice;
+    sim->plan = *plan;
+    sim->job = plan_settings(plan, fixtures);
+    sim->log = (struct log){.out = trace, .job = "          says", .verbose = true};
+    sim->lateness = 2 + dice_below(sim->dice, 12);
+    sim->disk = disk_new(&sim->machine);
+    sim->service = service_new(sim);
+    sim->auditor = auditor_new(sim);
+    start_servers(sim);
+    for (int i = 0; i < plan->feeds; i++) {
+        sim->feeds[i].lane[0] = (char)('a' + i);
+        for (int ordinal = 0; ordinal < plan->files; ordinal++)
+            sim->feeds[i].slots[ordinal] = (struct slot){&sim->feeds[i], .ordinal = ordinal};
+    }
+    char *text = trace ? plan_text(plan) : NULL;
+    machine_note(&sim->machine, "%s", text);
+    free(text);
+    return sim;
+}
+
+char *sim_free(struct sim *sim)
+{
+    close_console(sim);
+    auditor_free(sim->auditor);
+    service_free(sim->service);
+    server_finish(&sim->staging);
+    server_finish(&sim->target);
+    server_finish(&sim->notices);
+    disk_free(sim->disk);
+    for (int i = 0; i < sim->document_count; i++) {
+        free(sim->documents[i]->name);
+        buffer_free(&sim->documents[i]->bytes);
+        free(sim->documents[i]);
+    }
+    texts_free(&sim->alerts);
+    texts_free(&sim->acks);
+    char *failure = machine_finish(&sim->machine);
+    free(sim);
+    return failure;
+}

@@ -1,0 +1,140 @@
+#ifndef EOIO_SIM_SIM_H
+#define EOIO_SIM_SIM_H
+
+/* One simulated world: the real poller, sequencer, delivery loop and stores among senders, a
+ * receiver and an operator, who between them know what really happened to each file. */
+
+#include "eoio/flow/run.h"
+#include "sim/disk.h"
+#include "sim/plan.h"
+
+enum {
+    DOCUMENT_LIMIT = 4 * FEED_LIMIT * SLOT_LIMIT
+};
+
+/* What the audit log says of a document. */
+struct record_of {
+    int open; /* Entries that were received and have not come to an end. */
+    int received;
+    int resent;
+    bool delivered;
+    bool dropped; /* Discarded, replaced or a business duplicate. */
+};
+
+/* One number of a feed. */
+struct slot {
+    struct feed *feed;
+    int ordinal;
+    struct document *document; /* The latest that was written for it; NULL if none was. */
+    int64_t ready;             /* The moment from which eoio could know of it; 0 if never. */
+    bool withheld;             /* Its sender never sends it. */
+    bool thrown_away; /* The operator discarded a file of it that did not use the number up. */
+    bool skip_asked;
+
+    bool logged_passed;
+    bool logged_skipped;
+};
+
+/* The files of one sender, which make one lane. */
+struct feed {
+    char lane[2];
+    struct slot slots[SLOT_LIMIT];
+    bool restarted; /* The operator has reset its lane. */
+    bool held;      /* For certain. */
+    int arrived_while_held;
+};
+
+/* Bytes that no other document has. */
+struct document {
+    int id;
+    struct slot *slot;
+    char *name;
+    struct buffer bytes;
+    struct digest sha256;
+    int key;       /* The business key; 0 if it has none, and is invalid. */
+    bool poison;   /* A service rejects it. */
+    bool fragment; /* The start of an upload in place, which may be taken once it has ... */
+    bool stalled;  /* ... stayed the same for as long as `settle`. */
+
+    int uploads;   /* Complete ones, ... */
+    int owed;      /* ... and those that their sender did not take back. */
+    bool released; /* The operator sent it again after its lane had passed it. */
+    bool waived;   /* The operator discarded or replaced it. */
+    struct record_of logged;
+};
+
+struct arrival_of {
+    struct document *document;
+    const struct node *node; /* While it lies in the target folder. */
+};
+
+struct upload {
+    struct node *node;
+    struct document *fragment;
+    int64_t began; /* The earliest that the wall clock has shown since. */
+};
+
+struct service;
+struct auditor;
+
+struct sim {
+    struct machine machine;
+    struct dice *dice;
+    struct plan plan;
+    struct settings job;
+    struct log log;
+    struct disk *disk;
+    struct server staging;
+    struct server target;
+    struct server notices;
+    struct service *service;
+    struct auditor *auditor;
+    struct store *console; /* The handle of the operator and the checker, while it is open. */
+
+    bool running;
+    bool calm;                      /* Faults have stopped, and people do only what helps. */
+    bool forgetful;                 /* The clock has been past `retention`. */
+    bool troubled;                  /* A server is down or a disk is full. */
+    int bustle;                     /* One in so many pauses of a run lets ... */
+    void (*actor)(struct sim *sim); /* ... somebody act, ... */
+    int lateness;                   /* ... and one in so many a request of a dead connection. */
+    int64_t stop_at;                /* In ticks: when SIGTERM comes. */
+    int64_t moment;                 /* Counts what others do, to order it and to notice it. */
+
+    struct feed feeds[FEED_LIMIT];
+    struct document *documents[DOCUMENT_LIMIT];
+    int document_count;
+    struct upload uploads[FEED_LIMIT]; /* A sender writes one file at a time. */
+    struct arrival_of arrivals[DOCUMENT_LIMIT];
+    int arrival_count;
+    int judged; /* How many of them were checked for their order. */
+    struct texts alerts;
+    struct texts acks;
+
+    long runs;
+    long power_cuts;
+    long kills;
+};
+
+struct sim *sim_new(const struct fixtures *fixtures, const struct plan *plan, uint64_t seed,
+                    FILE *trace);
+/* Returns the first broken promise, for the caller to free, or NULL. */
+char *sim_free(struct sim *sim);
+
+/* One batch under the machine's weather, and then the checks. */
+enum standing sim_run(struct sim *sim, int64_t wait);
+/* The same for a few seconds of `watch`. */
+void sim_watch(struct sim *sim);
+void sim_wait(struct sim *sim, int64_t duration);
+/* Moves only the wall clock. */
+void sim_jump(struct sim *sim, int64_t duration);
+/* Lets all that dead connections have asked for happen. */
+void sim_catch_up(struct sim *sim);
+
+/* NULL if the feed has no such number. */
+struct slot *sim_slot(struct sim *sim, int feed, const struct position *position);
+
+/* NULL while there is no store. */
+struct store *sim_console(struct sim *sim);
+
+#endif

@@ -1,0 +1,119 @@
+/* simulate COUNT [FIRST]  runs COUNT seeds, and prints each that fails.
+ * simulate --trace SEED   tells all that happens under one.
+ * simulate --points       strikes every call of every small job. */
+
+#include "sim/points.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    FAILURE_LIMIT = 20,
+    SECONDS_A_SEED = 120,
+};
+
+/* Made beforehand, since a signal handler cannot format. */
+static char last_words[80];
+
+static void say_last_words(int number)
+{
+    if (write(STDERR_FILENO, last_words, strlen(last_words)) < 0)
+        _exit(EXIT_FAILURE);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool passes(const struct fixtures *fixtures, uint64_t seed, FILE *trace,
+                   struct census *census)
+{
+    snprintf(last_words, sizeof last_words, "seed %" PRIu64 ": crashed or hung\n", seed);
+    alarm(SECONDS_A_SEED);
+    char *failure = story_of_seed(fixtures, seed, trace, census);
+    if (failure)
+        printf("seed %" PRIu64 ": %s\n", seed, failure);
+    free(failure);
+    return !failure;
+}
+
+static bool read_number(const char *text, uint64_t *number)
+{
+    char *end = NULL;
+    *number = strtoull(text, &end, 10);
+    return text[0] >= '0' && text[0] <= '9' && !*end;
+}
+
+/* Most of a seed's time goes into opening stores, in many small allocations. */
+static void make_haste(void)
+{
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+}
+
+static int run_seeds(const struct fixtures *fixtures, uint64_t first, uint64_t count,
+                     struct census *census)
+{
+    int failures = 0;
+    for (uint64_t i = 0; i < count && failures < FAILURE_LIMIT; i++)
+        failures += !passes(fixtures, first + i, NULL, census);
+    if (failures)
+        puts("To see one again: make simulate SEED=N");
+    return failures;
+}
+
+static int run_points(const struct fixtures *fixtures, struct census *census)
+{
+    int failures = 0;
+    for (const struct small_job *job = small_jobs; job->name; job++) {
+        char *failure = points_sweep(fixtures, job, true, census);
+        if (failure)
+            puts(failure);
+        failures += failure != NULL;
+        free(failure);
+    }
+    return failures;
+}
+
+/* Returns -1 for a wrong call. */
+static int obey(const struct fixtures *fixtures, int count, char **words, struct census *census)
+{
+    uint64_t seeds = 0;
+    uint64_t first = 1;
+    if (count == 2 && text_equal(words[1], "--points"))
+        return run_points(fixtures, census);
+    if (count < 2 || count > 3 || (count == 3 && !read_number(words[2], &first)))
+        return -1;
+    if (text_equal(words[1], "--trace"))
+        return !passes(fixtures, first, stdout, census);
+    return read_number(words[1], &seeds) ? run_seeds(fixtures, first, seeds, census) : -1;
+}
+
+int main(int count, char **words)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    signal(SIGABRT, say_last_words);
+    signal(SIGSEGV, say_last_words);
+    signal(SIGALRM, say_last_words);
+    make_haste();
+
+    struct fixtures fixtures = fixtures_new();
+    struct census census = {0};
+    int failures = obey(&fixtures, count, words, &census);
+    fixtures_free(&fixtures);
+    if (failures < 0) {
+        fputs("usage: simulate COUNT [FIRST] | --trace SEED | --points\n", stderr);
+        return 2;
+    }
+    printf("%d of %ld stories failed, in %.0f s of processor time.\n"
+           "%ld runs, %ld I/O calls, %ld faults, %ld power cuts, %ld kills, %ld deliveries.\n",
+           failures, census.stories, (double)clock() / CLOCKS_PER_SEC, census.runs, census.calls,
+           census.mishaps, census.power_cuts, census.kills, census.arrivals);
+    return failures > 0;
+}

@@ -1,0 +1,38 @@
+#include "sim/points.h"
+#include "support/testing.h"
+
+static struct fixtures fixtures;
+
+static void sweep(const struct small_job *job, bool thorough)
+{
+    struct census census = {0};
+    char *failure = points_sweep(&fixtures, job, thorough, &census);
+    if (failure)
+        fail_msg("%s", (char *)keep(failure));
+    assert_true(census.power_cuts > 20);
+    assert_int_equal(census.mishaps, census.stories - 1);
+}
+
+static void default_job_survives_a_blow_at_every_call(void **state)
+{
+    (void)state;
+    sweep(&small_jobs[0], true);
+}
+
+static void local_folders_survive_a_blow_at_every_sync_and_request(void **state)
+{
+    (void)state;
+    sweep(&small_jobs[1], false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(default_job_survives_a_blow_at_every_call),
+        cmocka_unit_test(local_folders_survive_a_blow_at_every_sync_and_request),
+    };
+    fixtures = fixtures_new();
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    fixtures_free(&fixtures);
+    return failed;
+}

@@ -1,0 +1,234 @@
+/* Coincidences that take thousands of seeds to come up, each brought about by hand. */
+
+#include "sim/receiver.h"
+#include "sim/scene.h"
+
+static const struct link *hidden_file(const struct folder *folder, const struct document *document)
+{
+    for (const struct link *link = folder->links; link < folder->links + folder->count; link++)
+        if (path_is_hidden(link->path) && text_equal(link->node->bytes.data, document->bytes.data))
+            return link;
+    fail_msg("%s lies under no dot name", document->name);
+    return NULL;
+}
+
+static void empty_store_takes_a_resend_that_is_larger_than_its_limit(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1, .max_bytes = 10);
+    struct document *first = scene_stage(sim, 1);
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    scene_send(sim, first);
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    assert_int_equal(first->logged.resent, 1);
+    scene_close(sim);
+}
+
+static void gap_is_named_even_if_the_file_behind_it_does_not_fit(void **state)
+{
+    (void)state;
+    struct sim *sim = scene_open((struct plan){.feeds = 2, .files = 2, .max_entries = 1}, 1);
+    scene_stage(sim, 2);
+    scene_send(sim, document_new(sim, &sim->feeds[1].slots[1], "b_2.xml"));
+    scene_run(sim);
+    assert_contains(scene_findings(sim), "lane a: waiting for number 1");
+    assert_contains(scene_findings(sim), "lane b: waiting for number 1");
+    scene_close(sim);
+}
+
+static void litter_is_swept_after_a_listing_that_failed(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1);
+    scene_stage(sim, 1);
+    sim->target.ambushes[0] = (struct ambush){"remove", ".tmp", .mishap = MISHAP_REFUSED};
+    sim->target.ambushes[1] = (struct ambush){"list", "", .mishap = MISHAP_REFUSED};
+    scene_run(sim);
+    receiver_take(sim);
+    assert_int_equal(sim->target.folder.count, 1);
+    scene_run(sim);
+    assert_int_equal(sim->target.folder.count, 0);
+    scene_close(sim);
+}
+
+static struct sim *left_under_both_names(void)
+{
+    struct sim *sim = scene(.files = 1, .target.links = true);
+    struct document *first = scene_stage(sim, 1);
+    sim->target.ambushes[0] = (struct ambush){"rename", "", MISHAP_UNHEARD, .halt = HALT_KILL};
+    scene_run(sim);
+    struct node *node = hidden_file(&sim->target.folder, first)->node;
+    receiver_watch(sim, TARGET_FOLDER_PATH "/a_1.xml", node);
+    folder_put(&sim->target.folder, TARGET_FOLDER_PATH "/a_1.xml", node);
+    return sim;
+}
+
+static void refused_look_at_a_final_name_is_repeated(void **state)
+{
+    (void)state;
+    struct sim *sim = left_under_both_names();
+    sim->target.ambushes[0] = (struct ambush){"stat", "a_1.xml", .mishap = MISHAP_REFUSED};
+    assert_int_equal(scene_run(sim), STANDING_WAITS);
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    scene_close(sim);
+}
+
+static void final_file_that_cannot_be_read_is_in_doubt(void **state)
+{
+    (void)state;
+    struct sim *sim = left_under_both_names();
+    sim->target.ambushes[0] = (struct ambush){"download", "", .mishap = MISHAP_REFUSED};
+    scene_run(sim);
+    assert_string_equal(scene_letters(sim), "a_1.xml:in-doubt");
+    scene_close(sim);
+}
+
+/* Its marker is claimed, and the request to claim the file itself is still on its way. */
+static struct sim *with_a_late_claim(void)
+{
+    struct sim *sim = scene(.files = 1, .ready = READY_MARKER, .staging.replaces = true);
+    scene_stage(sim, 1);
+    sim->staging.ambushes[0] = (struct ambush){"rename", "/a_1.xml", .mishap = MISHAP_LATE};
+    scene_run(sim);
+    return sim;
+}
+
+static void late_claim_replaces_no_other(void **state)
+{
+    (void)state;
+    struct sim *sim = with_a_late_claim();
+    sim->staging.ambushes[0] = (struct ambush){"download", "", .mishap = MISHAP_UNHEARD};
+    scene_run(sim);
+    struct document *second = scene_stage(sim, 1);
+    sim_catch_up(sim);
+    scene_run(sim);
+    assert_int_equal(sim->documents[0]->logged.received, 1);
+    assert_int_equal(second->logged.received, 1);
+    scene_close(sim);
+}
+
+static void late_claim_on_a_new_upload_waits_for_its_marker(void **state)
+{
+    (void)state;
+    struct sim *sim = with_a_late_claim();
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    senders_begin_upload(sim, scene_write(sim, "a_1.xml", 0));
+    sim_catch_up(sim);
+    scene_run(sim);
+    sim_wait(sim, 5 * MINUTE);
+    scene_run(sim);
+    assert_contains(scene_findings(sim), "its .done marker is not there");
+    scene_close(sim);
+}
+
+static void claimed_marker_outlasts_a_listing_that_misses_its_file(void **state)
+{
+    (void)state;
+    struct sim *sim = with_a_late_claim();
+    struct folder *staging = &sim->staging.folder;
+    folder_rename(staging, STAGING_FOLDER "/a_1.xml", "/unlisted/a_1.xml");
+    sim->documents[0]->owed = 0;
+    scene_run(sim);
+    folder_rename(staging, "/unlisted/a_1.xml", STAGING_FOLDER "/a_1.xml");
+    scene_run(sim);
+    assert_string_equal(scene_arrivals(sim), "a_1.xml");
+    scene_close(sim);
+}
+
+static void removal_that_was_never_synced_does_not_come_back_as_a_resend(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 6; seed++) {
+        struct sim *sim =
+            scene_open((struct plan){.feeds = 1, .files = 1, .staging.local = true}, seed);
+        scene_stage(sim, 1);
+        sim->staging.ambushes[0] =
+            (struct ambush){"remove", "", MISHAP_UNANSWERED, .halt = HALT_KILL};
+        scene_run(sim);
+        scene_run(sim);
+        folder_lose_power(&sim->staging.folder, sim->dice);
+        scene_close(sim);
+    }
+}
+
+static void store_that_a_killed_run_began_survives_a_later_power_cut(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 24; seed++) {
+        struct sim *sim = scene_open((struct plan){.feeds = 1}, seed);
+        sim->machine.weather = (struct weather){.halt = HALT_KILL, .halt_odds[SEAM_DISK_SYNC] = 4};
+        scene_run(sim);
+        sim->machine.weather = (struct weather){.halt = HALT_POWER, .halt_odds[SEAM_STAGING] = 1};
+        scene_run(sim);
+        assert_int_equal(sim->power_cuts, 1);
+        scene_close(sim);
+    }
+}
+
+static void late_letter_waits_for_the_doubt_that_made_it_late(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 2, .gaps = GAPS_IGNORE, .receiver = RECEIVER_MAILBOX);
+    struct document *second = scene_stage(sim, 2);
+    sim->target.ambushes[0] = (struct ambush){"upload", "", MISHAP_UNHEARD, .halt = HALT_KILL};
+    scene_run(sim);
+    struct document *first = scene_stage(sim, 1);
+    scene_run(sim);
+    assert_string_equal(scene_letters(sim), "a_2.xml:in-doubt a_1.xml:late");
+
+    assert_contains(scene_decide(sim, LETTER_RETRY, first), "settled first");
+    assert_null(scene_decide(sim, LETTER_RETRY, second));
+    assert_null(scene_decide(sim, LETTER_RETRY, first));
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    assert_string_equal(scene_arrivals(sim), "a_1.xml a_2.xml");
+    scene_close(sim);
+}
+
+static void invalid_letter_that_is_retried_is_invalid_again(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1, .keys = true);
+    struct document *first = scene_stage(sim, 1);
+    sim->job.content.key = "/order/other";
+    scene_run(sim);
+    assert_null(scene_decide(sim, LETTER_RETRY, first));
+    scene_run(sim);
+    assert_string_equal(scene_letters(sim), "a_1.xml:invalid");
+    sim->job.content.key = "/order/key";
+    scene_close(sim);
+}
+
+static void half_made_copy_of_a_letter_is_removed_once_that_is_delivered(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1, .receiver = RECEIVER_PLAIN, .copies = true);
+    struct document *first = scene_stage(sim, 1);
+    first->poison = true;
+    sim->notices.ambushes[0] = (struct ambush){"rename", "", MISHAP_UNHEARD, .halt = HALT_KILL};
+    sim_run(sim, SECOND);
+    hidden_file(&sim->notices.folder, first);
+    first->poison = false;
+    assert_null(scene_decide(sim, LETTER_RETRY, first));
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    scene_close(sim);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(empty_store_takes_a_resend_that_is_larger_than_its_limit),
+        cmocka_unit_test(gap_is_named_even_if_the_file_behind_it_does_not_fit),
+        cmocka_unit_test(litter_is_swept_after_a_listing_that_failed),
+        cmocka_unit_test(refused_look_at_a_final_name_is_repeated),
+        cmocka_unit_test(final_file_that_cannot_be_read_is_in_doubt),
+        cmocka_unit_test(late_claim_replaces_no_other),
+        cmocka_unit_test(late_claim_on_a_new_upload_waits_for_its_marker),
+        cmocka_unit_test(claimed_marker_outlasts_a_listing_that_misses_its_file),
+        cmocka_unit_test(removal_that_was_never_synced_does_not_come_back_as_a_resend),
+        cmocka_unit_test(store_that_a_killed_run_began_survives_a_later_power_cut),
+        cmocka_unit_test(late_letter_waits_for_the_doubt_that_made_it_late),
+        cmocka_unit_test(invalid_letter_that_is_retried_is_invalid_again),
+        cmocka_unit_test(half_made_copy_of_a_letter_is_removed_once_that_is_delivered),
+    };
+    return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
+}
