@@ -169,7 +169,9 @@ static bool make_pair(struct store *store, const char *job, const struct world *
     store->id = begun ? text_copy(begun) : text_format("%012" PRIx64, world->random(world) >> 16);
     db_lock(db, LOCK_EX);
     if (!begun)
-        db_script(db, "PRAGMA page_size = 65536; PRAGMA auto_vacuum = INCREMENTAL");
+        /* The cache keeps its number of pages when they grow, unless its size is said again. */
+        db_script(db, "PRAGMA page_size = 65536; PRAGMA cache_size = -2000;"
+                      "PRAGMA auto_vacuum = INCREMENTAL");
     db_begin(db);
     /* What a killed run began may be visible but not yet on disk. Any write syncs it too. */
     db_script(db, begun ? "PRAGMA user_version = 1" : payloads_tables);

@@ -28,14 +28,13 @@ def eoio(lab: Lab, link: Link, load: Load) -> Commands:
 def lftp(lab: Lab, link: Link, load: Load) -> Commands:
     lines = [
         f"set sftp:connect-program 'ssh -a -x {' '.join(ssh_options(lab))}'",
-        "set cmd:fail-exit yes; set sftp:max-packets-in-flight 64; set xfer:buffer-size 4194304",
+        # Larger requests do not speed it up, and from 128 KiB they stall its uploads.
+        "set cmd:fail-exit yes; set sftp:max-packets-in-flight 128; set xfer:buffer-size 4194304",
         f"open -u {lab.user}, sftp://127.0.0.1:{link.staging_port}",
         f"mirror --parallel=8 --no-perms --Remove-source-files {lab.staging} {lab.spool}",
         f"open -u {lab.user}, sftp://127.0.0.1:{link.target_port}",
         f"cd {lab.target}; lcd {lab.spool}",
     ]
-    if load.size > REQUEST:
-        lines.insert(0, f"set sftp:size-read {REQUEST}; set sftp:size-write {REQUEST}")
     lines += [f"put {name} -o .part; mv .part {name}" for name in load.names()]
     return [["lftp", "--norc", "-f", script(lab, "lftp", lines)]]
 
