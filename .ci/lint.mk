@@ -4,6 +4,8 @@ LINT_C := $(shell find src tests -name '*.c')
 LINT_H := $(shell find include tests -name '*.h')
 LINT_SHELL := .ci/run $(shell find .ci src tests jobs -name '*.sh' -o -name '*.bash' 2>/dev/null)
 LINT_PYTHON := $(shell find .ci src tests jobs -name '*.py' 2>/dev/null)
+# A third of the usual search per function, as a few loops would take most of the time otherwise.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=75000
 
 .PHONY: lint lint-format lint-layers lint-scripts lint-c
 
@@ -30,7 +32,7 @@ $(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(COMPILE) $(STRICTNESS) -Werror $(if $(filter src/%,$<),$(HARDEN) -O2 -S,-fsyntax-only) \
 		-MMD -MP -MT $@ -MF $(@:.ok=.d) -o /dev/null $<
-	@clang-tidy --quiet $< -- $(COMPILE) -Itests -fno-caret-diagnostics \
+	@clang-tidy --quiet $< -- $(COMPILE) -Itests -fno-caret-diagnostics $(ANALYZER) \
 		$(if $(filter src/base/error.c tests/%,$<),,-include .ci/analyzer.h)
 	@touch $@
 

@@ -80,6 +80,14 @@ static bool give(struct pipe *pipe)
     return !pipe->ended || pipe->written < pipe->read;
 }
 
+static int64_t until_due(const struct pipe *pipe, int64_t longest)
+{
+    int64_t left = pipe->marks[pipe->first_mark % MARKS].due - now();
+    if (pipe->first_mark >= pipe->last_mark || left >= longest)
+        return longest;
+    return left > 0 ? left : 0;
+}
+
 static void relay(int client, int server, int64_t delay)
 {
     static struct pipe pipes[2];
@@ -96,9 +104,7 @@ static void relay(int client, int server, int64_t delay)
             polls[i] = (struct pollfd){has_room(pipe) ? pipe->from : -1, POLLIN, 0};
             polls[2 + i] =
                 (struct pollfd){pipe->written < pipe->released ? pipe->to : -1, POLLOUT, 0};
-            int64_t left = pipe->marks[pipe->first_mark % MARKS].due - now();
-            if (pipe->first_mark < pipe->last_mark && left < wait)
-                wait = left > 0 ? left : 0;
+            wait = until_due(pipe, wait);
         }
         ppoll(polls, 4, &(struct timespec){wait / MILLION, wait % MILLION * 1000}, NULL);
         for (int i = 0; i < 2; i++)

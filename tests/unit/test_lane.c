@@ -91,7 +91,7 @@ static void serve(struct rig *rig)
 static void shuffle(int *order, int block, uint64_t *seed)
 {
     for (int i = 0; i < FILES; i++) {
-        int other = i - (int)random_below(seed, (uint64_t)(i % block + 1));
+        int other = i - (int)random_below(seed, (uint64_t)(i % block) + 1);
         order[i] = i;
         order[i] = order[other];
         order[other] = i;
