@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    FILE_LIMIT = 12,
+    FILE_LIMIT = 16,
     REGION_LIMIT = 8,
     WAL_WRITE_LOCK = 0,
 };
@@ -26,7 +26,6 @@ struct disk {
     sqlite3_vfs vfs;
     struct machine *machine;
     struct file files[FILE_LIMIT];
-    size_t count;
     bool full;
 };
 
@@ -54,7 +53,7 @@ static bool fails(struct disk *disk, enum seam seam)
 
 static void sync_folder(struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++)
+    for (size_t i = 0; i < FILE_LIMIT; i++)
         platter_sync_name(&disk->files[i].platter);
 }
 
@@ -65,6 +64,8 @@ static int close_file(sqlite3_file *base)
     while (*link != handle)
         link = &(*link)->next;
     *link = handle->next;
+    if (!handle->file->path)
+        platter_free(&handle->file->platter);
     return SQLITE_OK;
 }
 
@@ -256,16 +257,21 @@ static const sqlite3_io_methods methods = {
     .xShmUnmap = unmap_index,
 };
 
+/* A NULL `path` gives a temporary file, which lasts while it is open. */
 static struct file *file_at(sqlite3_vfs *vfs, const char *path)
 {
     struct disk *disk = vfs->pAppData;
-    for (size_t i = 0; i < disk->count; i++)
-        if (text_equal(disk->files[i].path, path))
-            return &disk->files[i];
-    if (disk->count == FILE_LIMIT)
+    struct file *unused = NULL;
+    for (struct file *file = disk->files; file < disk->files + FILE_LIMIT; file++) {
+        if (path && text_equal(file->path, path))
+            return file;
+        if (!unused && !file->path && !file->handles)
+            unused = file;
+    }
+    if (!unused)
         abort();
-    disk->files[disk->count].path = text_copy(path);
-    return &disk->files[disk->count++];
+    unused->path = text_copy(path);
+    return unused;
 }
 
 static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *base, int flags, int *got)
@@ -276,7 +282,7 @@ static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *base, int
     base->pMethods = NULL;
     if (fails(disk, SEAM_DISK_READ) || (!file->platter.exists && !create))
         return SQLITE_CANTOPEN;
-    if (!file->platter.exists || !path)
+    if (!file->platter.exists)
         platter_create(&file->platter);
     *handle_of(base) = (struct handle){
         .base = {&methods},
@@ -310,6 +316,8 @@ static int delete_file(sqlite3_vfs *vfs, const char *path, int sync)
 static int access_file(sqlite3_vfs *vfs, const char *path, int flags, int *result)
 {
     const struct platter *platter = &file_at(vfs, path)->platter;
+    if (fails(vfs->pAppData, SEAM_DISK_READ))
+        return SQLITE_IOERR_ACCESS;
     *result = platter->exists && (flags != SQLITE_ACCESS_EXISTS || platter->cached.size);
     return SQLITE_OK;
 }
@@ -366,13 +374,20 @@ struct disk *disk_new(struct machine *machine)
     return disk;
 }
 
+void disk_forget(struct disk *disk, const char *folder)
+{
+    for (struct file *file = disk->files; file < disk->files + FILE_LIMIT; file++) {
+        if (file->path && text_starts(file->path, folder)) {
+            text_replace(&file->path, NULL);
+            platter_free(&file->platter);
+        }
+    }
+}
+
 void disk_free(struct disk *disk)
 {
     sqlite3_vfs_unregister(&disk->vfs);
-    for (size_t i = 0; i < disk->count; i++) {
-        free(disk->files[i].path);
-        platter_free(&disk->files[i].platter);
-    }
+    disk_forget(disk, "");
     free(disk);
 }
 
@@ -383,7 +398,7 @@ void disk_set_full(struct disk *disk, bool full)
 
 bool disk_is_locked(const struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++)
+    for (size_t i = 0; i < FILE_LIMIT; i++)
         for (const struct handle *handle = disk->files[i].handles; handle; handle = handle->next)
             if (handle->mapped ? handle->exclusive & 1U << WAL_WRITE_LOCK : (unsigned)handle->lock)
                 return true;
@@ -392,7 +407,7 @@ bool disk_is_locked(const struct disk *disk)
 
 bool disk_is_synced(const struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++)
+    for (size_t i = 0; i < FILE_LIMIT; i++)
         if (!platter_is_synced(&disk->files[i].platter))
             return false;
     return true;
@@ -400,19 +415,20 @@ bool disk_is_synced(const struct disk *disk)
 
 void disk_lose_power(struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++)
-        platter_lose_power(&disk->files[i].platter, &disk->machine->dice);
+    for (size_t i = 0; i < FILE_LIMIT; i++)
+        if (disk->files[i].path)
+            platter_lose_power(&disk->files[i].platter, &disk->machine->dice);
 }
 
 void disk_remember(struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++)
+    for (size_t i = 0; i < FILE_LIMIT; i++)
         disk->files[i].remembered = platter_copy(&disk->files[i].platter);
 }
 
 void disk_revert(struct disk *disk)
 {
-    for (size_t i = 0; i < disk->count; i++) {
+    for (size_t i = 0; i < FILE_LIMIT; i++) {
         platter_free(&disk->files[i].platter);
         disk->files[i].platter = disk->files[i].remembered;
         disk->files[i].remembered = (struct platter){0};

@@ -17,6 +17,9 @@ void disk_set_full(struct disk *disk, bool full);
 bool disk_is_locked(const struct disk *disk);
 bool disk_is_synced(const struct disk *disk);
 
+/* Deletes the files of a folder, none of which is open. */
+void disk_forget(struct disk *disk, const char *folder);
+
 /* The rest are for when no database is open. */
 void disk_lose_power(struct disk *disk);
 /* Whatever happens between these two leaves no trace. */

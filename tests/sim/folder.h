@@ -15,6 +15,7 @@ struct node {
     int64_t modified;
     struct document *document; /* What a sender is writing or has written here. */
     bool complete;
+    bool foreign;   /* Somebody else put it on the target. */
     bool special;   /* A link or a device. */
     int linked;     /* How many renames were cut off, and left it a name too many. */
     bool cut_short; /* Its upload by eoio broke off. */

@@ -95,15 +95,25 @@ static bool has_name(const struct folder *folder, const struct node *node, bool 
 }
 
 /* Once a file that a dying server left under both names is taken, nobody can tell that it came. */
-void receiver_take(struct sim *sim)
+static void take_all(struct sim *sim, bool old_too)
 {
     const struct folder *folder = &sim->target.folder;
     for (size_t i = folder->count; i-- > 0;) {
         const struct link *link = &folder->links[i];
         if (is_final(link->path) && (link->node->complete || !sim->running) &&
-            !has_name(folder, link->node, false))
+            !has_name(folder, link->node, false) && (old_too || !link->node->foreign))
             take(sim, link);
     }
+}
+
+void receiver_take(struct sim *sim)
+{
+    take_all(sim, true);
+}
+
+void receiver_take_new(struct sim *sim)
+{
+    take_all(sim, false);
 }
 
 void receiver_squat(struct sim *sim)
@@ -118,7 +128,7 @@ void receiver_squat(struct sim *sim)
         machine_note(&sim->machine, "somebody else writes %.30s", path);
         struct node *node = folder_new_node(folder);
         folder_append(folder, node, "other", strlen("other"));
-        node->complete = true;
+        node->complete = node->foreign = true;
         folder_put(folder, path, node);
     }
     free(path);

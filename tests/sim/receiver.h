@@ -15,6 +15,8 @@ void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes
 void receiver_watch(void *sim, const char *path, struct node *node);
 /* Takes every whole file. In a mailbox, a person also clears away partial ones between runs. */
 void receiver_take(struct sim *sim);
+/* The same, but for those of the next call. */
+void receiver_take_new(struct sim *sim);
 /* Leaves somebody else's file under a name that eoio will want. */
 void receiver_squat(struct sim *sim);
 /* What nobody had taken, and the power cut has undone, never arrived. */

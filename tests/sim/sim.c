@@ -66,7 +66,7 @@ static void meanwhile(void *context)
     struct sim *sim = context;
     let_stragglers_in(sim, sim->lateness);
     if (sim->plan.eager)
-        receiver_take(sim);
+        receiver_take_new(sim);
     if (dice_one_in(sim->dice, sim->bustle))
         sim->actor(sim);
     if (sim->machine.ticks >= sim->stop_at)
@@ -93,7 +93,7 @@ void sim_wait(struct sim *sim, int64_t duration)
     sim->machine.ticks += duration;
     let_stragglers_in(sim, duration > MINUTE ? 1 : sim->lateness);
     if (sim->plan.eager)
-        receiver_take(sim);
+        receiver_take_new(sim);
 }
 
 void sim_jump(struct sim *sim, int64_t duration)
@@ -250,7 +250,7 @@ struct sim *sim_new(const struct fixtures *fixtures, const struct plan *plan, ui
     sim->plan = *plan;
     sim->job = plan_settings(plan, fixtures);
     sim->log = (struct log){.out = trace, .job = "          says", .verbose = true};
-    sim->lateness = 2 + dice_below(sim->dice, 12);
+    sim->lateness = 2 << dice_below(sim->dice, 6);
     sim->disk = disk_new(&sim->machine);
     sim->service = service_new(sim);
     sim->auditor = auditor_new(sim);

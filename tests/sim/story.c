@@ -91,6 +91,8 @@ static void storm_once(struct sim *sim)
         senders_act(sim);
     for (int i = dice_below(dice, 4); i > 0 && !sim->machine.halt; i--)
         somebody_acts(sim);
+    if (dice_one_in(dice, 6))
+        receiver_squat(sim);
     sim->machine.weather = roll_weather(dice);
     sim->machine.switch_odds = 1 + dice_below(dice, 8);
     sim->bustle = one_of(dice, 20, 5);
