@@ -159,22 +159,29 @@ static bool may_pass(const struct sim *sim, const struct slot *slot, int reached
     return (unknowable || slot->logged_skipped) && (slot->skip_asked || !came_in_time(sim, slot));
 }
 
+/* What the operator has released may come at any time, and moves no lane. */
 static void check_order(struct sim *sim, int index)
 {
     const struct document *document = sim->arrivals[index].document;
     const struct feed *feed = document->slot->feed;
     int ordinal = document->slot->ordinal;
     int reached = 0;
+    bool arrived[SLOT_LIMIT] = {0};
+    if (document->released)
+        return;
     for (int i = 0; i < index; i++) {
-        const struct slot *slot = sim->arrivals[i].document->slot;
-        if (slot->feed == feed && slot->ordinal >= reached)
-            reached = slot->ordinal + 1;
+        const struct document *earlier = sim->arrivals[i].document;
+        if (earlier->slot->feed != feed)
+            continue;
+        arrived[earlier->slot->ordinal] = true;
+        if (!earlier->released && earlier->slot->ordinal >= reached)
+            reached = earlier->slot->ordinal + 1;
     }
-    if (ordinal < reached && !document->released)
+    if (ordinal < reached)
         machine_fail(&sim->machine, "order: %.20s (document %d) arrives after its turn",
                      document->name, document->id);
     for (int missing = reached; missing < ordinal; missing++)
-        if (!may_pass(sim, &feed->slots[missing], reached, ordinal))
+        if (!arrived[missing] && !may_pass(sim, &feed->slots[missing], reached, ordinal))
             machine_fail(&sim->machine, "order: %.20s (document %d) overtakes file %d of its lane",
                          document->name, document->id, missing + 1);
 }

@@ -11,8 +11,8 @@ bool receiver_has(const struct sim *sim, const struct document *document);
 void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes, bool flagged,
                    const struct node *node);
 
-/* The target server's `watch`. */
-void receiver_watch(void *sim, const char *path, struct node *node);
+/* The target server's `watch`, with the simulation as its context. */
+void receiver_watch(void *context, const char *path, struct node *node);
 /* Takes every whole file. In a mailbox, a person also clears away partial ones between runs. */
 void receiver_take(struct sim *sim);
 /* The same, but for those of the next call. */
