@@ -22,6 +22,23 @@ static int64_t ticks(const struct delivery *delivery)
     return delivery->ledger->world->ticks(delivery->ledger->world);
 }
 
+static int64_t now_of(const struct delivery *delivery)
+{
+    return delivery->ledger->world->now(delivery->ledger->world);
+}
+
+/* A clock that jumps ahead must not cut short the grace in which a lost request may still arrive.
+ * So after a jump this gives 0, which ends no wait, until one grace has really passed. */
+static int64_t trusted_time(struct delivery *delivery)
+{
+    int64_t grace = delivery->target->grace;
+    int64_t lead = now_of(delivery) - ticks(delivery);
+    if (lead - delivery->clock_lead > grace / 100)
+        delivery->trust_from = ticks(delivery) + grace;
+    delivery->clock_lead = lead;
+    return ticks(delivery) >= delivery->trust_from ? now_of(delivery) : 0;
+}
+
 /* Whatever the last run was in the middle of, every lane with entries gets a look, and an outage
  * that it gave up on gets a try. */
 static void wake_lanes(struct ledger *ledger)
@@ -45,6 +62,7 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
                    bool batch, struct error *err)
 {
     *delivery = (struct delivery){.ledger = ledger, .target = target, .batch = batch};
+    delivery->clock_lead = now_of(delivery) - ticks(delivery);
     ledger_begin(ledger);
     delivery->inspection = inspection_new(ledger, err);
     if (!delivery->inspection)
@@ -76,7 +94,7 @@ static bool look_ahead(struct delivery *delivery, bool planning, struct prospect
                        struct error *err)
 {
     struct store *store = delivery->ledger->store;
-    int64_t now = delivery->ledger->world->now(delivery->ledger->world);
+    int64_t now = now_of(delivery);
     store_view(store);
     *prospect = (struct prospect){false, TIME_NEVER, mark_number(store, MARK_GENERATION)};
     if (planning) {
@@ -118,7 +136,7 @@ static void launch(struct delivery *delivery)
             continue;
         flight->launched = true;
         if (flight->resolving) {
-            flight->asked = delivery->ledger->world->now(delivery->ledger->world);
+            flight->asked = trusted_time(delivery);
             for (size_t i = 0; i < flight->count; i++)
                 parcels_add(&questions, &flight->cargo[i]);
         } else {

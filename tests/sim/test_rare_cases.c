@@ -184,6 +184,33 @@ static void late_letter_waits_for_the_doubt_that_made_it_late(void **state)
     scene_close(sim);
 }
 
+static void leap_ahead(struct sim *sim)
+{
+    /* By then the probe has given its first answer. */
+    if (sim->machine.ticks > GRACE / 3) {
+        sim->machine.epoch += MINUTE;
+        sim->bustle = 0;
+    }
+}
+
+static void clock_that_leaps_does_not_cut_the_wait_for_a_probe_short(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1, .receiver = RECEIVER_PROBED, .retries = 1);
+    struct document *first = scene_stage(sim, 1);
+    first->poison = true;
+    sim->machine.weather = (struct weather){.halt = HALT_KILL, .halt_odds[SEAM_TARGET] = 1};
+    scene_run(sim);
+    first->poison = false;
+    sim->machine.weather = (struct weather){0};
+    sim->machine.ticks = 0;
+    sim->actor = leap_ahead;
+    sim->bustle = 1;
+    assert_int_equal(sim_run(sim, MINUTE), STANDING_CLEAR);
+    assert_true(sim->machine.ticks > GRACE + GRACE / 3);
+    scene_close(sim);
+}
+
 static void invalid_letter_that_is_retried_is_invalid_again(void **state)
 {
     (void)state;
@@ -227,6 +254,7 @@ int main(void)
         cmocka_unit_test(removal_that_was_never_synced_does_not_come_back_as_a_resend),
         cmocka_unit_test(store_that_a_killed_run_began_survives_a_later_power_cut),
         cmocka_unit_test(late_letter_waits_for_the_doubt_that_made_it_late),
+        cmocka_unit_test(clock_that_leaps_does_not_cut_the_wait_for_a_probe_short),
         cmocka_unit_test(invalid_letter_that_is_retried_is_invalid_again),
         cmocka_unit_test(half_made_copy_of_a_letter_is_removed_once_that_is_delivered),
     };

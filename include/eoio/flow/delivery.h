@@ -23,8 +23,10 @@ struct delivery {
     int64_t turn;       /* Lines lanes up behind those that have waited longer. */
     int64_t planned;    /* Ticks. */
     int64_t committed;
-    bool littered; /* The target may hold leftovers that only a sweep finds. */
-    bool untidy;   /* Something has happened since the last tidying. */
+    int64_t clock_lead; /* Of the time over the ticks, when that was last looked at. */
+    int64_t trust_from; /* Ticks: a wait that ends earlier may have been cut short by a jump. */
+    bool littered;      /* The target may hold leftovers that only a sweep finds. */
+    bool untidy;        /* Something has happened since the last tidying. */
 };
 
 struct delivery_report {

@@ -31,7 +31,7 @@ struct flight {
     size_t count;
     size_t loaded;
     bool resolving; /* Its entries were found prepared, and the target is asked about them. */
-    int64_t asked;  /* When. */
+    int64_t asked;  /* When; 0 if the clock has just jumped. */
     bool launched;  /* The target has the call for cargo[next], or for all if resolving. */
     bool ended;     /* Nothing more will be sent. */
     int64_t rest;   /* The wake of its lane afterwards, if that is not at once. */
