@@ -136,7 +136,11 @@ void ledger_resend(struct ledger *ledger, const struct entry *entry, const struc
 
 static void record_passing(struct ledger *ledger, const struct entry *entry, const char *reason)
 {
-    if (entry->out_of_order)
+    struct lane lane;
+    lanes_load(ledger->store, entry->lane, &lane);
+    free(lane.name);
+    /* It may be out of order, or a twin may have used the number up. */
+    if (lane.started && position_compare(&entry->position, &lane.next) < 0)
         return;
     ledger_record(ledger, record_of_entry("passed", entry), &(struct decider){NULL, reason});
     move_lane(ledger, entry->lane, &entry->position);

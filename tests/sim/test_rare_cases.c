@@ -1,5 +1,6 @@
 /* Coincidences that take thousands of seeds to come up, each brought about by hand. */
 
+#include "eoio/store/queue.h"
 #include "sim/receiver.h"
 #include "sim/scene.h"
 
@@ -184,6 +185,32 @@ static void late_letter_waits_for_the_doubt_that_made_it_late(void **state)
     scene_close(sim);
 }
 
+static void letter_discarded_just_after_its_twin_went_does_not_use_the_number_again(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 1);
+    scene_stage(sim, 1);
+    scene_run(sim);
+    struct document *conflict = scene_stage(sim, 1);
+    scene_run(sim);
+
+    /* As it is from the twin's delivery until the next look at the lane. */
+    struct entry letter;
+    struct error err = {0};
+    int64_t id = scene_letter_id(sim, conflict);
+    store_begin(sim->console);
+    assert_true(queue_find(sim->console, id, &letter));
+    letter.parked = false;
+    queue_save(sim->console, &letter);
+    assert_ok(store_end(sim->console, &err), &err);
+    entry_free(&letter);
+
+    assert_null(scene_decide(sim, LETTER_DISCARD, conflict));
+    assert_int_equal(scene_run(sim), STANDING_CLEAR);
+    assert_false(conflict->slot->logged_passed);
+    scene_close(sim);
+}
+
 static void leap_ahead(struct sim *sim)
 {
     /* By then the probe has given its first answer. */
@@ -254,6 +281,7 @@ int main(void)
         cmocka_unit_test(removal_that_was_never_synced_does_not_come_back_as_a_resend),
         cmocka_unit_test(store_that_a_killed_run_began_survives_a_later_power_cut),
         cmocka_unit_test(late_letter_waits_for_the_doubt_that_made_it_late),
+        cmocka_unit_test(letter_discarded_just_after_its_twin_went_does_not_use_the_number_again),
         cmocka_unit_test(clock_that_leaps_does_not_cut_the_wait_for_a_probe_short),
         cmocka_unit_test(invalid_letter_that_is_retried_is_invalid_again),
         cmocka_unit_test(half_made_copy_of_a_letter_is_removed_once_that_is_delivered),
