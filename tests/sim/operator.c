@@ -233,7 +233,7 @@ void operator_act(struct sim *sim)
     close_screen(sim, &screen);
 }
 
-/* A server that died inside a rename has left a stored file or its marker under the old name. */
+/* A server that died inside a rename has left a stored file under the old name. */
 static void remove_halves(struct sim *sim)
 {
     struct folder *folder = &sim->staging.folder;

@@ -62,7 +62,8 @@ static enum error_kind move(struct server *server, const struct order *order, bo
     if (strlen(path_name(order->to)) > NAME_LIMIT)
         return ERROR_FAILED;
     tell(server, order->to, node);
-    if (dies && server->traits.links) {
+    /* Never for a marker, whose double would vouch for the next upload. */
+    if (dies && server->traits.links && node->bytes.size) {
         machine_note(server->machine, "the server dies between link and unlink");
         folder_link(&server->folder, order->to, node);
         node->linked++;
@@ -210,6 +211,9 @@ static bool connect_to(struct fs *fs, struct error *err)
     if (server->connected || server->traits.local)
         return true;
     machine_pause(server->machine);
+    /* Each attempt at a notice uses the same temporary name, and so cannot outrun the last. */
+    while (server->seam == SEAM_NOTICES && server_catch_up(server))
+        continue;
     enum mishap mishap = machine_call(server->machine, server->seam);
     server->connected = !mishap;
     return !mishap || report(mishap == MISHAP_REFUSED ? ERROR_REFUSED : ERROR_UNREACHABLE, err);
