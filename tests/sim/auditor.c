@@ -106,7 +106,7 @@ static const char *on_received(struct auditor *auditor, const json_t *record)
     return NULL;
 }
 
-/* A staged file that a dying server left under two names counts as sent twice. */
+/* A staged file that was left under two names, or renamed after it was read, counts twice. */
 static int copies_of(const struct sim *sim, const struct document *document)
 {
     int copies = document->uploads;

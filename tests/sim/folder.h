@@ -16,8 +16,9 @@ struct node {
     struct document *document; /* What a sender is writing or has written here. */
     bool complete;
     bool foreign;   /* Somebody else put it on the target. */
+    bool read;      /* By eoio. */
     bool special;   /* A link or a device. */
-    int linked;     /* How many renames were cut off, and left it a name too many. */
+    int linked;     /* How often a rename that was cut off or late made it seem a new file. */
     bool cut_short; /* Its upload by eoio broke off. */
     bool belated;   /* Made by a request of a connection that was dead by then. */
     struct node *older;

@@ -137,8 +137,9 @@ static void skip(struct sim *sim, const struct desk *desk, struct slot *slot)
     machine_note(&sim->machine, "the operator skips %s of %s", number_text(seq).digits,
                  slot->feed->lane);
     slot->skip_asked = true;
-    if (!slot->ready)
-        slot->ready = ++sim->moment;
+    /* A skip in a later period also gives up on the earlier ones, whatever is in staging. */
+    if (!slot->ready || sim->plan.period_files)
+        slot->ready = sim->plan.period_files ? -1 : ++sim->moment;
     report(sim, decide_skip(desk, typed_lane(sim, slot->feed), seq, seq, &err), &err);
 }
 

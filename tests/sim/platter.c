@@ -41,6 +41,7 @@ static void relink(struct platter *platter, bool exists)
     platter->relinked = true;
     platter->exists = exists;
     platter->unsynced_count = 0;
+    platter->cut = false;
     resize(&platter->cached, 0);
     resize(&platter->durable, 0);
 }
@@ -81,6 +82,10 @@ void platter_resize(struct platter *platter, size_t size)
 {
     if (size > platter->cached.size)
         note_unsynced(platter, platter->cached.size, size);
+    if (size < platter->cached.size) {
+        platter->cut_to = platter->cut ? least(platter->cut_to, size) : size;
+        platter->cut = true;
+    }
     resize(&platter->cached, size);
 }
 
@@ -100,6 +105,7 @@ void platter_sync(struct platter *platter)
     for (size_t i = 0; i < platter->unsynced_count; i++)
         keep(platter, platter->unsynced[i].from, platter->unsynced[i].to);
     platter->unsynced_count = 0;
+    platter->cut = false;
 }
 
 void platter_sync_name(struct platter *platter)
@@ -138,12 +144,16 @@ void platter_lose_power(struct platter *platter, struct dice *dice)
     } else if (dice_one_in(dice, 4)) {
         platter_sync(platter);
     } else if (!dice_one_in(dice, 3)) {
+        /* What was written after a truncation goes to new blocks, never over the old ones. */
+        if (platter->cut)
+            resize(&platter->durable, least(platter->cut_to, platter->durable.size));
         if (!dice_one_in(dice, 4))
             resize(&platter->durable, platter->cached.size);
         for (size_t i = 0; i < platter->unsynced_count; i++)
             tear(platter, platter->unsynced[i], dice);
     }
     platter->unsynced_count = 0;
+    platter->cut = false;
     platter_sync_name(platter);
     buffer_free(&platter->cached);
     platter->cached = copy_of(&platter->durable);

@@ -16,6 +16,8 @@ struct platter {
     bool exists;
     bool named;    /* The name on the disk leads to `durable`. */
     bool relinked; /* It was created or deleted since its folder was synced. */
+    bool cut;      /* It was truncated since its last sync, ... */
+    size_t cut_to; /* ... to this size at the least. */
     struct buffer cached;
     struct buffer durable;
     struct buffer former; /* While `relinked`: the file that the name on the disk leads to. */

@@ -62,6 +62,7 @@ static enum error_kind move(struct server *server, const struct order *order, bo
     if (strlen(path_name(order->to)) > NAME_LIMIT)
         return ERROR_FAILED;
     tell(server, order->to, node);
+    node->linked += order->belated && node->read;
     /* Never for a marker, whose double would vouch for the next upload. */
     if (dies && server->traits.links && node->bytes.size) {
         machine_note(server->machine, "the server dies between link and unlink");
@@ -293,7 +294,9 @@ static void download_one(struct server *server, struct fs_download *item)
 {
     machine_pause(server->machine);
     enum error_kind kind = kind_of(server, luck(server, "download", item->path, MISHAP_NONE));
-    const struct node *node = folder_find(&server->folder, item->path);
+    struct node *node = folder_find(&server->folder, item->path);
+    if (node)
+        node->read = true;
     machine_note(server->machine, "  download %.70s%s", item->path,
                  kind || !node ? " (fails)" : "");
     size_t size = !node ? 0 : node->bytes.size < item->size ? node->bytes.size : item->size;
