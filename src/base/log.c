@@ -39,7 +39,7 @@ static void add_plain(struct buffer *line, const struct log *log, const char *me
     add_owned(line, "", text_printable(log->job ? log->job : "eoio"), ": ");
     add_owned(line, "", text_printable(message), "\n");
     if (advice)
-        add_owned(line, "  ", text_printable(advice), "\n");
+        add_owned(line, "  ", text_printable_lines(advice, "\n  "), "\n");
 }
 
 static bool is_shown(const struct log *log, enum log_level level)

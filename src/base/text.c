@@ -99,6 +99,19 @@ char *text_printable(const char *bytes)
     return escape(bytes, true);
 }
 
+char *text_printable_lines(const char *text, const char *between)
+{
+    struct buffer out = {0};
+    char *copy = text_copy(text);
+    for (char *rest = copy; rest;) {
+        char *line = text_printable(strsep(&rest, "\n"));
+        buffer_format(&out, "%s%s", line, rest ? between : "");
+        free(line);
+    }
+    free(copy);
+    return buffer_take(&out);
+}
+
 char *text_shell_word(const char *bytes)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

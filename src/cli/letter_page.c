@@ -106,6 +106,6 @@ void letter_page_print(const json_t *page)
     print_history(json_object_get(page, "history"));
     if (json_get_text(page, "advice")) {
         putchar('\n');
-        output_line("%s", json_get_text(page, "advice"));
+        output_advice(0, json_get_text(page, "advice"));
     }
 }

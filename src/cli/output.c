@@ -18,6 +18,15 @@ void output_line(const char *format, ...)
     free(text);
 }
 
+void output_advice(int indent, const char *advice)
+{
+    char *between = text_format("\n%*s", indent, "");
+    char *shown = text_printable_lines(advice, between);
+    printf("%*s%s\n", indent, "", shown);
+    free(shown);
+    free(between);
+}
+
 void output_json(const json_t *value)
 {
     char *line = json_line(value);

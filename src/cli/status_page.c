@@ -113,7 +113,7 @@ static size_t print_findings(const json_t *findings, bool needs_person, size_t l
             continue;
         output_line("%c %s", needs_person ? '!' : '-', json_get_text(finding, "message"));
         if (json_get_text(finding, "advice"))
-            output_line("    %s", json_get_text(finding, "advice"));
+            output_advice(4, json_get_text(finding, "advice"));
         limit--;
     }
     return limit;

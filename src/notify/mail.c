@@ -113,12 +113,13 @@ static void add_headers(struct transfer *transfer, const struct alert_settings *
 
 static curl_mime *body_of(CURL *curl, const json_t *alert, const char *text)
 {
-    const char *const paragraphs[] = {field(alert, "message"), field(alert, "advice"), text};
+    char *const paragraphs[] = {text_printable(field(alert, "message")),
+                                text_printable_lines(field(alert, "advice"), "\r\n"),
+                                text_printable(text)};
     struct buffer body = {0};
     for (size_t i = 0; i < COUNT_OF(paragraphs); i++) {
-        char *line = text_printable(paragraphs[i]);
-        buffer_format(&body, "%s%s", line, *line ? "\r\n\r\n" : "");
-        free(line);
+        buffer_format(&body, "%s%s", paragraphs[i], *paragraphs[i] ? "\r\n\r\n" : "");
+        free(paragraphs[i]);
     }
     curl_mime *mime = memory_must(curl_mime_init(curl));
     curl_mimepart *part = memory_must(curl_mime_addpart(mime));

@@ -26,6 +26,32 @@ static const char *id_of_letter(const struct office *office)
     return format("%lld", (long long)json_get_number(json_array_get(letters(office), 0), "id"));
 }
 
+/* Pastes into a shell the line of `page` from `start` on. */
+static void paste(const char *page, const char *start)
+{
+    assert_contains(page, start);
+    const char *words = strstr(page, start) + strlen("eoio");
+    const char *line = format("\"$0\" %.*s", (int)strcspn(words, "\n"), words);
+    assert_exit(command("bash", "-c", line, eoio_path()), 0);
+}
+
+static void each_remedy_for_a_dead_letter_can_be_pasted(void **state)
+{
+    (void)state;
+    struct office orders = office(.target = refusing);
+    orders.job = put_file(orders.folder, "it's\n\033[2J.ini", get_file(orders.folder, "job.ini"));
+    office_stage(&orders, "a_1.txt");
+    paste(assert_exit(eoio("run", orders.job), 1).err, "eoio dlq retry");
+    assert_exit(eoio("run", orders.job), 1);
+    paste(eoio("dlq", "show", orders.job, id_of_letter(&orders)).out, "eoio dlq retry");
+    assert_exit(eoio("run", orders.job), 1);
+    const char *page = assert_exit(eoio("status", orders.job), 1).out;
+    assert_contains(page, "\"...\"\n    To drop it: eoio dlq discard");
+    assert_lacks(page, "\033");
+    paste(page, "eoio dlq discard");
+    assert_exit(eoio("run", orders.job), 0);
+}
+
 static void status_gives_a_command_that_resolves_the_wait(void **state)
 {
     (void)state;
@@ -39,10 +65,7 @@ static void status_gives_a_command_that_resolves_the_wait(void **state)
     assert_string_equal(column(lanes, "state"), "gap idle");
     const char *page = assert_exit(eoio("status", orders.job), 75).out;
     assert_contains(page, "1 in ORDERS_Q");
-    assert_contains(page, "eoio skip");
-    const char *advice = strstr(page, "eoio skip") + strlen("eoio");
-    const char *line = format("\"$0\" %.*s", (int)strcspn(advice, "\n"), advice);
-    assert_exit(command("bash", "-c", line, eoio_path()), 0);
+    paste(page, "eoio skip");
     assert_exit(eoio("run", orders.job), 0);
 }
 
@@ -255,6 +278,7 @@ static void a_restored_job_is_held_until_released(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_remedy_for_a_dead_letter_can_be_pasted),
         cmocka_unit_test(status_gives_a_command_that_resolves_the_wait),
         cmocka_unit_test(status_fits_a_screen_and_keeps_what_matters),
         cmocka_unit_test(every_listing_survives_any_name),

@@ -7,8 +7,9 @@
 #include <signal.h>
 #include <string.h>
 
-static const char alert[] = "{\"id\":1,\"job\":\"ORDERS\",\"kind\":\"dead\",\"state\":\"raised\","
-                            "\"message\":\"a_1.xml is rejected\",\"advice\":\"eoio dlq list\"}";
+static const char alert[] =
+    "{\"id\":1,\"job\":\"ORDERS\",\"kind\":\"dead\",\"state\":\"raised\","
+    "\"message\":\"a_1.xml is rejected\",\"advice\":\"eoio dlq list\\nOr wait.\"}";
 
 static struct alert_settings settings;
 static const char *certificate;
@@ -130,6 +131,7 @@ static void mail_goes_over_verified_tls(void **state)
         assert_string_equal(column(mails, "user"), "eoio");
         assert_string_equal(column(mails, "subject"), "[eoio] ORDERS: a_1.xml is rejected");
         assert_contains(column(mails, "body"), "eoio dlq list");
+        assert_contains(column(mails, "body"), "\nOr wait.");
         web_stop(server);
     }
 }

@@ -26,7 +26,8 @@ struct log {
 void log_say(const struct log *log, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* A message with what to do about it on a second line. `advice` may be NULL. */
+/* A message, with what to do about it below. `advice` may be NULL. Its line breaks are kept, so
+ * users' text enters it only through text_shell_word(). */
 void log_advise(const struct log *log, enum log_level level, const char *message,
                 const char *advice);
 

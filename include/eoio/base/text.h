@@ -27,7 +27,9 @@ bool text_ends(const char *text, const char *suffix);
 char *text_utf8(const char *bytes);
 /* One line that is safe on a terminal: control and direction characters are escaped as well. */
 char *text_printable(const char *bytes);
-/* One word for a shell command that a person will paste. */
+/* The same for each line of a text whose line breaks are eoio's own, with `between` for each. */
+char *text_printable_lines(const char *text, const char *between);
+/* One word, on one line, for a shell command that a person will paste. */
 char *text_shell_word(const char *bytes);
 
 /* "2026-12-31T09:12:00.250Z" from milliseconds since 1970. */

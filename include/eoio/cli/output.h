@@ -9,6 +9,8 @@
 
 /* One line, with whatever a terminal would act on escaped. */
 void output_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* A finding's advice, each line after `indent` spaces. */
+void output_advice(int indent, const char *advice);
 void output_json(const json_t *value);
 
 /* A JSON array that is written as it grows. Start as {0}. */

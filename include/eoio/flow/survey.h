@@ -22,7 +22,7 @@ struct finding {
     const char *key;  /* The same for as long as it is the same trouble. */
     const char *lane; /* NULL for one of the whole job. */
     const char *message;
-    const char *advice; /* May be NULL. */
+    const char *advice; /* May be NULL. At most one command a line, at its end; see log_advise(). */
     int64_t since;
     enum standing standing;
     bool routine;               /* Work in progress, which a log need not mention. */
