@@ -7,22 +7,11 @@
 #include "eoio/operate/status.h"
 #include "eoio/store/journal.h"
 
-#include <string.h>
-
 enum {
     MOST_LANES = 50,
     MOST_FINDINGS = 20,
     HOUR = 3600 * 1000,
 };
-
-static json_t *describe_trouble(const char *name, struct error *err)
-{
-    json_t *status =
-        json_pack("{sossso}", "job", json_bytes(name), "standing",
-                  status_standing_name(STANDING_NEEDS_PERSON), "error", json_bytes(err->text));
-    error_clear(err);
-    return memory_must(status);
-}
 
 typedef json_t *status_reader(struct exchange *exchange, struct error *err);
 
@@ -33,7 +22,8 @@ static json_t *read_all(struct exchange *exchange, status_reader *read, struct e
     json_t *statuses = memory_must(json_array());
     for (size_t i = 0; i < names->count; i++) {
         json_t *status = exchange_open(exchange, names->items[i], err) ? read(exchange, err) : NULL;
-        json_array_append_new(statuses, status ? status : describe_trouble(names->items[i], err));
+        json_array_append_new(statuses, status ? status : status_of_failure(names->items[i], err));
+        error_clear(err);
     }
     return statuses;
 }
@@ -61,72 +51,23 @@ static bool metrics(struct exchange *exchange, struct error *err)
     return exchange_answer_text(exchange, "text/plain; version=0.0.4; charset=utf-8", text);
 }
 
-/* Cuts the array under `key` to `most` items, the urgent ones first, and notes how many it had. */
-static json_t *shortlist(json_t *status, const char *key, const char *count_key, size_t most,
-                         bool (*is_urgent)(const json_t *item))
-{
-    json_t *all = json_object_get(status, key);
-    json_t *kept = memory_must(json_array());
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < json_array_size(all) && json_array_size(kept) < most; i++) {
-            if (is_urgent(json_array_get(all, i)) == (pass == 0))
-                json_array_append(kept, json_array_get(all, i));
-        }
-    }
-    json_put_number(status, count_key, (int64_t)json_array_size(all));
-    json_object_set_new(status, key, kept);
-    return kept;
-}
-
-static bool needs_person(const json_t *finding)
-{
-    return json_get_flag(finding, "needs_person");
-}
-
-static bool is_active(const json_t *lane)
-{
-    return json_get_number(lane, "entries") > 0 || json_get_flag(lane, "held");
-}
-
-static const char *name_of(const json_t *lane)
-{
-    const char *name = json_get_text(lane, "lane");
-    return name ? name : "";
-}
-
-static void keep_matching_lanes(json_t *status, const char *part)
-{
-    const json_t *all = json_object_get(status, "lanes");
-    json_t *kept = memory_must(json_array());
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        if (strcasestr(name_of(json_array_get(all, i)), part))
-            json_array_append(kept, json_array_get(all, i));
-    }
-    json_object_set_new(status, "lanes", kept);
-}
-
 static bool add_strips(struct exchange *exchange, const json_t *lanes, struct error *err)
 {
     store_view(exchange->store);
     for (size_t i = 0; i < json_array_size(lanes); i++) {
         json_t *lane = json_array_get(lanes, i);
-        json_object_set_new(
-            lane, "strip",
-            strip_read(&exchange->job->order, exchange->store, name_of(lane), exchange->now));
+        json_object_set_new(lane, "strip",
+                            strip_read(&exchange->job->order, exchange->store,
+                                       json_get_text(lane, "lane"), exchange->now));
     }
     return store_end(exchange->store, err);
 }
 
 static json_t *read_for_page(struct exchange *exchange, struct error *err)
 {
-    json_t *status = read_status(exchange, err);
-    if (!status)
-        return NULL;
-    if (exchange_text(exchange, "lane"))
-        keep_matching_lanes(status, exchange_text(exchange, "lane"));
-    shortlist(status, "findings", "finding_count", MOST_FINDINGS, needs_person);
-    const json_t *lanes = shortlist(status, "lanes", "lane_count", MOST_LANES, is_active);
-    if (!exchange->store || add_strips(exchange, lanes, err))
+    struct status_cut cut = {MOST_LANES, MOST_FINDINGS, exchange_text(exchange, "lane")};
+    json_t *status = status_read_cut(exchange->job, exchange->store, exchange->now, &cut, err);
+    if (!status || !exchange->store || add_strips(exchange, json_object_get(status, "lanes"), err))
         return status;
     json_decref(status);
     return NULL;

@@ -1,12 +1,14 @@
 #include "eoio/operate/status.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/table.h"
 #include "eoio/flow/sequencer.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const int64_t day = 86400000;
 
@@ -79,7 +81,31 @@ static void add_lanes(json_t *lanes, const struct settings *job, struct store *s
     texts_free(&names);
 }
 
-static void add_finding(void *findings, const struct finding *finding)
+/* Looking at a lane takes several queries, so the choice is made by name. */
+static void add_some_lanes(json_t *status, const struct settings *job, struct store *store,
+                           int64_t now, const struct status_cut *cut)
+{
+    json_t *lanes = json_object_get(status, "lanes");
+    struct texts ranks[] = {lanes_active(store), lanes_all(store)};
+    struct table seen = {0};
+    size_t count = 0;
+    for (const struct texts *names = ranks; names < ranks + COUNT_OF(ranks); names++) {
+        for (size_t i = 0; i < names->count; i++) {
+            char *name = names->items[i];
+            if (table_get(&seen, name) || (cut->lane_part && !strcasestr(name, cut->lane_part)))
+                continue;
+            table_put(&seen, name, name);
+            if (count++ < cut->lanes)
+                json_array_append_new(lanes, describe_lane(job, store, name, now));
+        }
+    }
+    json_put_number(status, "lane_count", (int64_t)count);
+    table_free(&seen, NULL);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        texts_free(&ranks[i]);
+}
+
+static json_t *describe_finding(const struct finding *finding)
 {
     json_t *object = json_object();
     json_put_text(object, "kind", finding->kind);
@@ -88,7 +114,32 @@ static void add_finding(void *findings, const struct finding *finding)
     json_put_text(object, "advice", finding->advice);
     put_time_if_any(object, "since", finding->since);
     json_put_flag(object, "needs_person", finding->standing == STANDING_NEEDS_PERSON);
-    json_array_append_new(findings, object);
+    return object;
+}
+
+static void add_finding(void *findings, const struct finding *finding)
+{
+    json_array_append_new(findings, describe_finding(finding));
+}
+
+struct shortlist {
+    json_t *findings;
+    size_t most;
+    size_t urgent; /* That many at its front need a person. */
+    int64_t offered;
+};
+
+static void offer_finding(void *context, const struct finding *finding)
+{
+    struct shortlist *list = context;
+    size_t place = finding->standing == STANDING_NEEDS_PERSON ? list->urgent++
+                                                              : json_array_size(list->findings);
+    list->offered++;
+    if (place >= list->most)
+        return;
+    json_array_insert_new(list->findings, place, describe_finding(finding));
+    if (json_array_size(list->findings) > list->most)
+        json_array_remove(list->findings, list->most);
 }
 
 static json_t *put_queue(json_t *status, const char *key, const char *job, const char *suffix,
@@ -152,6 +203,28 @@ static void put_history(json_t *status, struct store *store, int64_t now)
                     journal_count(store, "duplicate", now - day, TIME_NEVER));
 }
 
+/* Opens the view that end_reading() closes. */
+static void begin_reading(json_t *status, const struct settings *job, struct store *store,
+                          int64_t now)
+{
+    json_put_flag(status, "has_store", true);
+    json_put_flag(status, "running", store_is_running(store));
+    store_view(store);
+    json_put_flag(status, "held", mark_number(store, MARK_HELD) != 0);
+    put_depth(status, job, queue_depth(store));
+    put_history(status, store, now);
+}
+
+static json_t *end_reading(json_t *status, struct store *store, enum standing standing,
+                           struct error *err)
+{
+    json_put_text(status, "standing", status_standing_name(standing));
+    if (store_end(store, err))
+        return status;
+    json_decref(status);
+    return NULL;
+}
+
 json_t *status_read(const struct settings *job, struct store *store, int64_t now,
                     enum standing *standing, struct error *err)
 {
@@ -159,20 +232,35 @@ json_t *status_read(const struct settings *job, struct store *store, int64_t now
     *standing = STANDING_CLEAR;
     if (!store)
         return status;
-
-    json_put_flag(status, "has_store", true);
-    json_put_flag(status, "running", store_is_running(store));
-    store_view(store);
-    json_put_flag(status, "held", mark_number(store, MARK_HELD) != 0);
-    put_depth(status, job, queue_depth(store));
-    put_history(status, store, now);
+    begin_reading(status, job, store, now);
     add_lanes(json_object_get(status, "lanes"), job, store, now);
     *standing = survey_take(job, store, now, add_finding, json_object_get(status, "findings"));
-    json_put_text(status, "standing", status_standing_name(*standing));
-    if (store_end(store, err))
+    return end_reading(status, store, *standing, err);
+}
+
+json_t *status_read_cut(const struct settings *job, struct store *store, int64_t now,
+                        const struct status_cut *cut, struct error *err)
+{
+    json_t *status = describe_new_job(job);
+    json_put_number(status, "lane_count", 0);
+    json_put_number(status, "finding_count", 0);
+    if (!store)
         return status;
-    json_decref(status);
-    return NULL;
+    begin_reading(status, job, store, now);
+    add_some_lanes(status, job, store, now, cut);
+    struct shortlist list = {json_object_get(status, "findings"), cut->findings, 0, 0};
+    enum standing standing = survey_take(job, store, now, offer_finding, &list);
+    json_put_number(status, "finding_count", list.offered);
+    return end_reading(status, store, standing, err);
+}
+
+json_t *status_of_failure(const char *job, const struct error *why)
+{
+    json_t *status = memory_must(json_object());
+    json_put_text(status, "job", job);
+    json_put_text(status, "standing", status_standing_name(STANDING_NEEDS_PERSON));
+    json_put_text(status, "error", why->text);
+    return status;
 }
 
 json_t *status_of_job(const struct settings *job, int64_t now, enum standing *standing)
@@ -184,10 +272,7 @@ json_t *status_of_job(const struct settings *job, int64_t now, enum standing *st
         status = status_read(job, store, now, standing, &err);
     if (!status) {
         *standing = STANDING_NEEDS_PERSON;
-        status = memory_must(json_object());
-        json_put_text(status, "job", job->name);
-        json_put_text(status, "standing", status_standing_name(*standing));
-        json_put_text(status, "error", err.text);
+        status = status_of_failure(job->name, &err);
     }
     store_close(store);
     error_clear(&err);

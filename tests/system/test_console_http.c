@@ -214,6 +214,29 @@ static void lanes_show_their_gaps_and_a_broken_job_hides_no_other(void **state)
     served_stop(served);
 }
 
+static void of_many_lanes_the_overview_keeps_what_matters(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    for (int i = 0; i < 60; i++)
+        put_file(scene.staging, format(i < 30 ? "aa%02d_1.xml" : "zz%02d_2.xml", i), "good");
+    put_file(scene.staging, "stray", "");
+    assert_exit(eoio("run", scene.job), 1);
+    struct served served = serve(scene.job);
+    const json_t *jobs = get(served, "/api/jobs");
+    const json_t *lanes = json_object_get(json_array_get(jobs, 0), "lanes");
+    const json_t *findings = json_object_get(json_array_get(jobs, 0), "findings");
+    assert_string_equal(column(jobs, "lane_count"), "62");
+    assert_int_equal(json_array_size(lanes), 50);
+    assert_true(text_starts(column(lanes, "lane"), "acme bolt zz30 "));
+    assert_contains(column(lanes, "lane"), "zz59 aa00");
+    assert_string_equal(column(jobs, "finding_count"), "33");
+    assert_int_equal(json_array_size(findings), 20);
+    assert_true(text_starts(column(findings, "kind"), "dead stray gap "));
+    assert_string_equal(column(get(served, "/api/jobs?lane=AA2"), "lane_count"), "10");
+    served_stop(served);
+}
+
 static void decisions_need_the_operators_token_a_name_and_a_reason(void **state)
 {
     (void)state;
@@ -338,6 +361,7 @@ int main(void)
         cmocka_unit_test(foreign_hosts_and_other_sites_are_refused),
         cmocka_unit_test(tls_is_required_off_loopback_and_works),
         cmocka_unit_test(lanes_show_their_gaps_and_a_broken_job_hides_no_other),
+        cmocka_unit_test(of_many_lanes_the_overview_keeps_what_matters),
         cmocka_unit_test(decisions_need_the_operators_token_a_name_and_a_reason),
         cmocka_unit_test(a_correction_and_a_skip_let_the_next_run_go_on),
         cmocka_unit_test(each_verb_does_what_it_says),

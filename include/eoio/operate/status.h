@@ -6,6 +6,13 @@
 #include "eoio/base/json.h"
 #include "eoio/flow/survey.h"
 
+/* How much of a job with many lanes is wanted. */
+struct status_cut {
+    size_t lanes;          /* Those with files or a hold come first. */
+    size_t findings;       /* Those that need a person come first. */
+    const char *lane_part; /* Only lanes with this in their name, in any case; may be NULL. */
+};
+
 /* `store` is NULL for a job that has never run. Times are RFC 3339. A time, limit or period that
  * there is none of is left out.
  *
@@ -20,7 +27,14 @@
 json_t *status_read(const struct settings *job, struct store *store, int64_t now,
                     enum standing *standing, struct error *err);
 
-/* The same with a handle of its own. A store that cannot be read gives {job, standing, error}. */
+/* The same, shortened. `lane_count` and `finding_count` say how many there were to choose from. */
+json_t *status_read_cut(const struct settings *job, struct store *store, int64_t now,
+                        const struct status_cut *cut, struct error *err);
+
+/* {job, standing, error}, for a job that cannot be read. */
+json_t *status_of_failure(const char *job, const struct error *why);
+
+/* status_read() with a handle of its own, or else status_of_failure(). */
 json_t *status_of_job(const struct settings *job, int64_t now, enum standing *standing);
 
 const char *status_standing_name(enum standing standing);
