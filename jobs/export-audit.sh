@@ -20,16 +20,19 @@ done
 # Under a dot name until it is whole.
 name=$(date -u +%Y%m%dT%H%M%S.%NZ)
 work=$folder/.$name
-mkdir "$work"
+mkdir -p "$work"
 trap 'rm -rf "$work"' EXIT
 "$eoio" audit export "$job" >"$work/audit.jsonl"
 
 # A log that fails is handed over too, as evidence, but gets no seal.
+# cron mails whatever is printed, so a call that goes well says nothing.
 status=0
-"$eoio" audit report --file "$work/audit.jsonl" ${previous:+--seal "$previous"} \
-    >"$work/report.html" || status=$?
+said=$("$eoio" audit report --file "$work/audit.jsonl" ${previous:+--seal "$previous"} \
+    2>&1 >"$work/report.html") || status=$?
 if [ "$status" -eq 0 ]; then
     "$eoio" audit seal --file "$work/audit.jsonl" ${key:+--key "$key"} >"$work/seal"
+else
+    echo "$said" >&2
 fi
 mv "$work" "$folder/$name"
 exit "$status"

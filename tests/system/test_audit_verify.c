@@ -228,7 +228,7 @@ static void the_script_checks_export_and_seal_without_eoio(void **state)
 static void the_scheduled_export_notices_a_rewritten_history(void **state)
 {
     (void)state;
-    const char *folder = scratch();
+    const char *folder = format("%s/audit/orders", scratch());
     struct keys keys = new_keys("ed25519");
 #define export(steps)                                                                              \
     command("env", format("EOIO=%s", eoio_path()), "jobs/export-audit.sh",                         \
@@ -239,9 +239,9 @@ static void the_scheduled_export_notices_a_rewritten_history(void **state)
     assert_exit(command("jobs/check-audit.py", format("%s/audit.jsonl", first),
                         format("%s/seal", first), keys.public),
                 0);
-    assert_exit(export("received 1; delivered 1"), 0);
+    assert_string_equal(assert_exit(export("received 1; delivered 1"), 0).err, "");
 
-    assert_exit(export("received 1; received 2"), 1);
+    assert_contains(assert_exit(export("received 1; received 2"), 1).err, "fails its checks");
     const char *last = format("%s/%s", folder, strrchr(listing(folder), ' ') + 1);
     assert_string_equal(listing(last), "audit.jsonl report.html");
     assert_contains(get_file(last, "report.html"), "the log was rewritten");
