@@ -47,7 +47,10 @@ static bool skip(struct call *call, struct error *err)
     struct desk desk = call_desk(call);
     if (!decide_skip(&desk, call_option(call, "lane"), from, through, err))
         return false;
-    confirm(call, "gave up on ", call->arguments[1], "; the next run goes on from there");
+    /* Files that are stored within a range still go out. */
+    bool single = !strchr(call->arguments[1], '-');
+    confirm(call, single ? "gave up on " : "gave up on what is missing of ", call->arguments[1],
+            "; the next run goes on from there");
     return true;
 }
 

@@ -69,6 +69,18 @@ static void status_gives_a_command_that_resolves_the_wait(void **state)
     assert_exit(eoio("run", orders.job), 0);
 }
 
+static void a_skipped_range_spares_the_files_within_it(void **state)
+{
+    (void)state;
+    struct office orders = office();
+    office_stage(&orders, "2.txt 4.txt");
+    assert_exit(eoio("run", orders.job), 75);
+    assert_contains(assert_exit(eoio("skip", orders.job, "1-3", "--reason", "lost"), 0).out,
+                    "what is missing of 1-3");
+    assert_exit(eoio("run", orders.job), 0);
+    assert_string_equal(listing(orders.out), "2.txt 4.txt");
+}
+
 static void status_fits_a_screen_and_keeps_what_matters(void **state)
 {
     (void)state;
@@ -280,6 +292,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_remedy_for_a_dead_letter_can_be_pasted),
         cmocka_unit_test(status_gives_a_command_that_resolves_the_wait),
+        cmocka_unit_test(a_skipped_range_spares_the_files_within_it),
         cmocka_unit_test(status_fits_a_screen_and_keeps_what_matters),
         cmocka_unit_test(every_listing_survives_any_name),
         cmocka_unit_test(a_long_queue_is_listed_in_order),
