@@ -1,5 +1,6 @@
 #include "eoio/audit/seal.h"
 
+#include "eoio/base/base64.h"
 #include "eoio/base/buffer.h"
 #include "eoio/base/file.h"
 #include "eoio/base/json.h"
@@ -15,7 +16,6 @@
 enum {
     SEAL_FORMAT = 1,
     SIGNATURE_SIZE = 64,
-    SIGNATURE_BASE64 = 88,
 };
 
 static EVP_PKEY *read_key(const char *path, bool is_private, struct error *err)
@@ -43,7 +43,6 @@ static bool sign(struct buffer *text, const char *path, struct error *err)
     if (!key)
         return false;
     unsigned char signature[SIGNATURE_SIZE] = {0};
-    unsigned char base64[SIGNATURE_BASE64 + 1];
     size_t size = sizeof signature;
     EVP_MD_CTX *signer = memory_must(EVP_MD_CTX_new());
     bool ok =
@@ -51,8 +50,9 @@ static bool sign(struct buffer *text, const char *path, struct error *err)
         EVP_DigestSign(signer, signature, &size, (unsigned char *)text->data, text->size) == 1;
     EVP_MD_CTX_free(signer);
     EVP_PKEY_free(key);
-    EVP_EncodeBlock(base64, signature, SIGNATURE_SIZE);
-    buffer_format(text, "\n{\"signature\":\"%s\"}", (const char *)base64);
+    char *base64 = base64_encode(signature, size);
+    buffer_format(text, "\n{\"signature\":\"%s\"}", base64);
+    free(base64);
     return ok || error_set(err, ERROR_FAILED, "cannot sign with %s", path);
 }
 
@@ -87,15 +87,14 @@ static bool check_signature(const char *statement, size_t size, const char *base
     EVP_PKEY *key = read_key(path, false, err);
     if (!key)
         return false;
-    unsigned char signature[SIGNATURE_BASE64];
+    struct buffer signature = {0};
     EVP_MD_CTX *checker = memory_must(EVP_MD_CTX_new());
-    bool ok = strlen(base64) == SIGNATURE_BASE64 &&
-              EVP_DecodeBlock(signature, (const unsigned char *)base64, SIGNATURE_BASE64) >=
-                  SIGNATURE_SIZE &&
+    bool ok = base64_decode(base64, strlen(base64), &signature) &&
               EVP_DigestVerifyInit(checker, NULL, NULL, NULL, key) == 1 &&
-              EVP_DigestVerify(checker, signature, SIGNATURE_SIZE, (const unsigned char *)statement,
-                               size) == 1;
+              EVP_DigestVerify(checker, (const unsigned char *)signature.data, signature.size,
+                               (const unsigned char *)statement, size) == 1;
     EVP_MD_CTX_free(checker);
+    buffer_free(&signature);
     EVP_PKEY_free(key);
     return ok || error_set(err, ERROR_INVALID, "the seal was changed, or not signed by %s", path);
 }

@@ -1,11 +1,11 @@
 #include "eoio/endpoint/scrubber.h"
 
+#include "eoio/base/base64.h"
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
 #include "eoio/endpoint/transfer.h"
 
 #include <libxml/entities.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,8 +62,7 @@ void scrubber_learn(struct scrubber *scrubber, const char *secret)
 void scrubber_learn_login(struct scrubber *scrubber, const char *user, const char *password)
 {
     char *pair = text_format("%s:%s", user, password);
-    char *encoded = memory_new(strlen(pair) / 3 + 2, 4);
-    EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)pair, (int)strlen(pair));
+    char *encoded = base64_encode(pair, strlen(pair));
     scrubber_learn(scrubber, encoded);
     scrubber_learn(scrubber, password);
     secret_forget(encoded);

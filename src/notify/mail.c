@@ -1,5 +1,6 @@
 #include "eoio/notify/mail.h"
 
+#include "eoio/base/base64.h"
 #include "eoio/base/digest.h"
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
@@ -7,7 +8,6 @@
 #include "eoio/endpoint/transfer.h"
 
 #include <arpa/inet.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -58,9 +58,9 @@ static char *header_text(const char *text)
     struct buffer out = {0};
     while (*text) {
         size_t size = whole_characters(text, ENCODED_WORD_BYTES);
-        unsigned char word[ENCODED_WORD_BYTES * 2];
-        EVP_EncodeBlock(word, (const unsigned char *)text, (int)size);
-        buffer_format(&out, "%s=?utf-8?b?%s?=", out.size ? "\r\n " : "", (const char *)word);
+        char *word = base64_encode(text, size);
+        buffer_format(&out, "%s=?utf-8?b?%s?=", out.size ? "\r\n " : "", word);
+        free(word);
         text += size;
     }
     return buffer_take(&out);

@@ -1,8 +1,8 @@
 #include "eoio/sftp/known_hosts.h"
 
+#include "eoio/base/base64.h"
 #include "eoio/base/file.h"
 #include "eoio/sftp/account.h"
-#include "eoio/sftp/base64.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

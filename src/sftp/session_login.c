@@ -1,7 +1,7 @@
+#include "eoio/base/base64.h"
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
 #include "eoio/sftp/account.h"
-#include "eoio/sftp/base64.h"
 #include "eoio/sftp/session.h"
 
 #include <stdlib.h>

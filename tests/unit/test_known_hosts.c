@@ -1,5 +1,5 @@
+#include "eoio/base/base64.h"
 #include "eoio/base/memory.h"
-#include "eoio/sftp/base64.h"
 #include "eoio/sftp/known_hosts.h"
 #include "support/testing.h"
 

@@ -1,4 +1,4 @@
-#include "eoio/sftp/base64.h"
+#include "eoio/base/base64.h"
 
 #include "eoio/base/memory.h"
 

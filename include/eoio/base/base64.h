@@ -1,5 +1,5 @@
-#ifndef EOIO_SFTP_BASE64_H
-#define EOIO_SFTP_BASE64_H
+#ifndef EOIO_BASE_BASE64_H
+#define EOIO_BASE_BASE64_H
 
 #include "eoio/base/buffer.h"
 
