@@ -1,6 +1,7 @@
 #include "eoio/endpoint/shell.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/process.h"
 #include "eoio/base/source.h"
 #include "eoio/base/stop.h"
 #include "eoio/base/world.h"
@@ -8,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -69,46 +69,21 @@ static char **environment_with(const struct texts *variables)
     return all;
 }
 
-static void set_attributes(posix_spawnattr_t *attributes)
-{
-    sigset_t signals;
-    posix_spawnattr_init(attributes);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(attributes, &signals);
-    posix_spawnattr_setflags(attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-}
-
-static void set_files(posix_spawn_file_actions_t *files, const struct shell *shell,
-                      const struct shell_call *call)
-{
-    posix_spawn_file_actions_init(files);
-    posix_spawn_file_actions_adddup2(files, call->input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(files, shell->output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(files, shell->errors, STDERR_FILENO);
-    /* Not every library opens its sockets close-on-exec. */
-    posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + 1);
-    posix_spawn_file_actions_adddup2(files, STDIN_FILENO, INPUT_COPY);
-    if (call->directory)
-        posix_spawn_file_actions_addchdir_np(files, call->directory);
-}
-
 /* Returns 0 or an errno. */
 static int spawn(struct shell *shell, const struct shell_call *call)
 {
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t files;
-    set_attributes(&attributes);
-    set_files(&files, shell, call);
     const char *arguments[] = {"sh", "-c", call->command, NULL};
     char **environment = environment_with(&call->variables);
-    int number = posix_spawn(&shell->pid, "/bin/sh", &files, &attributes, (char *const *)arguments,
-                             environment);
+    struct process_plan plan = {.program = "/bin/sh",
+                                .arguments = (char *const *)arguments,
+                                .environment = environment,
+                                .input = call->input,
+                                .output = shell->output,
+                                .errors = shell->errors,
+                                .input_copy = INPUT_COPY,
+                                .directory = call->directory};
+    int number = process_start(&plan, &shell->pid);
     free(environment);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
     return number;
 }
 

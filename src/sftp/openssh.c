@@ -1,6 +1,7 @@
 #include "eoio/sftp/openssh.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/process.h"
 #include "eoio/base/source.h"
 #include "eoio/sftp/account.h"
 
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -168,27 +168,16 @@ static void make_environment(const struct openssh *ssh, struct texts *environmen
 
 static int spawn(struct openssh *ssh, const struct texts *argv, int stream, int errors)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     struct texts environment = {0};
     make_environment(ssh, &environment);
-    int problem =
-        posix_spawnp(&ssh->pid, "ssh", &actions, &attributes, argv->items, environment.items);
+    struct process_plan plan = {.program = "ssh",
+                                .arguments = argv->items,
+                                .environment = environment.items,
+                                .input = stream,
+                                .output = stream,
+                                .errors = errors};
+    int problem = process_start(&plan, &ssh->pid);
     texts_free(&environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
     return problem;
 }
 

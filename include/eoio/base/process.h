@@ -1,0 +1,23 @@
+#ifndef EOIO_BASE_PROCESS_H
+#define EOIO_BASE_PROCESS_H
+
+/* Starting another program: in a session of its own, with default signal handling, and with no
+ * descriptors but those named here. */
+
+#include <sys/types.h>
+
+struct process_plan {
+    const char *program; /* Without a slash, it is looked for in PATH. */
+    char *const *arguments;
+    char *const *environment;
+    int input;
+    int output;
+    int errors;
+    int input_copy;        /* Unless 0, the child has its input under this number as well. */
+    const char *directory; /* May be NULL. */
+};
+
+/* Returns 0 or an errno. The caller waits for the child. */
+int process_start(const struct process_plan *plan, pid_t *pid);
+
+#endif
