@@ -51,9 +51,7 @@ void feed_edit(struct feed feed, const char *old, const char *with)
 
 void feed_stage(struct feed feed, const char *names)
 {
-    char *rest = keep(text_copy(names));
-    for (const char *name = strsep(&rest, " "); name; name = strsep(&rest, " "))
-        put_file(feed.in, name, name);
+    put_named_files(feed.in, names, "", "");
 }
 
 struct outcome feed_run(struct feed feed, int status)
@@ -70,12 +68,10 @@ void assert_arrived(struct feed feed, const char *names)
 
 json_t *feed_letters(struct feed feed)
 {
-    return parse_json(eoio("dlq", "list", feed.job, "--json").out);
+    return dead_letters(feed.job);
 }
 
 const char *feed_letter_id(struct feed feed, size_t index)
 {
-    const json_t *id = json_object_get(json_array_get(feed_letters(feed), index), "id");
-    assert_true(json_is_integer(id));
-    return format("%lld", (long long)json_integer_value(id));
+    return dead_letter_id(feed.job, index);
 }

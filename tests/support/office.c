@@ -27,9 +27,7 @@ struct office office_open(struct office_plan plan)
 
 void office_stage(const struct office *office, const char *names)
 {
-    char *rest = keep(text_copy(names));
-    for (char *name = strsep(&rest, " "); name; name = strsep(&rest, " "))
-        put_file(office->in, name, name);
+    put_named_files(office->in, names, "", "");
 }
 
 bool office_has_store(const struct office *office)

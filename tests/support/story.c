@@ -2,7 +2,6 @@
 
 #include "eoio/base/buffer.h"
 #include "eoio/base/json.h"
-#include "eoio/base/text.h"
 
 #include <string.h>
 
@@ -43,9 +42,7 @@ struct story story_new(const struct web *web, const char *lines)
 
 void story_stage(const struct story *story, const char *names)
 {
-    char *rest = keep(text_copy(names));
-    for (const char *name; (name = strsep(&rest, " "));)
-        put_file(story->staging, name, format("<order>%s</order>", name));
+    put_named_files(story->staging, names, "<order>", "</order>");
 }
 
 struct outcome story_run(const struct story *story, int status)
@@ -70,16 +67,12 @@ const char *story_delivered(const struct story *story)
 
 const char *story_letters(const struct story *story, const char *key)
 {
-    return column(parse_json(assert_exit(eoio("dlq", "list", story->job, "--json"), 0).out), key);
+    return column(dead_letters(story->job), key);
 }
 
 json_t *story_alerts(const struct story *story)
 {
-    char *rest = keep(text_copy(get_file(story->folder, "alerts")));
-    json_t *alerts = parse_json("[]");
-    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
-        json_array_append(alerts, parse_json(line));
-    return alerts;
+    return parse_json_lines(get_file(story->folder, "alerts"));
 }
 
 const char *story_alarms(const struct story *story)

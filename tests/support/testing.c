@@ -129,6 +129,13 @@ const char *put_file(const char *folder, const char *name, const char *text)
     return put_bytes(folder, name, text, strlen(text));
 }
 
+void put_named_files(const char *folder, const char *names, const char *before, const char *after)
+{
+    char *rest = keep(text_copy(names));
+    for (const char *name = strsep(&rest, " "); name; name = strsep(&rest, " "))
+        put_file(folder, name, format("%s%s%s", before, name, after));
+}
+
 const char *get_file(const char *folder, const char *name)
 {
     struct buffer bytes = {0};
@@ -225,16 +232,37 @@ json_t *parse_json(const char *text)
     return keep_with(value, release_json);
 }
 
+json_t *parse_json_lines(const char *text)
+{
+    char *rest = keep(text_copy(text));
+    json_t *values = parse_json("[]");
+    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
+        json_array_append(values, parse_json(line));
+    return values;
+}
+
 json_t *audit_records(const char *job, const char *event)
 {
-    char *rest = keep(text_copy(assert_exit(eoio("audit", "export", job), 0).out));
+    const json_t *all = parse_json_lines(assert_exit(eoio("audit", "export", job), 0).out);
     json_t *records = parse_json("[]");
-    for (char *line = strsep(&rest, "\n"); line && *line; line = strsep(&rest, "\n")) {
-        json_t *record = parse_json(line);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *record = json_array_get(all, i);
         if (!event || text_equal(json_get_text(record, "event"), event))
             json_array_append(records, record);
     }
     return records;
+}
+
+json_t *dead_letters(const char *job)
+{
+    return parse_json(assert_exit(eoio("dlq", "list", job, "--json"), 0).out);
+}
+
+const char *dead_letter_id(const char *job, size_t index)
+{
+    const json_t *id = json_object_get(json_array_get(dead_letters(job), index), "id");
+    assert_true(json_is_integer(id));
+    return format("%lld", (long long)json_integer_value(id));
 }
 
 const char *column(const json_t *array, const char *key)

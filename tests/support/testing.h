@@ -35,6 +35,8 @@ const char *make_folder(const char *folder, const char *name);
 /* These write FOLDER/NAME under a dot name, rename it into place, and return its path. */
 const char *put_bytes(const char *folder, const char *name, const void *bytes, size_t size);
 const char *put_file(const char *folder, const char *name, const char *text);
+/* A file for each word of `names`, which holds its name between `before` and `after`. */
+void put_named_files(const char *folder, const char *names, const char *before, const char *after);
 const char *get_file(const char *folder, const char *name);
 bool has_file(const char *folder, const char *name);
 /* All names in the folder, dot files too, sorted by bytes and joined by spaces. */
@@ -67,8 +69,13 @@ const char *eoio_path(void);
 struct outcome assert_exit(struct outcome outcome, int status);
 
 json_t *parse_json(const char *text);
+/* An array of the lines. One without its newline is still being written, and is left out. */
+json_t *parse_json_lines(const char *text);
 /* The job's audit records of one event, or of all for NULL, as an array. */
 json_t *audit_records(const char *job, const char *event);
+/* The array from `dlq list --json`, and the id of one in it as an argument. */
+json_t *dead_letters(const char *job);
+const char *dead_letter_id(const char *job, size_t index);
 /* The `key` of each object in `array`, joined by spaces. */
 const char *column(const json_t *array, const char *key);
 

@@ -109,11 +109,10 @@ void web_release(const struct web *web)
 
 json_t *web_requests(const struct web *web, const char *prefix)
 {
-    char *rest = keep(text_copy(get_file(web->folder, "log")));
+    const json_t *all = parse_json_lines(get_file(web->folder, "log"));
     json_t *requests = parse_json("[]");
-    /* A line without its newline is still being written. */
-    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n")) {
-        json_t *request = parse_json(line);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *request = json_array_get(all, i);
         if (!*prefix || text_starts(json_get_text(request, "path"), prefix))
             json_array_append(requests, request);
     }

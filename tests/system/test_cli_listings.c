@@ -16,16 +16,6 @@ static const char refusing[] = "command = grep -q good || { echo 'HTTP 400 no su
                                "exit 1; }";
 static const char with_lanes[] = "[sequence]\npattern = {lane}_{seq}.txt";
 
-static json_t *letters(const struct office *office)
-{
-    return parse_json(assert_exit(eoio("dlq", "list", office->job, "--json"), 0).out);
-}
-
-static const char *id_of_letter(const struct office *office)
-{
-    return format("%lld", (long long)json_get_number(json_array_get(letters(office), 0), "id"));
-}
-
 /* Pastes into a shell the line of `page` from `start` on. */
 static void paste(const char *page, const char *start)
 {
@@ -43,7 +33,7 @@ static void each_remedy_for_a_dead_letter_can_be_pasted(void **state)
     office_stage(&orders, "a_1.txt");
     paste(assert_exit(eoio("run", orders.job), 1).err, "eoio dlq retry");
     assert_exit(eoio("run", orders.job), 1);
-    paste(eoio("dlq", "show", orders.job, id_of_letter(&orders)).out, "eoio dlq retry");
+    paste(eoio("dlq", "show", orders.job, dead_letter_id(orders.job, 0)).out, "eoio dlq retry");
     assert_exit(eoio("run", orders.job), 1);
     const char *page = assert_exit(eoio("status", orders.job), 1).out;
     assert_contains(page, "\"...\"\n    To drop it: eoio dlq discard");
@@ -139,11 +129,11 @@ static void every_listing_survives_any_name(void **state)
     assert_harmless(assert_exit(eoio("status", orders.job, "--all"), 1));
     assert_harmless(assert_exit(eoio("queue", orders.job), 0));
     assert_harmless(assert_exit(eoio("dlq", "list", orders.job), 0));
-    assert_harmless(assert_exit(eoio("dlq", "show", orders.job, id_of_letter(&orders)), 0));
+    assert_harmless(assert_exit(eoio("dlq", "show", orders.job, dead_letter_id(orders.job, 0)), 0));
 
     size_t count = COUNT_OF(lanes);
     assert_int_equal(json_array_size(json_object_get(office_status(&orders), "lanes")), count);
-    assert_int_equal(json_array_size(letters(&orders)), count);
+    assert_int_equal(json_array_size(dead_letters(orders.job)), count);
     json_t *queue = parse_json(eoio("queue", orders.job, "--json").out);
     assert_contains(column(queue, "file"), "new\nline_1.txt new\nline_3.txt");
     assert_int_equal(count_xml_entries(eoio("queue", orders.job, "--xml").out), 2 * count);
@@ -176,7 +166,7 @@ static void dead_letters_of_several_jobs_are_filtered(void **state)
     assert_exit(eoio("run", one.job, two.job), 1);
     put_file(two.in, "zeta_1.txt", "other bytes");
     assert_exit(eoio("run", two.job), 1);
-    const char *then = json_get_text(json_array_get(letters(&two), 0), "time");
+    const char *then = json_get_text(json_array_get(dead_letters(two.job), 0), "time");
 
 #define listed(...) files_of(eoio("dlq", "list", one.job, two.job, "--json", __VA_ARGS__))
     assert_string_equal(listed("--since", "1h"), "acme_1.txt zeta_1.txt");
@@ -195,7 +185,7 @@ static void show_has_every_attempt_and_the_way_out(void **state)
         office(.target = "command = echo \"HTTP 500 try $EOIO_RETRIES\" >&2; exit 1");
     office_stage(&orders, "1.txt");
     assert_exit(eoio("run", orders.job), 1);
-    const char *id = id_of_letter(&orders);
+    const char *id = dead_letter_id(orders.job, 0);
     const char *page = assert_exit(eoio("dlq", "show", orders.job, id), 0).out;
     for (int i = 0; i < 6; i++)
         assert_contains(page, format("HTTP 500 try %d", i));
@@ -213,7 +203,7 @@ static void export_is_exact_but_spares_a_terminal(void **state)
     const char *original = put_bytes(orders.folder, "original", payload, sizeof payload - 1);
     put_bytes(orders.in, "1.txt", payload, sizeof payload - 1);
     assert_exit(eoio("run", orders.job), 1);
-    const char *id = id_of_letter(&orders);
+    const char *id = dead_letter_id(orders.job, 0);
     assert_exit(command("sh", "-c", "\"$0\" dlq export \"$1\" \"$2\" | cmp - \"$3\"", eoio_path(),
                         orders.job, id, original),
                 0);
@@ -227,14 +217,14 @@ static void replace_takes_only_a_file_that_passes_the_content_rules(void **state
     struct office orders = office(.more = "[duplicates]\nkey = /order/@id");
     put_file(orders.in, "1.xml", "<order");
     assert_exit(eoio("run", orders.job), 1);
-    const char *id = id_of_letter(&orders);
+    const char *id = dead_letter_id(orders.job, 0);
     const char *keyless = put_file(orders.folder, "keyless.xml", "<order/>");
     const char *fixed = put_file(orders.folder, "fixed.xml", "<order id='7'/>");
 
     struct outcome refused = eoio("dlq", "replace", orders.job, id, keyless, "--reason", "typo");
     assert_contains(assert_exit(refused, 1).err, "nothing was replaced");
     assert_exit(eoio("dlq", "replace", orders.job, id, orders.folder, "--reason", "typo"), 2);
-    assert_string_equal(id_of_letter(&orders), id);
+    assert_string_equal(dead_letter_id(orders.job, 0), id);
     assert_exit(eoio("dlq", "replace", orders.job, id, fixed, "--reason", "typo"), 0);
     assert_exit(eoio("run", orders.job), 0);
     assert_string_equal(get_file(orders.out, "1.xml"), "<order id='7'/>");

@@ -12,7 +12,7 @@ static const char *letter_id(const char *job, const char *reason)
 static void assert_store_is_whole(const char *folder, const char *job)
 {
     assert_exit(eoio("audit", "verify", job, "--seal", format("%s/state/seal", folder)), 0);
-    json_t *letters = parse_json(assert_exit(eoio("dlq", "list", job, "--json"), 0).out);
+    json_t *letters = dead_letters(job);
     assert_string_equal(column(letters, "file"),
                         "doubt_1 exhausted_1 invalid_1 rejected_1 conflict_2 dropped_0 late_2");
     assert_string_equal(column(letters, "reason"),

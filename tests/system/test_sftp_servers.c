@@ -153,7 +153,7 @@ static void a_lost_reply_from_a_mailbox_is_in_doubt(void **state)
     struct route *route = start_mailbox(*state, 3);
     route_run(route, 1);
     assert_route_delivered(route, 2);
-    json_t *letters = parse_json(eoio("dlq", "list", route->job, "--json").out);
+    json_t *letters = dead_letters(route->job);
     assert_string_equal(column(letters, "reason"), "in-doubt");
     assert_exit(eoio("dlq", "confirm", route->job, column(letters, "id"), "--reason", "seen"), 0);
     route_run(route, 0);
