@@ -30,9 +30,4 @@ bool office_has_store(const struct office *office);
 /* The job's object from `status --json`. */
 json_t *office_status(const struct office *office);
 
-/* Runs eoio on a terminal at which `typed` is typed. `out` holds all that the terminal got. */
-struct outcome office_terminal(const char *typed, const char *const *argv);
-#define eoio_on_terminal(typed, ...)                                                               \
-    office_terminal(typed, (const char *[]){eoio_path(), __VA_ARGS__, NULL})
-
 #endif

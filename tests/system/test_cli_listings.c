@@ -1,6 +1,7 @@
 /* What operators read and decide: status, queue and the dead letters. */
 
 #include "support/office.h"
+#include "support/terminal.h"
 
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"

@@ -2,6 +2,7 @@
 
 #include "support/office.h"
 #include "support/sshd.h"
+#include "support/terminal.h"
 #include "support/web.h"
 
 #include "eoio/base/json.h"
