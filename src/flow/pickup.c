@@ -150,13 +150,21 @@ static bool was_renamed(struct group *group, struct taking *taking, const struct
 {
     if (error->kind == ERROR_NOT_FOUND || error->kind == ERROR_UNREACHABLE)
         succeeded(group, taking, error);
-    taking->claimable = !error->kind;
-    return taking->claimable;
+    taking->claimable = taking->claimable && !error->kind;
+    return !error->kind;
 }
 
-static bool has_open_marker(const struct taking *taking)
+/* A claim that ran late has found its marker under another name, and takes it under its own. */
+static bool has_open_marker(struct taking *taking)
 {
-    return taking->claimable && taking->file->marker;
+    const struct staged *file = taking->file;
+    if (!file->marker || taking->given_up || !file->original)
+        return file->marker && taking->claimable;
+    claim_parse(file->name, &taking->claim);
+    char *own = claimed_name(taking, true);
+    bool open = !text_equal(own, file->marker);
+    free(own);
+    return open;
 }
 
 /* The marker goes first: left behind, it would vouch for the next upload of that name. */

@@ -122,6 +122,20 @@ static void late_claim_on_a_new_upload_waits_for_its_marker(void **state)
     scene_close(sim);
 }
 
+static void late_claim_takes_its_marker_along_even_across_a_crash(void **state)
+{
+    (void)state;
+    struct sim *sim = with_a_late_claim();
+    scene_run(sim);
+    scene_stage(sim, 1);
+    sim_catch_up(sim);
+    sim->staging.ambushes[0] = (struct ambush){"remove", "", MISHAP_UNHEARD, .halt = HALT_KILL};
+    scene_run(sim);
+    scene_run(sim);
+    assert_int_equal(sim->staging.folder.count, 0);
+    scene_close(sim);
+}
+
 static void claimed_marker_outlasts_a_listing_that_misses_its_file(void **state)
 {
     (void)state;
@@ -277,6 +291,7 @@ int main(void)
         cmocka_unit_test(final_file_that_cannot_be_read_is_in_doubt),
         cmocka_unit_test(late_claim_replaces_no_other),
         cmocka_unit_test(late_claim_on_a_new_upload_waits_for_its_marker),
+        cmocka_unit_test(late_claim_takes_its_marker_along_even_across_a_crash),
         cmocka_unit_test(claimed_marker_outlasts_a_listing_that_misses_its_file),
         cmocka_unit_test(removal_that_was_never_synced_does_not_come_back_as_a_resend),
         cmocka_unit_test(store_that_a_killed_run_began_survives_a_later_power_cut),
