@@ -3,9 +3,12 @@
 #include "eoio/base/memory.h"
 #include "eoio/console/route.h"
 #include "eoio/console/strip.h"
+#include "eoio/operate/lane_name.h"
 #include "eoio/operate/metrics.h"
 #include "eoio/operate/status.h"
 #include "eoio/store/journal.h"
+
+#include <stdlib.h>
 
 enum {
     MOST_LANES = 50,
@@ -56,9 +59,10 @@ static bool add_strips(struct exchange *exchange, const json_t *lanes, struct er
     store_view(exchange->store);
     for (size_t i = 0; i < json_array_size(lanes); i++) {
         json_t *lane = json_array_get(lanes, i);
-        json_object_set_new(lane, "strip",
-                            strip_read(&exchange->job->order, exchange->store,
-                                       json_get_text(lane, "lane"), exchange->now));
+        char *name = lane_name_meant(exchange->store, json_get_text(lane, "lane"));
+        json_object_set_new(
+            lane, "strip", strip_read(&exchange->job->order, exchange->store, name, exchange->now));
+        free(name);
     }
     return store_end(exchange->store, err);
 }

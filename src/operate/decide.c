@@ -2,6 +2,7 @@
 
 #include "eoio/core/record.h"
 #include "eoio/flow/sequencer.h"
+#include "eoio/operate/lane_name.h"
 #include "eoio/operate/sitting.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
@@ -15,7 +16,7 @@ static bool find_lane(struct ledger *ledger, const char *typed, struct lane *lan
                       struct error *err)
 {
     bool has_lanes = pattern_has_lanes(ledger->job->pattern);
-    char *name = pattern_fold(typed ? typed : "");
+    char *name = lane_name_meant(ledger->store, typed ? typed : "");
     bool known = lanes_load(ledger->store, name, lane);
     free(name);
     if (has_lanes && !*lane->name)

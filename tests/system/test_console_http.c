@@ -237,6 +237,23 @@ static void of_many_lanes_the_overview_keeps_what_matters(void **state)
     served_stop(served);
 }
 
+static void a_lane_whose_name_is_not_utf8_is_drawn_and_skipped(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    put_file(scene.staging, "M\xfcller_2.xml", "good");
+    assert_exit(eoio("run", scene.job), 1);
+    struct served served = serve(scene.job);
+    const json_t *status = json_array_get(get(served, "/api/jobs?lane=ller"), 0);
+    const json_t *lane = json_array_get(json_object_get(status, "lanes"), 0);
+    assert_string_equal(json_get_text(lane, "lane"), "m\\xfcller");
+    assert_string_equal(column(json_object_get(lane, "strip"), "kind"), "missing queued");
+    decide(served, "action=skip&lane=m%5Cxfcller&from=1&through=1", "", 200);
+    served_stop(served);
+    assert_exit(eoio("run", scene.job), 1);
+    assert_true(has_file(scene.target, "M\xfcller_2.xml"));
+}
+
 static void decisions_need_the_operators_token_a_name_and_a_reason(void **state)
 {
     (void)state;
@@ -362,6 +379,7 @@ int main(void)
         cmocka_unit_test(tls_is_required_off_loopback_and_works),
         cmocka_unit_test(lanes_show_their_gaps_and_a_broken_job_hides_no_other),
         cmocka_unit_test(of_many_lanes_the_overview_keeps_what_matters),
+        cmocka_unit_test(a_lane_whose_name_is_not_utf8_is_drawn_and_skipped),
         cmocka_unit_test(decisions_need_the_operators_token_a_name_and_a_reason),
         cmocka_unit_test(a_correction_and_a_skip_let_the_next_run_go_on),
         cmocka_unit_test(each_verb_does_what_it_says),
