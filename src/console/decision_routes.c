@@ -40,9 +40,6 @@ static bool replace(const struct desk *desk, const struct exchange *exchange, js
     struct source correction = source_of_buffer(&exchange->upload);
     int64_t id = 0;
     int64_t new_id = 0;
-    /* A request that lost its body must not send an empty order on its way. */
-    if (!correction.size)
-        return error_set(err, ERROR_USAGE, "the correction is empty");
     bool ok = read_id(exchange, &id, err) &&
               examine_correction(desk->job, desk->store, id, &correction, err) &&
               letters_replace(desk, id, &correction, &new_id, err);

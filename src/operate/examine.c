@@ -19,6 +19,9 @@ bool examine_payload(const struct settings *job, const char *file, const char *l
 bool examine_correction(const struct settings *job, struct store *store, int64_t id,
                         const struct source *correction, struct error *err)
 {
+    /* A failed redirection, or a request that lost its body, must not send an empty order. */
+    if (!correction->size)
+        return error_set(err, ERROR_USAGE, "the correction is empty");
     struct entry entry = {0};
     struct content_result result = {0};
     store_view(store);

@@ -72,6 +72,20 @@ static void a_skipped_range_spares_the_files_within_it(void **state)
     assert_string_equal(listing(orders.out), "2.txt 4.txt");
 }
 
+static void an_empty_correction_replaces_nothing(void **state)
+{
+    (void)state;
+    struct office orders = office(.target = refusing);
+    office_stage(&orders, "1.txt");
+    assert_exit(eoio("run", orders.job), 1);
+    const char *id = dead_letter_id(orders.job, 0);
+    const char *empty = put_file(orders.folder, "fixed.txt", "");
+    assert_contains(
+        assert_exit(eoio("dlq", "replace", orders.job, id, empty, "--reason", "fixed"), 2).err,
+        "is empty");
+    assert_string_equal(dead_letter_id(orders.job, 0), id);
+}
+
 static void status_fits_a_screen_and_keeps_what_matters(void **state)
 {
     (void)state;
@@ -284,6 +298,7 @@ int main(void)
         cmocka_unit_test(each_remedy_for_a_dead_letter_can_be_pasted),
         cmocka_unit_test(status_gives_a_command_that_resolves_the_wait),
         cmocka_unit_test(a_skipped_range_spares_the_files_within_it),
+        cmocka_unit_test(an_empty_correction_replaces_nothing),
         cmocka_unit_test(status_fits_a_screen_and_keeps_what_matters),
         cmocka_unit_test(every_listing_survives_any_name),
         cmocka_unit_test(a_long_queue_is_listed_in_order),
