@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* An event reads as those of its phrases whose key the record has, with the value in place of %.
- * A phrase without a key always shows, and the key "#" stands for words_numbers(). */
+ * A phrase without a key always shows, and the key "#" stands for numbers_of(). */
 static const struct phrase {
     const char *event;
     const char *key;
@@ -23,7 +23,7 @@ static const struct phrase {
     {"config", "wrap", ", wrap %"},
     {"config", "on_dead", ", on_dead %"},
     {"config", "target", ", target %"},
-    {"received", "#", "Received as number %"},
+    {"received", "#", "Received as %"},
     {"received", "size", ", % bytes"},
     {"delivered", NULL, "Delivered"},
     {"delivered", "out_of_order", " out of order"},
@@ -44,29 +44,31 @@ static const struct phrase {
     {"retry", "error", ": %"},
     {"dead", "reason", "Dead letter (%)"},
     {"dead", "error", ": %"},
-    {"skipped", "#", "Gave up on number %"},
-    {"skip-planned", "#", "Planned to give up on number %"},
-    {"passed", "#", "Used up number % unsent"},
+    {"skipped", "#", "Gave up on %"},
+    {"skip-planned", "#", "Planned to give up on %"},
+    {"passed", "#", "Used up % unsent"},
     {"passed", "reason", " (%)"},
     {"replaced", "by", "Replaced by entry %"},
     {"requeued", NULL, "Queued again"},
     {"confirmed", NULL, "Declared to have arrived"},
     {"discarded", NULL, "Discarded"},
     {"reset", "#", "Numbering restarts at %"},
-    {"adopted", "#", "Joined the new cycle as number %"},
+    {"adopted", "#", "Joined the new cycle as %"},
     {"held", NULL, "Delivery held"},
     {"released", NULL, "Delivery released"},
     {"restored", NULL, "Store restored from a backup"},
 };
 
-char *words_numbers(const json_t *record)
+/* "number 7", "numbers 7 to 9" or "number 7 of 20261231". */
+static char *numbers_of(const json_t *record)
 {
     const char *seq = json_get_text(record, "seq");
     const char *through = json_get_text(record, "through");
     const char *period = json_get_text(record, "period");
     struct buffer out = {0};
-    buffer_text(&out, seq ? seq : "");
-    if (through && !text_equal(through, seq))
+    bool range = through && !text_equal(through, seq);
+    buffer_format(&out, "number%s %s", range ? "s" : "", seq ? seq : "");
+    if (range)
         buffer_format(&out, " to %s", through);
     if (period)
         buffer_format(&out, " of %s", period);
@@ -79,7 +81,7 @@ static char *value_of(const json_t *record, const char *key)
     if (!key)
         return text_copy("");
     if (text_equal(key, "#"))
-        return words_numbers(record);
+        return numbers_of(record);
     const json_t *value = json_object_get(record, key);
     if (json_is_integer(value))
         return text_format("%" PRId64, json_get_number(record, key));

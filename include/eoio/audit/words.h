@@ -11,8 +11,6 @@
 char *words_event(const json_t *record);
 /* The same, with who decided it and why. */
 char *words_record(const json_t *record);
-/* "7", "7 to 9" or "7 of 20261231"; "" for a record without a number. */
-char *words_numbers(const json_t *record);
 
 /* Replaces a typed event's name with its proper spelling. An unknown one is ERROR_USAGE. */
 bool words_find_event(const char **event, struct error *err);
