@@ -74,14 +74,18 @@ bool restore_store(const struct settings *job, const char *folder, const struct 
         if (!home_enter(job->state, false, err) || (lock = home_lock(job->state, err)) < 0)
             return false;
     }
+    /* Where the state folder is a link, the store belongs at its end, on that disk. */
+    char *resolved = realpath(job->state, NULL);
+    const char *state = resolved ? resolved : job->state;
     int64_t now = world_real.now(&world_real);
-    char *copy = text_format("%s.restoring-%" PRId64, job->state, now);
-    char *former = text_format("%s.former-%" PRId64, job->state, now);
+    char *copy = text_format("%s.restoring-%" PRId64, state, now);
+    char *former = text_format("%s.former-%" PRId64, state, now);
     bool ok = copy_backup(job, folder, copy, err) && hold_copy(job, copy, log, decider, err) &&
-              install(copy, job->state, former, log, err);
+              install(copy, state, former, log, err);
     if (lock >= 0)
         close(lock);
     free(former);
     free(copy);
+    free(resolved);
     return ok;
 }

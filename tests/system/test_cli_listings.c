@@ -86,6 +86,21 @@ static void an_empty_correction_replaces_nothing(void **state)
     assert_string_equal(dead_letter_id(orders.job, 0), id);
 }
 
+static void a_restore_follows_a_link_to_the_state_folder(void **state)
+{
+    (void)state;
+    struct office orders = office();
+    const char *store = make_folder(scratch(), "store");
+    const char *link = format("%s/ORDERS.state", orders.folder);
+    const char *backup = scratch();
+    assert_int_equal(symlink(store, link), 0);
+    assert_exit(eoio("run", orders.job), 0);
+    assert_exit(eoio("backup", orders.job, backup), 0);
+    assert_exit(eoio("restore", orders.job, backup), 0);
+    assert_string_equal(keep(realpath(link, NULL)), keep(realpath(store, NULL)));
+    assert_true(json_get_flag(office_status(&orders), "held"));
+}
+
 static void status_fits_a_screen_and_keeps_what_matters(void **state)
 {
     (void)state;
@@ -299,6 +314,7 @@ int main(void)
         cmocka_unit_test(status_gives_a_command_that_resolves_the_wait),
         cmocka_unit_test(a_skipped_range_spares_the_files_within_it),
         cmocka_unit_test(an_empty_correction_replaces_nothing),
+        cmocka_unit_test(a_restore_follows_a_link_to_the_state_folder),
         cmocka_unit_test(status_fits_a_screen_and_keeps_what_matters),
         cmocka_unit_test(every_listing_survives_any_name),
         cmocka_unit_test(a_long_queue_is_listed_in_order),
