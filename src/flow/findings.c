@@ -20,12 +20,12 @@ void findings_add(struct survey *survey, struct finding finding, bool patient)
 
 char *findings_since(const struct survey *survey, int64_t time)
 {
-    const int date = sizeof "2026-12-31" - 1;
+    const size_t date = sizeof "2026-12-31" - 1;
     char *then = text_time(time);
     char *now = text_time(survey->now);
     bool today = strncmp(then, now, date) == 0;
-    char *text =
-        text_format("%.*s%s%.5s UTC", today ? 0 : date, then, today ? "" : " ", then + date + 1);
+    char *text = text_format("%.*s%s%.5s UTC", today ? 0 : (int)date, then, today ? "" : " ",
+                             then + date + 1);
     free(now);
     free(then);
     return text;

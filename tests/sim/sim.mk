@@ -26,7 +26,8 @@ simulate-points: $(BUILD)/simulate
 coverage:
 	@.ci/install-packages.sh build demo test coverage
 	@mkdir -p $(COVERAGE) && find $(COVERAGE) -name '*.gcda' -delete
-	@$(MAKE) run-tests BUILD=$(COVERAGE) SANITIZE='-O0 --coverage -fprofile-update=atomic'
+	@$(MAKE) run-tests BUILD=$(COVERAGE) \
+		SANITIZE='-O0 --coverage -fprofile-update=atomic -fsanitize=leak'
 	@$(MAKE) coverage-report
 
 coverage-report:
@@ -34,6 +35,7 @@ coverage-report:
 		--html-details $(COVERAGE)/index.html --json $(COVERAGE)/all.json $(COVERAGE)/san/src
 	@status=0; for folder in core flow store; do printf 'src/%-6s' $$folder; \
 		gcovr --root . --add-tracefile $(COVERAGE)/all.json --filter src/$$folder/ --print-summary \
-		--fail-under-branch $(COVERAGE_GOAL) --output /dev/null >$(COVERAGE)/summary || status=1; \
+		--fail-under-branch $(COVERAGE_GOAL) --output $(COVERAGE)/$$folder.txt \
+		>$(COVERAGE)/summary || status=1; \
 		grep branches $(COVERAGE)/summary; done; \
 		echo "By file: $(COVERAGE)/branches.txt and index.html"; exit $$status
