@@ -20,6 +20,7 @@ struct errand {
     struct errand *next;
     struct parcel *parcel;
     bool probing;
+    bool sampling; /* The probe said 404, and is now asked about a key that it has to know. */
     struct transfer *transfer; /* NULL while it waits for a pass. */
     struct envelope envelope;
     uint64_t issues[PASS_COUNT]; /* Of the passes that the transfer carries. */
@@ -108,10 +109,11 @@ static bool want_pass(struct http_target *http, enum pass_kind kind, struct erro
 static bool make_request(struct http_target *http, struct errand *errand, struct error *err)
 {
     const struct parcel *parcel = errand->parcel;
+    const char *asked = errand->sampling ? parcel->sample_key : parcel->key;
     envelope_free(&errand->envelope);
     errand->transfer =
         errand->probing
-            ? http_send_probe(&http->settings->http, &http->login, parcel->key, err)
+            ? http_send_probe(&http->settings->http, &http->login, asked, err)
             : http_send_request(http->settings, &http->login, parcel, &errand->envelope, err);
     for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++)
         errand->issues[kind] = http->login.passes[kind].issue;
@@ -170,18 +172,41 @@ static bool starts_over(struct http_target *http, struct errand *errand)
     return false;
 }
 
+/* A wrong URL answers 404 as well, and would have a booked file sent again. */
+static void end_probe(struct http_target *http, struct errand *errand)
+{
+    struct parcel *parcel = errand->parcel;
+    struct error *err = &parcel->failure.error;
+    enum arrival arrival = http_send_arrival(errand->transfer, &http->login.scrubber, err);
+    if (arrival == ARRIVAL_NOT_YET && parcel->sample_key && !errand->sampling) {
+        errand->sampling = true;
+        discard(http, &errand->transfer);
+        return;
+    }
+    if (errand->sampling && arrival == ARRIVAL_NOT_YET)
+        error_set(err, ERROR_UNREACHABLE,
+                  "the probe answers 404 even for the delivered key %s, so its 404 proves nothing; "
+                  "check the probe's URL",
+                  parcel->sample_key);
+    if (errand->sampling)
+        arrival = arrival == ARRIVAL_PROVEN ? ARRIVAL_NOT_YET : ARRIVAL_UNASKED;
+    parcel->failure.source = FAILURE_HTTP;
+    parcel->arrival = arrival;
+    finish(http, errand);
+}
+
 static void end_request(struct http_target *http, struct errand *errand)
 {
     if (starts_over(http, errand))
         return;
+    if (errand->probing) {
+        end_probe(http, errand);
+        return;
+    }
     struct parcel *parcel = errand->parcel;
     struct transfer *transfer = errand->transfer;
     const struct scrubber *scrubber = &http->login.scrubber;
-    if (errand->probing) {
-        parcel->failure.source = FAILURE_HTTP;
-        parcel->arrival = http_send_arrival(transfer, scrubber, &parcel->failure.error);
-    } else if (http_reply_confirms(transfer, http->settings->http.protocol, scrubber,
-                                   &parcel->failure)) {
+    if (http_reply_confirms(transfer, http->settings->http.protocol, scrubber, &parcel->failure)) {
         buffer_add(&parcel->reply, transfer->reply.data, transfer->reply.size);
         scrubber_clean(scrubber, &parcel->reply);
     }

@@ -72,6 +72,10 @@ bool config_adopt(struct ledger *ledger, struct error *err)
         mark_set_text(ledger->store, MARK_CONFIG, text);
         journal_append(ledger->store, json_incref(new), ledger->now);
         free(text);
+        if (old && !text_equal(json_get_text(old, "target"), json_get_text(new, "target"))) {
+            mark_set_text(ledger->store, MARK_SAMPLE_KEY, NULL);
+            mark_set_number(ledger->store, MARK_SAMPLE_AT, 0);
+        }
         if (old && !text_equal(json_get_text(old, "key_scheme"), json_get_text(new, "key_scheme")))
             log_say(
                 ledger->log, LOG_WARNING,

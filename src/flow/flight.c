@@ -1,6 +1,7 @@
 #include "eoio/flow/flight.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/store/marks.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,8 @@ static void load(struct cargo *cargo, struct entry *entry, struct store *store, 
     *entry = (struct entry){0};
     entry = &cargo->entry;
     cargo->key = entry_idempotency_key(entry, job);
+    if (entry->state == ENTRY_PREPARED)
+        cargo->sample_key = mark_text(store, MARK_SAMPLE_KEY);
     cargo->seq = number_text(entry->position.seq);
     payload_reader_open(&cargo->reader, store, entry->id, entry->size, &entry->sha256);
     cargo->parcel = (struct parcel){
@@ -29,6 +32,7 @@ static void load(struct cargo *cargo, struct entry *entry, struct store *store, 
         .lane = entry->lane,
         .seq = cargo->seq.digits,
         .key = cargo->key.hex,
+        .sample_key = cargo->sample_key,
         .retries = entry->attempts,
     };
     cargo_label(cargo);
@@ -77,6 +81,7 @@ static void flight_free(struct flight *flight)
         payload_reader_close(&cargo->reader);
         content_result_free(&cargo->content);
         texts_free(&cargo->former_keys);
+        free(cargo->sample_key);
     }
     free(flight->cargo);
     free(flight->lane);

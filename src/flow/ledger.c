@@ -3,6 +3,7 @@
 #include "eoio/core/record.h"
 #include "eoio/notify/notices.h"
 #include "eoio/store/journal.h"
+#include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
 #include <inttypes.h>
@@ -178,11 +179,25 @@ static json_t *delivery_record(const struct ledger *ledger, const struct entry *
     return record;
 }
 
+/* The sample is renewed, since receivers forget old keys; but rarely, since one that books in the
+ * background does not know the newest yet. */
+static void keep_sample(struct ledger *ledger, const struct entry *entry)
+{
+    static const int64_t renewal = INT64_C(3600) * 1000;
+    if (!ledger->job->target.http.probe || entry->user ||
+        llabs(ledger->now - mark_number(ledger->store, MARK_SAMPLE_AT)) < renewal)
+        return;
+    struct digest key = entry_idempotency_key(entry, ledger->job->name);
+    mark_set_text(ledger->store, MARK_SAMPLE_KEY, key.hex);
+    mark_set_number(ledger->store, MARK_SAMPLE_AT, ledger->now);
+}
+
 void ledger_deliver(struct ledger *ledger, const struct entry *entry, const char *reference)
 {
     ledger_record(ledger, delivery_record(ledger, entry, reference),
                   &(struct decider){entry->user, entry->why});
     receipts_add(ledger->store, entry, FATE_DELIVERED, reference, ledger->now);
+    keep_sample(ledger, entry);
     /* What no answer confirmed is kept, in case it has to be sent after all. */
     queue_remove(ledger->store, entry, entry->inferred || entry->user ? ledger->now : 0);
     if (!entry->out_of_order)

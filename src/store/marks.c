@@ -14,6 +14,8 @@ static const char *const names[] = {
     [MARK_STAGING_ERROR] = "staging_error",
     [MARK_LEFT] = "left",
     [MARK_ALERTS] = "alerts",
+    [MARK_SAMPLE_KEY] = "sample_key",
+    [MARK_SAMPLE_AT] = "sample_at",
 };
 
 static const char read_mark[] = "SELECT value FROM marks WHERE name = ?";

@@ -100,6 +100,33 @@ static void a_probes_404_counts_only_after_a_further_time_out(void **state)
     assert_true(asked - lost >= 999);
 }
 
+static void a_probe_that_denies_a_delivered_file_is_not_believed(void **state)
+{
+    (void)state;
+    struct story story = story_with_probe("mistyped");
+    web_script(web, story.path, "200", "drop", "200");
+    web_script(web, "/mistyped/", "404");
+    story_stage(&story, "a_1.xml");
+    story_run(&story, 0);
+    story_stage(&story, "a_2.xml");
+    assert_stays_in_doubt(&story, "1 2");
+    assert_contains(story_letters(&story, "error"), "check the probe's URL");
+}
+
+static void a_probe_that_knows_a_delivered_file_is_believed(void **state)
+{
+    (void)state;
+    struct story story = story_with_probe("sound");
+    web_script(web, story.path, "200", "drop", "200");
+    web_script(web, "/sound/", "404");
+    story_stage(&story, "a_1.xml");
+    story_run(&story, 0);
+    web_script(web, format("/sound/%s", story_sent(&story, "idempotency-key")), "200");
+    story_stage(&story, "a_2.xml");
+    story_run(&story, 0);
+    assert_string_equal(story_sent(&story, "eoio-seq"), "1 2 2");
+}
+
 static void a_probe_that_cannot_say_allows_no_second_send(void **state)
 {
     (void)state;
@@ -167,6 +194,8 @@ int main(void)
         cmocka_unit_test(an_idempotent_receiver_simply_gets_it_again),
         cmocka_unit_test(a_probe_that_has_it_confirms_it),
         cmocka_unit_test(a_probes_404_counts_only_after_a_further_time_out),
+        cmocka_unit_test(a_probe_that_denies_a_delivered_file_is_not_believed),
+        cmocka_unit_test(a_probe_that_knows_a_delivered_file_is_believed),
         cmocka_unit_test(a_probe_that_cannot_say_allows_no_second_send),
         cmocka_unit_test(a_kill_in_mid_request_leaves_a_doubt_that_a_person_settles),
         cmocka_unit_test(after_a_kill_idempotent_or_a_probe_settles_it),

@@ -53,6 +53,7 @@ struct parcel {
     const char *lane;
     const char *seq;
     const char *key;          /* The idempotency key. */
+    const char *sample_key;   /* For resolve(): a key that was confirmed earlier, or NULL. */
     const char *business_key; /* May be NULL. */
     const char *window;       /* A word that the parcels of one prepare() share, and no others. */
     int64_t retries;          /* Earlier attempts. */

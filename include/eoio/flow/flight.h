@@ -16,6 +16,7 @@ struct cargo {
     struct content_result content;
     struct texts former_keys; /* Its business key under each former scheme; NULL for none. */
     struct digest key;
+    char *sample_key;
     struct number_text seq;
 };
 

@@ -17,6 +17,8 @@ enum mark {
     MARK_STAGING_ERROR, /* ... and the text. */
     MARK_LEFT,          /* How many files the last poll left for lack of room. */
     MARK_ALERTS,        /* How many alerts there have been. */
+    MARK_SAMPLE_KEY,    /* Text: an idempotency key that the probed target has confirmed, ... */
+    MARK_SAMPLE_AT,     /* ... and when. */
 };
 
 int64_t mark_number(struct store *store, enum mark mark);
