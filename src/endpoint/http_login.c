@@ -27,15 +27,6 @@ bool http_login_lacks(const struct http_login *login, enum pass_kind kind)
     return uses(login, kind) && (!pass->value || world_ticks() >= pass->expires);
 }
 
-static bool names_a_secret(const char *name)
-{
-    static const char *const hints[] = {"auth", "key", "token", "secret", "pass", "cookie", "sig"};
-    for (size_t i = 0; i < COUNT_OF(hints); i++)
-        if (strcasestr(name, hints[i]))
-            return true;
-    return false;
-}
-
 static void add_headers(struct http_login *login, struct transfer *transfer)
 {
     for (size_t i = 0; i < login->access->headers.count; i++) {
@@ -43,7 +34,7 @@ static void add_headers(struct http_login *login, struct transfer *transfer)
         char *name = strsep(&value, "=");
         if (value)
             transfer_header(transfer, name, value);
-        if (value && names_a_secret(name)) {
+        if (value && scrubber_suspects(name)) {
             const char *after_scheme = strrchr(value, ' ');
             scrubber_learn(&login->scrubber, value);
             scrubber_learn(&login->scrubber, after_scheme ? after_scheme + 1 : NULL);
@@ -103,7 +94,7 @@ static void learn_query(struct http_login *login, const char *url)
     char *rest = query;
     for (char *value; (value = strsep(&rest, "&"));) {
         const char *name = strsep(&value, "=");
-        if (names_a_secret(name))
+        if (scrubber_suspects(name))
             scrubber_learn(&login->scrubber, value);
         else
             learn_if_long(login, value ? value : name);

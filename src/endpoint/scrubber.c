@@ -69,6 +69,16 @@ void scrubber_learn_login(struct scrubber *scrubber, const char *user, const cha
     secret_forget(pair);
 }
 
+bool scrubber_suspects(const char *name)
+{
+    static const char *const hints[] = {"auth", "key",    "token", "secret",
+                                        "pass", "cookie", "sig",   "_pwd"};
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (strcasestr(name, hints[i]))
+            return true;
+    return false;
+}
+
 /* All secrets are marked before any is replaced, since one may lie within another. */
 static bool *find_secrets(const struct scrubber *scrubber, const struct buffer *bytes)
 {

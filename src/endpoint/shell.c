@@ -5,6 +5,7 @@
 #include "eoio/base/source.h"
 #include "eoio/base/stop.h"
 #include "eoio/base/world.h"
+#include "eoio/endpoint/scrubber.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,7 @@
 enum {
     INPUT_COPY = 63, /* Above the descriptors that scripts name. */
     LONGEST_PAUSE = 20,
+    SCRUBBED_END = 64 * 1024,
     STOP_GRACE = 2000,
     KILL_PATIENCE = 1000,
     SIGNAL_STATUS = 128, /* The shell adds this to the signal that ended its child. */
@@ -30,6 +32,7 @@ struct shell {
     int errors;
     int64_t started;
     int64_t timeout;
+    struct secrets secrets;
 };
 
 static int open_nameless(const char *folder)
@@ -109,6 +112,7 @@ struct shell *shell_start(const struct shell_call *call, struct error *err)
     }
     shell->started = world_ticks();
     shell->timeout = call->timeout;
+    shell->secrets = call->secrets;
     return shell;
 }
 
@@ -151,17 +155,52 @@ static size_t size_of(int descriptor)
     return fstat(descriptor, &info) == 0 ? (size_t)info.st_size : 0;
 }
 
-/* Some programs name the cause first, and some last. */
-static char *error_output(const struct shell *shell)
+static struct scrubber scrubber_for(const struct shell *shell)
+{
+    struct scrubber scrubber = {0};
+    for (char **variable = environ; *variable; variable++) {
+        char *name = text_slice(*variable, strcspn(*variable, "="));
+        if (scrubber_suspects(name))
+            scrubber_learn(&scrubber, getenv(name));
+        free(name);
+    }
+    for (size_t i = 0; i < shell->secrets.count; i++) {
+        struct error unreadable = {0};
+        char *value = NULL;
+        secret_read(shell->secrets.items[i], &value, &unreadable);
+        scrubber_learn(&scrubber, value);
+        secret_forget(value);
+        error_clear(&unreadable);
+    }
+    return scrubber;
+}
+
+/* Some programs name the cause first, and some last. Secrets go before the middle does, since the
+ * cut could run through one. */
+static struct buffer both_ends(const struct shell *shell)
 {
     struct buffer words = {0};
     size_t size = size_of(shell->errors);
-    read_part(shell->errors, 0, size > SHELL_WORDS_LIMIT ? SHELL_WORDS_LIMIT / 2 : size, &words);
-    if (size > SHELL_WORDS_LIMIT) {
-        buffer_text(&words, " ... ");
-        read_part(shell->errors, (off_t)size - SHELL_WORDS_LIMIT / 2, SHELL_WORDS_LIMIT / 2,
-                  &words);
-    }
+    size_t head = size < SCRUBBED_END ? size : SCRUBBED_END;
+    size_t tail = size - head < SCRUBBED_END ? size - head : SCRUBBED_END;
+    read_part(shell->errors, 0, head, &words);
+    read_part(shell->errors, (off_t)(size - tail), tail, &words);
+    struct scrubber scrubber = scrubber_for(shell);
+    scrubber_clean(&scrubber, &words);
+    scrubber_free(&scrubber);
+    if (words.size <= SHELL_WORDS_LIMIT)
+        return words;
+    struct buffer ends = {0};
+    buffer_add(&ends, words.data, SHELL_WORDS_LIMIT / 2);
+    buffer_text(&ends, " ... ");
+    buffer_add(&ends, words.data + words.size - SHELL_WORDS_LIMIT / 2, SHELL_WORDS_LIMIT / 2);
+    buffer_free(&words);
+    return ends;
+}
+
+static char *error_output(const struct shell *shell)
+{
+    struct buffer words = both_ends(shell);
     for (size_t i = 0; i < words.size; i++)
         if (!words.data[i])
             words.data[i] = ' ';

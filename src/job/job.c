@@ -234,6 +234,27 @@ static void check_whole(struct form *form, const struct settings *job)
                   "has no meaning for a target folder, which gives no reply");
 }
 
+static void list_secrets(struct settings *job)
+{
+    const struct http_access *target = &job->target.http.access;
+    const struct http_access *webhook = &job->alert.webhook;
+    const struct secret *all[] = {
+        &job->staging.folder.ssh.password,
+        &job->target.folder.ssh.password,
+        &job->ack.ssh.password,
+        &job->dead_copy.ssh.password,
+        &target->password,
+        &target->token,
+        &target->client_secret,
+        &webhook->password,
+        &webhook->token,
+        &job->alert.smtp_password,
+    };
+    job->secrets = (struct secrets){memory_new(1, sizeof all), COUNT_OF(all)};
+    memcpy(job->secrets.items, all, sizeof all);
+    job->target.secrets = job->alert.secrets = job->secrets;
+}
+
 static void read_all(struct form *form, struct settings *job)
 {
     struct page duplicates = {form, SECTION_DUPLICATES};
@@ -248,6 +269,7 @@ static void read_all(struct form *form, struct settings *job)
     endpoints_read_folder((struct page){form, SECTION_ACK}, "url", &job->ack);
     endpoints_read_folder((struct page){form, SECTION_DEAD}, "copy_to", &job->dead_copy);
     endpoints_read_alert((struct page){form, SECTION_ALERT}, &job->alert);
+    list_secrets(job);
     if (!form->error.kind)
         check_whole(form, job);
     job->fingerprint = form_fingerprint(form);
@@ -299,5 +321,6 @@ void job_free(struct settings *job)
     endpoints_free_folder(&job->ack);
     endpoints_free_folder(&job->dead_copy);
     endpoints_free_alert(&job->alert);
+    free(job->secrets.items);
     free(job);
 }

@@ -12,7 +12,8 @@ static bool run_command(const struct alert_settings *settings, const char *alert
 {
     struct shell_call call = {.command = settings->command,
                               .directory = settings->directory,
-                              .timeout = settings->webhook.timeout};
+                              .timeout = settings->webhook.timeout,
+                              .secrets = settings->secrets};
     char *line = text_format("%s\n", alert);
     bool ok = shell_run(call, line, err);
     free(line);

@@ -116,6 +116,27 @@ static void a_secret_that_is_not_there_kills_no_entry(void **state)
     story_run(&story, 0);
 }
 
+static void a_command_that_prints_secrets_gets_none_on_record(void **state)
+{
+    (void)state;
+    const char *file = put_file(scratch(), "token", "hush-in-a-file\r\n");
+    const char *blab = format(
+        "printf '%%1990s' said >&2; echo $(cat %s) $PGPASSWORD $HOOK >&2; seq 999 >&2; false",
+        file);
+    struct story story =
+        story_new(NULL, format("command = %s\n[alert]\ncommand = %s\n"
+                               "webhook = %s/hook\ntoken_file = %s\nsmtp = "
+                               "smtp://127.0.0.1:%d\nfrom = a@example.com\nto = b@example.com\n"
+                               "smtp_user = a\nsmtp_password_env = HOOK",
+                               blab, blab, web->url, file, web_reserve("smtp")->port));
+    setenv("PGPASSWORD", "hush-in-the-environment", 1);
+    setenv("HOOK", "hush-named-by-the-job", 1);
+    story_stage(&story, "a_1.xml");
+    assert_lacks(story_run(&story, 1).err, "hush");
+    assert_contains(story_letters(&story, "error"), "said***");
+    assert_exit(command("grep", "-r", "hush", story.folder), 1);
+}
+
 static void no_secret_shows_in_any_output_or_store(void **state)
 {
     (void)state;
@@ -156,6 +177,7 @@ int main(void)
         cmocka_unit_test(expired_tokens_cost_an_odata_entry_no_attempt),
         cmocka_unit_test(an_untrusted_server_gets_nothing_until_the_job_names_its_authority),
         cmocka_unit_test(a_secret_that_is_not_there_kills_no_entry),
+        cmocka_unit_test(a_command_that_prints_secrets_gets_none_on_record),
         cmocka_unit_test(no_secret_shows_in_any_output_or_store),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);

@@ -6,9 +6,17 @@
 
 #include "eoio/base/error.h"
 
+#include <stddef.h>
+
 struct secret {
     char *file; /* Its first line. */
     char *env;
+};
+
+/* Borrows its items. */
+struct secrets {
+    const struct secret **items;
+    size_t count;
 };
 
 bool secret_is_set(const struct secret *secret);

@@ -1,7 +1,7 @@
 #ifndef EOIO_ENDPOINT_SCRUBBER_H
 #define EOIO_ENDPOINT_SCRUBBER_H
 
-/* Keeps secrets out of what a server says, since servers quote requests in their errors. */
+/* Keeps secrets out of what servers and commands say, since errors quote what they were given. */
 
 #include "eoio/base/buffer.h"
 #include "eoio/base/text.h"
@@ -19,6 +19,8 @@ struct scrubber {
 void scrubber_learn(struct scrubber *scrubber, const char *secret);
 /* A password, and the Base64 in which a basic login carries it. */
 void scrubber_learn_login(struct scrubber *scrubber, const char *user, const char *password);
+/* Whether a header, parameter or variable of this name may hold a secret. */
+bool scrubber_suspects(const char *name);
 
 /* Puts *** in place of each secret. */
 void scrubber_clean(const struct scrubber *scrubber, struct buffer *bytes);

@@ -6,6 +6,7 @@
 
 #include "eoio/base/buffer.h"
 #include "eoio/base/error.h"
+#include "eoio/base/secret.h"
 #include "eoio/base/text.h"
 
 enum {
@@ -22,6 +23,8 @@ struct shell_call {
     struct texts variables; /* "NAME=value", over our own environment. */
     const char *spool;      /* The folder for its nameless output files. NULL: memory. */
     int64_t timeout;
+    /* Kept out of its error output, as is each variable of ours whose name suggests a secret. */
+    struct secrets secrets;
 };
 
 struct shell_result {

@@ -32,6 +32,7 @@ struct target_settings {
     char *command;
     char *directory; /* Where the command runs: the job file's folder. */
     int64_t timeout; /* The longest that a command may run. */
+    struct secrets secrets;
 };
 
 /* What resolve() found out about a send whose answer never came. */

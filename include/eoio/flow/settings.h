@@ -46,6 +46,7 @@ struct settings {
     struct fs_settings ack;
     struct fs_settings dead_copy;
     struct alert_settings alert;
+    struct secrets secrets; /* All of the above, to be kept out of what commands say. */
 };
 
 #endif

@@ -15,6 +15,7 @@ enum channel {
 struct alert_settings {
     char *command;
     char *directory; /* Where the command runs: the job file's folder. */
+    struct secrets secrets;
     /* Its ca_file and timeout serve every channel. The URL itself may be a secret. */
     struct http_access webhook;
     char *smtp; /* smtp:// or smtps:// */
