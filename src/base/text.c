@@ -94,6 +94,17 @@ char *text_utf8(const char *bytes)
     return escape(bytes, false);
 }
 
+char *text_one_line(const char *lines)
+{
+    struct buffer line = {0};
+    while (*(lines += strspn(lines, " \t\r\n"))) {
+        size_t size = strcspn(lines, "\r\n");
+        buffer_format(&line, "%s%.*s", line.size ? " | " : "", (int)size, lines);
+        lines += size;
+    }
+    return buffer_take(&line);
+}
+
 char *text_printable(const char *bytes)
 {
     return escape(bytes, true);

@@ -269,7 +269,9 @@ static bool wait_for(struct shell *shell, struct error *err)
         shell_pause(shell, LONGEST_PAUSE);
     }
     struct shell_result result = shell_finish(shell);
-    bool ok = !result.error.kind || error_copy(err, &result.error);
+    char *line = result.error.kind ? text_one_line(result.error.text) : NULL;
+    bool ok = !line || error_set(err, result.error.kind, "%s", line);
+    free(line);
     shell_result_free(&result);
     return ok;
 }

@@ -67,7 +67,10 @@ void outcome_failed(struct ledger *ledger, const struct target *target, struct c
         entry->attempts = cargo->parcel.retries + 1;
         entry->fault = fault_of(failure, &judgement);
         entry->retry_after = failure->retry_after;
-        note_trouble(ledger, entry, failure->error.text);
+        /* Only the rules need a command's lines apart. Elsewhere a line break is part of a name. */
+        char *line = failure->source == FAILURE_COMMAND ? text_one_line(failure->error.text) : NULL;
+        note_trouble(ledger, entry, line ? line : failure->error.text);
+        free(line);
     }
     if (unknown && !target->staged)
         entry->tries.outages = 0;

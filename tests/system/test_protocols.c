@@ -137,6 +137,20 @@ static void a_command_that_prints_secrets_gets_none_on_record(void **state)
     assert_exit(command("grep", "-r", "hush", story.folder), 1);
 }
 
+static void rules_see_a_commands_lines_and_people_see_one(void **state)
+{
+    (void)state;
+    const char *rules = put_file(scratch(), "rules", "dead ^no buyer$\n");
+    struct story story =
+        story_new(NULL, format("command = printf 'load failed\\nno buyer\\n\\n\\tat row 3\\n' >&2; "
+                               "false\n[retry]\nrules = %s",
+                               rules));
+    story_stage(&story, "a_1.xml");
+    assert_contains(story_run(&story, 1).err,
+                    ": load failed | no buyer | at row 3 | exit status 1\n");
+    assert_string_equal(story_letters(&story, "reason"), "rejected");
+}
+
 static void no_secret_shows_in_any_output_or_store(void **state)
 {
     (void)state;
@@ -178,6 +192,7 @@ int main(void)
         cmocka_unit_test(an_untrusted_server_gets_nothing_until_the_job_names_its_authority),
         cmocka_unit_test(a_secret_that_is_not_there_kills_no_entry),
         cmocka_unit_test(a_command_that_prints_secrets_gets_none_on_record),
+        cmocka_unit_test(rules_see_a_commands_lines_and_people_see_one),
         cmocka_unit_test(no_secret_shows_in_any_output_or_store),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);

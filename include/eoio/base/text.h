@@ -29,6 +29,8 @@ char *text_utf8(const char *bytes);
 char *text_printable(const char *bytes);
 /* The same for each line of a text whose line breaks are eoio's own, with `between` for each. */
 char *text_printable_lines(const char *text, const char *between);
+/* The lines that are not empty, without their indentation, joined by " | ". Escapes nothing. */
+char *text_one_line(const char *lines);
 /* One word, on one line, for a shell command that a person will paste. */
 char *text_shell_word(const char *bytes);
 
