@@ -4,6 +4,7 @@
 #include "eoio/base/stop.h"
 #include "eoio/base/world.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -135,7 +136,6 @@ static void set_certificates(CURL *curl, const struct http_access *access)
 
 struct transfer *transfer_new(const struct http_access *access, const char *url)
 {
-
     struct transfer *transfer = memory_new(1, sizeof *transfer);
     CURL *curl = transfer->curl = memory_must(curl_easy_init());
     transfer->timeout = access->timeout;
@@ -143,6 +143,9 @@ struct transfer *transfer_new(const struct http_access *access, const char *url)
     set_callbacks(transfer);
     set_certificates(curl, access);
     curl_easy_setopt(curl, CURLOPT_URL, url);
+    /* A proxy would get the file and the login in the clear, and pass them to its own machine. */
+    if (transfer_is_loopback(url))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "eoio/" EOIO_VERSION);
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
@@ -289,4 +292,15 @@ char *transfer_url_part(const char *url, CURLUPart part)
         curl_url_get(parsed, part, &text, 0);
     curl_url_cleanup(parsed);
     return adopt(text);
+}
+
+bool transfer_is_loopback(const char *url)
+{
+    char *host = transfer_url_part(url, CURLUPART_HOST);
+    struct in_addr address;
+    bool loopback = host && (!strcasecmp(host, "localhost") || text_equal(host, "[::1]") ||
+                             (inet_pton(AF_INET, host, &address) == 1 &&
+                              ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
+    free(host);
+    return loopback;
 }

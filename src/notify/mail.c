@@ -7,7 +7,6 @@
 #include "eoio/endpoint/scrubber.h"
 #include "eoio/endpoint/transfer.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -18,22 +17,11 @@ enum {
     ENCODED_WORD_BYTES = 39, /* Keeps a header line within 76 characters. */
 };
 
-static bool is_loopback(const char *url)
-{
-    char *host = transfer_url_part(url, CURLUPART_HOST);
-    struct in_addr address;
-    bool loopback = host && (!strcasecmp(host, "localhost") || text_equal(host, "[::1]") ||
-                             (inet_pton(AF_INET, host, &address) == 1 &&
-                              ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
-    free(host);
-    return loopback;
-}
-
 /* A local relay often offers TLS with a certificate that nobody could verify, so its offer is taken
  * only by a job that names an authority. */
 static long tls_level(const struct alert_settings *settings)
 {
-    if (settings->smtp_user || !is_loopback(settings->smtp))
+    if (settings->smtp_user || !transfer_is_loopback(settings->smtp))
         return CURLUSESSL_ALL;
     return settings->webhook.ca_file ? CURLUSESSL_TRY : CURLUSESSL_NONE;
 }

@@ -151,6 +151,19 @@ static void rules_see_a_commands_lines_and_people_see_one(void **state)
     assert_string_equal(story_letters(&story, "reason"), "rejected");
 }
 
+static void a_receiver_on_this_machine_is_not_reached_through_a_proxy(void **state)
+{
+    (void)state;
+    const struct web *proxy = web_http();
+    struct story story = story_new(web, "");
+    story_stage(&story, "a_1.xml");
+    assert_exit(command("env", "-u", "NO_PROXY", "-u", "no_proxy",
+                        format("http_proxy=%s", proxy->url), eoio_path(), "run", story.job),
+                0);
+    assert_int_equal(web_count(proxy, ""), 0);
+    assert_string_equal(story_sent(&story, "eoio-seq"), "1");
+}
+
 static void no_secret_shows_in_any_output_or_store(void **state)
 {
     (void)state;
@@ -193,6 +206,7 @@ int main(void)
         cmocka_unit_test(a_secret_that_is_not_there_kills_no_entry),
         cmocka_unit_test(a_command_that_prints_secrets_gets_none_on_record),
         cmocka_unit_test(rules_see_a_commands_lines_and_people_see_one),
+        cmocka_unit_test(a_receiver_on_this_machine_is_not_reached_through_a_proxy),
         cmocka_unit_test(no_secret_shows_in_any_output_or_store),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);

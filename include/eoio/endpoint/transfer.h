@@ -62,5 +62,6 @@ const char *transfer_reply_header(const struct transfer *transfer, const char *n
 char *transfer_escape(const char *bytes);
 /* A part of a URL, or NULL. */
 char *transfer_url_part(const char *url, CURLUPart part);
+bool transfer_is_loopback(const char *url);
 
 #endif
