@@ -216,6 +216,14 @@ static void keep_apart(struct page page, const char *name, const struct fs_setti
         page_fail(page, name, "is the staging folder, from which eoio would take its own files");
 }
 
+static void keep_from_receiver(struct page page, const char *name, const struct fs_settings *folder,
+                               const struct settings *job)
+{
+    if (location_same(folder, &job->target.folder))
+        page_fail(page, name,
+                  "is the target folder, whose receiver would take these files for deliveries");
+}
+
 static void check_whole(struct form *form, const struct settings *job)
 {
     struct fs_settings temp = job->target.folder;
@@ -226,9 +234,9 @@ static void check_whole(struct form *form, const struct settings *job)
     keep_apart((struct page){form, SECTION_ACK}, "url", &job->ack, job);
     keep_apart((struct page){form, SECTION_DEAD}, "copy_to", &job->dead_copy, job);
     keep_apart((struct page){form, SECTION_JOB}, "state", &state, job);
-    if (location_same(&state, &job->target.folder))
-        page_fail((struct page){form, SECTION_JOB}, "state",
-                  "is the target folder, from which a receiver could take the stores");
+    keep_from_receiver((struct page){form, SECTION_JOB}, "state", &state, job);
+    keep_from_receiver((struct page){form, SECTION_ACK}, "url", &job->ack, job);
+    keep_from_receiver((struct page){form, SECTION_DEAD}, "copy_to", &job->dead_copy, job);
     if (job->content.reference && job->target.kind == TARGET_FOLDER)
         page_fail((struct page){form, SECTION_ACK}, "reference",
                   "has no meaning for a target folder, which gives no reply");

@@ -249,6 +249,8 @@ static void mistakes_get_file_line_and_cause(void **state)
         {"[ack]\nreference = //Id", "gives no reply"},
         {"[ack]\nurl = ./in/", "[ack] url: is the staging folder"},
         {"[dead]\ncopy_to = in", "[dead] copy_to: is the staging folder"},
+        {"[ack]\nurl = out", "[ack] url: is the target folder"},
+        {"[dead]\ncopy_to = out", "[dead] copy_to: is the target folder"},
         {"[alert]\ntoken_env = T", "no meaning without a webhook"},
         {"[alert]\nsmtp = smtp://m.example\nfrom = a@example.com", "needs to"},
         {"[alert]\nsmtp = m.example\nfrom = a@b\nto = c@d", "starts with smtp://"},
