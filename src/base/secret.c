@@ -18,8 +18,12 @@ static char *first_line(const char *path, struct error *err)
         err->kind = ERROR_USAGE;
         return NULL;
     }
-    const char *start = text + strspn(text, "\r\n");
-    char *line = *start ? text_slice(start, strcspn(start, "\r\n")) : NULL;
+    const char *start = text + strspn(text, " \t\r\n");
+    bool blank = !*start;
+    /* A password may begin with a space. */
+    while (start > text && strchr(" \t", start[-1]))
+        start--;
+    char *line = blank ? NULL : text_slice(start, strcspn(start, "\r\n"));
     if (!line)
         error_set(err, ERROR_USAGE, "%s is empty", path);
     secret_forget(text);

@@ -44,9 +44,9 @@ static void remember_as_json(struct scrubber *scrubber, const char *secret, size
     json_decref(value);
 }
 
-void scrubber_learn(struct scrubber *scrubber, const char *secret)
+static void learn_spellings(struct scrubber *scrubber, const char *secret)
 {
-    if (!secret || strlen(secret) < SHORTEST_SECRET)
+    if (strlen(secret) < SHORTEST_SECRET)
         return;
     remember(scrubber, secret);
     remember_as_json(scrubber, secret, JSON_ENSURE_ASCII);
@@ -57,6 +57,20 @@ void scrubber_learn(struct scrubber *scrubber, const char *secret)
     xmlChar *in_xml = memory_must(xmlEncodeSpecialChars(NULL, (const xmlChar *)secret));
     remember(scrubber, (const char *)in_xml);
     xmlFree(in_xml);
+}
+
+/* Blanks around it, as Windows' echo leaves them, are gone by the time that a server quotes it. */
+void scrubber_learn(struct scrubber *scrubber, const char *secret)
+{
+    if (!secret)
+        return;
+    secret += strspn(secret, " \t");
+    size_t size = strlen(secret);
+    while (size && strchr(" \t\r\n", secret[size - 1]))
+        size--;
+    char *core = text_slice(secret, size);
+    learn_spellings(scrubber, core);
+    secret_forget(core);
 }
 
 void scrubber_learn_login(struct scrubber *scrubber, const char *user, const char *password)

@@ -164,6 +164,18 @@ static void a_receiver_on_this_machine_is_not_reached_through_a_proxy(void **sta
     assert_string_equal(story_sent(&story, "eoio-seq"), "1");
 }
 
+static void a_token_saved_with_stray_blanks_is_sent_and_still_hidden(void **state)
+{
+    (void)state;
+    const char *file = put_file(scratch(), "token", "\xef\xbb\xbf \r\nhush-token \r\n");
+    struct story story = story_new(web, format("token_file = %s", file));
+    web_script(web, story.path, "403\n\nno rights for 'hush-token'");
+    story_stage(&story, "a_1.xml");
+    story_run(&story, 1);
+    assert_contains(story_sent(&story, "authorization"), "Bearer hush-token");
+    assert_contains(story_letters(&story, "error"), "no rights for '***'");
+}
+
 static void no_secret_shows_in_any_output_or_store(void **state)
 {
     (void)state;
@@ -207,6 +219,7 @@ int main(void)
         cmocka_unit_test(a_command_that_prints_secrets_gets_none_on_record),
         cmocka_unit_test(rules_see_a_commands_lines_and_people_see_one),
         cmocka_unit_test(a_receiver_on_this_machine_is_not_reached_through_a_proxy),
+        cmocka_unit_test(a_token_saved_with_stray_blanks_is_sent_and_still_hidden),
         cmocka_unit_test(no_secret_shows_in_any_output_or_store),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);
