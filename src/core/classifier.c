@@ -1,5 +1,6 @@
 #include "eoio/core/classifier.h"
 
+#include "eoio/base/buffer.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 
@@ -162,17 +163,29 @@ static bool add_own(struct classifier *classifier, const char *line, const char 
     return true;
 }
 
+/* Rules get copied from web pages, with no-break spaces. */
+static char *plain_line(const char *start, size_t size)
+{
+    struct buffer line = {0};
+    for (const char *at = start; at < start + size; at++) {
+        bool no_break = text_starts(at, "\xc2\xa0");
+        at += no_break;
+        if (line.size || !(no_break || strchr(" \t", *at)))
+            buffer_add(&line, no_break ? " " : at, 1);
+    }
+    while (line.size && strchr(" \t", line.data[line.size - 1]))
+        buffer_cut(&line, line.size - 1);
+    return buffer_take(&line);
+}
+
 static bool read_own(struct classifier *classifier, const char *rules, const char *origin,
                      struct error *err)
 {
     bool ok = true;
     for (size_t number = 1; ok && *rules; number++) {
-        rules += strspn(rules, " \t");
         size_t size = strcspn(rules, "\r\n");
-        char *line = text_slice(rules, size);
+        char *line = plain_line(rules, size);
         rules += size + (text_starts(rules + size, "\r\n") ? 2 : rules[size] != '\0');
-        while (size && strchr(" \t", line[size - 1]))
-            line[--size] = '\0';
         char *place = text_format("%s:%zu", origin ? origin : "rules", number);
         ok = !*line || strchr("#;", *line) || add_own(classifier, line, place, err);
         free(place);

@@ -183,6 +183,13 @@ static void no_rule_makes_an_unknown_outcome_known(void **state)
     assert_string_equal(judge("retry gone", false, failure), "retry unknown");
 }
 
+static void a_rule_copied_from_a_web_page_works(void **state)
+{
+    (void)state;
+    const char *rules = "\u00a0dead\u00a0no\u00a0buyer\u00a0\r\n\u00a0\r\n";
+    assert_string_equal(judge(rules, false, words("no buyer")), "dead");
+}
+
 static void a_wrong_rule_is_named_by_file_and_line(void **state)
 {
     (void)state;
@@ -208,6 +215,7 @@ int main(void)
         cmocka_unit_test(a_folder_is_judged_by_kind_whatever_the_file_is_called),
         cmocka_unit_test(own_rules_come_first_however_the_file_was_saved),
         cmocka_unit_test(no_rule_makes_an_unknown_outcome_known),
+        cmocka_unit_test(a_rule_copied_from_a_web_page_works),
         cmocka_unit_test(a_wrong_rule_is_named_by_file_and_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
