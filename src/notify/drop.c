@@ -3,12 +3,17 @@
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
 #include "eoio/endpoint/errands.h"
+#include "eoio/notify/notices.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    HEAD_SIZE = 512 /* Holds an acknowledgement's job. */
+};
 
 struct load {
     const struct notice *notice;
@@ -85,14 +90,14 @@ static size_t publish(struct fs *fs, const char *folder, const struct load *load
     return done;
 }
 
-size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
-                    const struct notices *notices, struct error *err)
+static size_t drop_all(struct fs *fs, const char *folder, struct store *store,
+                       const struct notices *notices, struct error *err)
 {
     struct load *loads = memory_new(notices->count, sizeof *loads);
     struct fs_upload *uploads = memory_new(notices->count, sizeof *uploads);
     size_t count = 0;
     size_t done = 0;
-    bool ok = fs->calls->connect(fs, err);
+    bool ok = true;
     for (size_t i = 0; ok && i < notices->count; i++) {
         bool wanted = false;
         ok = open_load(store, &notices->items[i], &loads[count], &wanted, err);
@@ -118,5 +123,51 @@ size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
     }
     free(uploads);
     free(loads);
+    return done;
+}
+
+/* What cannot be read is replaced, since some folders may only be written to. */
+static bool is_anothers(struct fs *fs, const struct notice *notice, const struct fs_request *found)
+{
+    if (found->error.kind || found->info.type != FS_FILE)
+        return false;
+    struct buffer head = {0};
+    struct fs_download download = {found->path, HEAD_SIZE, sink_to_buffer(&head), {0}};
+    fs->calls->download(fs, &download, 1);
+    bool clash = head.size && notices_clash(notice->body, head.data);
+    error_clear(&download.error);
+    buffer_free(&head);
+    return clash;
+}
+
+/* How many of the first would replace nothing of another job that shares the folder. */
+static size_t count_free(struct fs *fs, const char *folder, const struct notices *notices)
+{
+    /* Other names hold their job's. */
+    if (notices->items[0].route != ROUTE_ACK)
+        return notices->count;
+    struct errands batch = {0};
+    for (size_t i = 0; i < notices->count; i++)
+        errands_add(&batch, FS_STAT, file_join(folder, notices->items[i].name), NULL);
+    errands_run(&batch, fs);
+    size_t count = 0;
+    while (count < notices->count &&
+           !is_anothers(fs, &notices->items[count], &batch.requests[count]))
+        count++;
+    errands_free(&batch);
+    return count;
+}
+
+size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
+                    const struct notices *notices, struct error *err)
+{
+    if (!fs->calls->connect(fs, err))
+        return 0;
+    struct notices front = {.items = notices->items, .count = count_free(fs, folder, notices)};
+    size_t done = front.count ? drop_all(fs, folder, store, &front, err) : 0;
+    if (done == front.count && done < notices->count)
+        error_set(err, ERROR_EXISTS,
+                  "%s still holds another job's %s; give each job an [ack] url of its own", folder,
+                  notices->items[done].name);
     return done;
 }

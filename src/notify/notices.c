@@ -107,6 +107,15 @@ void notices_acknowledge(struct store *store, const char *job, const struct entr
                                 .created = now});
 }
 
+bool notices_clash(const char *ack, const char *head)
+{
+    static const char tag[] = "<Job>";
+    const char *ours = strstr(ack, tag);
+    const char *theirs = strstr(head, tag);
+    /* Up to and with the "<" that ends the name. */
+    return ours && theirs && strncmp(ours, theirs, strcspn(ours + 1, "<") + 2) != 0;
+}
+
 void notices_copy_letter(struct store *store, const char *job, const struct entry *letter,
                          int64_t now)
 {

@@ -247,6 +247,23 @@ static void acknowledgements_wait_for_their_folder(void **state)
     assert_string_equal(listing(feed.acks), "a1.ack.xml");
 }
 
+static void another_jobs_acknowledgement_is_not_replaced(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new(by_order);
+    const char *theirs =
+        "<Acknowledgement><Status>Rejected</Status><Job>OTHER</Job></Acknowledgement>";
+    const char *path = put_file(feed.acks, "a2.ack.xml", theirs);
+    stage_order(feed, 1, 45, 0);
+    stage_order(feed, 2, 46, 0);
+    assert_contains(feed_run(feed, 75).err, "another job's a2.ack.xml");
+    assert_contains(ack_of(feed, "a1"), "Delivered");
+    assert_string_equal(ack_of(feed, "a2"), theirs);
+    assert_int_equal(unlink(path), 0);
+    feed_run(feed, 0);
+    assert_contains(ack_of(feed, "a2"), "Delivered");
+}
+
 static void acknowledgements_appear_whole_and_survive_crashes(void **state)
 {
     (void)state;
@@ -287,6 +304,7 @@ int main(void)
         cmocka_unit_test(check_answers_the_caller_and_stores_nothing),
         cmocka_unit_test(hostile_and_oversized_payloads_are_invalid),
         cmocka_unit_test(acknowledgements_wait_for_their_folder),
+        cmocka_unit_test(another_jobs_acknowledgement_is_not_replaced),
         cmocka_unit_test(acknowledgements_appear_whole_and_survive_crashes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,8 @@
 #include "eoio/store/outbox.h"
 
 /* Makes notices appear whole in a folder, in order, each in the place of an earlier one of its
- * name. Returns how many of the first are out; if that is not all, `err` says why. */
+ * name, unless that is another job's. Returns how many of the first are out; if that is not all,
+ * `err` says why. */
 size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
                     const struct notices *notices, struct error *err);
 

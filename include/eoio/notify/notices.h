@@ -23,4 +23,7 @@ void notices_acknowledge(struct store *store, const char *job, const struct entr
 void notices_copy_letter(struct store *store, const char *job, const struct entry *letter,
                          int64_t now);
 
+/* Whether the text that starts with `head` is an acknowledgement of another job than `ack`'s. */
+bool notices_clash(const char *ack, const char *head);
+
 #endif
