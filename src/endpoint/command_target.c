@@ -92,6 +92,7 @@ static struct shell *start_on(const struct command_target *command, const struct
         .variables = variables_of(parcel),
         .spool = command->state,
         .timeout = command->settings->timeout,
+        .patient = true,
         .secrets = command->settings->secrets,
     };
     call.input = open(path, O_RDONLY | O_CLOEXEC);

@@ -30,6 +30,9 @@ struct shell {
     pid_t pid;
     int output;
     int errors;
+    int input;       /* Shares the command's offset; -1 unless it is given patience. */
+    size_t progress; /* Bytes that it had read and written when last heard. */
+    int64_t heard;
     int64_t started;
     int64_t timeout;
     struct secrets secrets;
@@ -92,6 +95,8 @@ static int spawn(struct shell *shell, const struct shell_call *call)
 
 static void release(struct shell *shell)
 {
+    if (shell->input >= 0)
+        close(shell->input);
     if (shell->output >= 0)
         close(shell->output);
     if (shell->errors >= 0)
@@ -102,6 +107,7 @@ static void release(struct shell *shell)
 struct shell *shell_start(const struct shell_call *call, struct error *err)
 {
     struct shell *shell = memory_new(1, sizeof *shell);
+    shell->input = call->patient ? fcntl(call->input, F_DUPFD_CLOEXEC, 0) : -1;
     shell->output = open_nameless(call->spool);
     shell->errors = shell->output < 0 ? -1 : open_nameless(call->spool);
     int number = shell->errors < 0 ? errno : spawn(shell, call);
@@ -110,7 +116,7 @@ struct shell *shell_start(const struct shell_call *call, struct error *err)
         release(shell);
         return NULL;
     }
-    shell->started = world_ticks();
+    shell->started = shell->heard = world_ticks();
     shell->timeout = call->timeout;
     shell->secrets = call->secrets;
     return shell;
@@ -127,11 +133,32 @@ static siginfo_t look_at(const struct shell *shell)
 
 static bool is_late(const struct shell *shell)
 {
-    return world_ticks() - shell->started >= shell->timeout;
+    return world_ticks() - shell->heard >= shell->timeout;
 }
 
-bool shell_is_over(const struct shell *shell)
+static size_t size_of(int descriptor)
 {
+    struct stat info;
+    return fstat(descriptor, &info) == 0 ? (size_t)info.st_size : 0;
+}
+
+/* Output counts only up to a limit, so that a command which talks for ever still ends. */
+static void listen_to(struct shell *shell)
+{
+    if (shell->input < 0 || stop_requested())
+        return;
+    size_t written = size_of(shell->output) + size_of(shell->errors);
+    size_t progress = (size_t)lseek(shell->input, 0, SEEK_CUR) +
+                      (written < SHELL_OUTPUT_LIMIT ? written : SHELL_OUTPUT_LIMIT);
+    if (progress > shell->progress) {
+        shell->progress = progress;
+        shell->heard = world_ticks();
+    }
+}
+
+bool shell_is_over(struct shell *shell)
+{
+    listen_to(shell);
     return look_at(shell).si_pid != 0 || is_late(shell);
 }
 
@@ -147,12 +174,6 @@ static void read_part(int descriptor, off_t offset, size_t size, struct buffer *
     size_t before = into->size;
     ssize_t got = pread(descriptor, buffer_extend(into, size), size, offset);
     buffer_cut(into, before + (got > 0 ? (size_t)got : 0));
-}
-
-static size_t size_of(int descriptor)
-{
-    struct stat info;
-    return fstat(descriptor, &info) == 0 ? (size_t)info.st_size : 0;
 }
 
 static struct scrubber scrubber_for(const struct shell *shell)

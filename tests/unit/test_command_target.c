@@ -65,6 +65,16 @@ static void only_error_output_is_judged_and_both_its_ends_count(void **state)
     assert_string_equal(parcel_fate(run("echo ORA-00942 >&2")), "confirmed");
 }
 
+static void a_command_that_reads_or_writes_is_not_silent(void **state)
+{
+    (void)state;
+    settings.timeout = 2000;
+    struct parcel *reader = parcel_of("order_1.xml", "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n12\n");
+    settings.command = (char *)"while read -r row; do sleep 0.2; done; for row in $(seq 12); do "
+                               "echo $row; sleep 0.2; done";
+    assert_string_equal(parcel_fate(parcel_publish(target, reader)), "confirmed");
+}
+
 static void a_killed_command_may_have_acted(void **state)
 {
     (void)state;
@@ -141,6 +151,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_payload_is_a_file_and_the_facts_are_variables, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(only_error_output_is_judged_and_both_its_ends_count, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_command_that_reads_or_writes_is_not_silent, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_killed_command_may_have_acted, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_time_out_kills_all_that_the_command_started, set_up,

@@ -23,6 +23,7 @@ struct shell_call {
     struct texts variables; /* "NAME=value", over our own environment. */
     const char *spool;      /* The folder for its nameless output files. NULL: memory. */
     int64_t timeout;
+    bool patient; /* `timeout` starts anew whenever it reads or writes, until eoio is stopping. */
     /* Kept out of its error output, as is each variable of ours whose name suggests a secret. */
     struct secrets secrets;
 };
@@ -40,7 +41,7 @@ struct shell;
 /* NULL means that nothing ran. */
 struct shell *shell_start(const struct shell_call *call, struct error *err);
 /* Whether it has ended or run out of time. Never waits. */
-bool shell_is_over(const struct shell *shell);
+bool shell_is_over(struct shell *shell);
 /* Sleeps between two looks: briefly while the command is young, and never beyond `longest`. */
 void shell_pause(const struct shell *shell, int64_t longest);
 /* Kills its process group unless it ended by itself, and frees `shell`. */

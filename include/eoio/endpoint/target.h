@@ -31,7 +31,7 @@ struct target_settings {
 
     char *command;
     char *directory; /* Where the command runs: the job file's folder. */
-    int64_t timeout; /* The longest that a command may run. */
+    int64_t timeout; /* The longest that a command may neither read nor write. */
     struct secrets secrets;
 };
 
