@@ -22,21 +22,41 @@ struct chunk {
     size_t size;
 };
 
-struct payload_writer {
-    struct store *store;
+struct gathering {
     struct buffer bytes;
     struct chunk *chunks;
     size_t count;
 };
 
+/* While one gathering fills, another thread writes the one before it, and has payloads.db. */
+struct payload_writer {
+    struct store *store;
+    struct gathering filling;
+    struct gathering full;
+    int64_t journal;
+    void *task;
+    struct error failure;
+};
+
 /* Every write notes how far the keys had got. Never call with uncommitted audit records. */
+static bool read_progress(struct store *store, int64_t *journal, struct error *err)
+{
+    *journal = journal_length(store);
+    return db_report(&store->keys, err);
+}
+
+static void begin_at(struct db *db, int64_t journal)
+{
+    db_begin(db);
+    db_run(db, "UPDATE identity SET journal = ?1 WHERE journal < ?1", "i", journal);
+}
+
 static bool begin_writing(struct store *store, struct error *err)
 {
-    int64_t length = journal_length(store);
-    if (!db_report(&store->keys, err))
+    int64_t journal = 0;
+    if (!read_progress(store, &journal, err))
         return false;
-    db_begin(&store->payloads);
-    db_run(&store->payloads, "UPDATE identity SET journal = ?1 WHERE journal < ?1", "i", length);
+    begin_at(&store->payloads, journal);
     return true;
 }
 
@@ -58,43 +78,79 @@ bool payload_writer_reserve(struct payload_writer *writer, size_t count, int64_t
     return db_end(db, true, err);
 }
 
+static void write_full(void *argument)
+{
+    struct payload_writer *writer = argument;
+    struct gathering *full = &writer->full;
+    struct db *db = &writer->store->payloads;
+    begin_at(db, writer->journal);
+    for (size_t i = 0; i < full->count; i++) {
+        const struct chunk *chunk = &full->chunks[i];
+        db_run(db, "INSERT INTO chunks VALUES (?, ?, ?)", "iib", chunk->id, (int64_t)chunk->start,
+               full->bytes.data + chunk->at, chunk->size);
+    }
+    db_end(db, true, &writer->failure);
+    full->count = 0;
+    buffer_cut(&full->bytes, 0);
+}
+
+/* A failure is for good, since some payload then has a hole. */
+static bool is_sound(struct payload_writer *writer, struct error *err)
+{
+    if (writer->task)
+        world_real.join(&world_real, writer->task);
+    writer->task = NULL;
+    return !writer->failure.kind || error_copy(err, &writer->failure);
+}
+
+static bool hand_over(struct payload_writer *writer, struct error *err)
+{
+    if (!is_sound(writer, err) || !read_progress(writer->store, &writer->journal, err))
+        return false;
+    struct gathering empty = writer->full;
+    writer->full = writer->filling;
+    writer->filling = empty;
+    return true;
+}
+
 bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offset,
                         const void *bytes, size_t size, struct error *err)
 {
-    if (writer->bytes.size + size > GATHER && !payload_writer_flush(writer, err))
-        return false;
-    struct chunk *last = writer->count ? &writer->chunks[writer->count - 1] : NULL;
+    struct gathering *filling = &writer->filling;
+    if (filling->bytes.size + size > GATHER) {
+        if (!hand_over(writer, err))
+            return false;
+        writer->task = world_real.spawn(&world_real, write_full, writer);
+    }
+    struct chunk *last = filling->count ? &filling->chunks[filling->count - 1] : NULL;
     if (last && last->id == id && last->size + size <= CHUNK) {
         last->size += size;
     } else if (size) {
-        writer->chunks = memory_grow(writer->chunks, writer->count, sizeof *writer->chunks);
-        writer->chunks[writer->count++] = (struct chunk){id, offset, writer->bytes.size, size};
+        filling->chunks = memory_grow(filling->chunks, filling->count, sizeof *filling->chunks);
+        filling->chunks[filling->count++] = (struct chunk){id, offset, filling->bytes.size, size};
     }
-    buffer_add(&writer->bytes, bytes, size);
+    buffer_add(&filling->bytes, bytes, size);
     return true;
 }
 
 bool payload_writer_flush(struct payload_writer *writer, struct error *err)
 {
-    struct db *db = &writer->store->payloads;
-    if (!begin_writing(writer->store, err))
+    if (!hand_over(writer, err))
         return false;
-    for (size_t i = 0; i < writer->count; i++) {
-        const struct chunk *chunk = &writer->chunks[i];
-        db_run(db, "INSERT INTO chunks VALUES (?, ?, ?)", "iib", chunk->id, (int64_t)chunk->start,
-               writer->bytes.data + chunk->at, chunk->size);
-    }
-    if (!db_end(db, true, err))
-        return false;
-    writer->count = 0;
-    buffer_cut(&writer->bytes, 0);
-    return true;
+    write_full(writer);
+    return is_sound(writer, err);
 }
 
 void payload_writer_free(struct payload_writer *writer)
 {
-    buffer_free(&writer->bytes);
-    free(writer->chunks);
+    struct error unheard = {0};
+    is_sound(writer, &unheard);
+    error_clear(&unheard);
+    error_clear(&writer->failure);
+    buffer_free(&writer->filling.bytes);
+    buffer_free(&writer->full.bytes);
+    free(writer->filling.chunks);
+    free(writer->full.chunks);
     free(writer);
 }
 

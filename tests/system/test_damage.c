@@ -151,12 +151,12 @@ static void a_store_that_cannot_grow_stops_the_run_and_loses_nothing(void **stat
     (void)state;
     struct feed feed = feed_with_state();
     feed_stage(feed, "f_1 f_3");
-    stage_large(feed, "f_2", 3000000);
-    struct outcome full = command("prlimit", "--fsize=1000000", eoio_path(), "run", feed.job);
+    stage_large(feed, "f_2", 30000000);
+    struct outcome full = command("prlimit", "--fsize=12000000", eoio_path(), "run", feed.job);
     assert_contains(assert_exit(full, 1).err, "payloads.db");
     feed_run(feed, 0);
     assert_arrived(feed, "f_1 f_2 f_3");
-    assert_int_equal(receiver_file(feed.receiver, 1).size, 3000000);
+    assert_int_equal(receiver_file(feed.receiver, 1).size, 30000000);
     assert_string_equal(listing(feed.in), "");
 }
 

@@ -7,7 +7,8 @@
 #include "eoio/base/source.h"
 #include "eoio/store/store.h"
 
-/* Takes new payloads, which may come interleaved, in bounded memory. */
+/* Takes new payloads, which may come interleaved, in bounded memory. Between an add and the next
+ * flush, nothing else may use the handle's payloads. */
 struct payload_writer;
 
 struct payload_writer *payload_writer_new(struct store *store);
