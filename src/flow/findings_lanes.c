@@ -59,6 +59,19 @@ static void add(struct survey *survey, const struct subject *subject, const char
     free(message);
 }
 
+static char *gap_advice(const struct survey *survey, const struct subject *subject, bool single)
+{
+    const struct lane_step *step = &subject->outlook.step;
+    const struct sighting *coming = &subject->outlook.barrier;
+    if (coming->name && position_compare(&coming->position, &step->from) == 0)
+        return text_format("Number %s is in staging, but cannot be taken yet.",
+                           number_text(step->from.seq).digits);
+    return text_format("If %s will never come: eoio skip %s %s%s%s%s --reason \"...\"",
+                       single ? "it" : "they", survey->job_word, number_text(step->from.seq).digits,
+                       single ? "" : "-", single ? "" : number_text(step->through.seq).digits,
+                       subject->option);
+}
+
 static void add_gap(struct survey *survey, const struct subject *subject)
 {
     const struct lane_step *step = &subject->outlook.step;
@@ -68,10 +81,7 @@ static void add_gap(struct survey *survey, const struct subject *subject)
     add(survey, subject, "gap", subject->outlook.oldest,
         text_format("waiting for %s since %s (%" PRId64 " %s behind %s).", range, since,
                     subject->depth, findings_files(subject->depth), single ? "it" : "them"),
-        text_format("If %s will never come: eoio skip %s %s%s%s%s --reason \"...\"",
-                    single ? "it" : "they", survey->job_word, number_text(step->from.seq).digits,
-                    single ? "" : "-", single ? "" : number_text(step->through.seq).digits,
-                    subject->option));
+        gap_advice(survey, subject, single));
     free(since);
     free(range);
 }

@@ -37,7 +37,7 @@ static const char *advice(const struct sighting *sighting)
         return "It will not be taken again. Remove it, or let this login remove files.";
     if (sighting->kind == SIGHTING_STRAY)
         return "Correct or remove it, or add it to [staging] ignore.";
-    return "If its upload was abandoned, remove it.";
+    return "It is taken once its upload is known to be over. Remove it only if that was abandoned.";
 }
 
 static void add_sighting(void *context, struct sighting *sighting)

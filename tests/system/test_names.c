@@ -83,6 +83,16 @@ static void bank_files_restart_daily(void **state)
     assert_int_equal(receiver_count(feed.receiver), 5);
 }
 
+static void a_gap_whose_file_is_on_its_way_advises_no_skip(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[sequence]\npattern = f_{seq}");
+    feed_stage(feed, "f_1.part f_2");
+    const char *words = feed_run(feed, 75).err;
+    assert_contains(words, "Number 1 is in staging");
+    assert_lacks(words, "eoio skip");
+}
+
 static void timestamps_are_sorted_then_sent(void **state)
 {
     (void)state;
@@ -235,6 +245,7 @@ int main(void)
         cmocka_unit_test(roaming_records_wrap),
         cmocka_unit_test(each_cycles_numbers_are_new_files),
         cmocka_unit_test(bank_files_restart_daily),
+        cmocka_unit_test(a_gap_whose_file_is_on_its_way_advises_no_skip),
         cmocka_unit_test(timestamps_are_sorted_then_sent),
         cmocka_unit_test(database_logs_count_in_the_middle),
         cmocka_unit_test(a_gap_is_skipped_only_after_its_time),
