@@ -177,7 +177,9 @@ static void check_order(struct sim *sim, int index)
         if (!earlier->released && earlier->slot->ordinal >= reached)
             reached = earlier->slot->ordinal + 1;
     }
-    if (ordinal < reached)
+    /* Under on_dead = continue, a passed letter's last request may still have been on its way. */
+    bool straggles = document->slot->logged_passed && sim->plan.receiver == RECEIVER_IDEMPOTENT;
+    if (ordinal < reached && !straggles)
         machine_fail(&sim->machine, "order: %.20s (document %d) arrives after its turn",
                      document->name, document->id);
     for (int missing = reached; missing < ordinal; missing++)
