@@ -4,6 +4,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/endpoint/errands.h"
 #include "eoio/notify/notices.h"
+#include "eoio/store/marks.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
 
@@ -41,24 +42,52 @@ static bool open_load(struct store *store, const struct notice *notice, struct l
     return store_end(store, err);
 }
 
-/* The same name on every attempt, so that a crash leaves nothing that the next does not remove. */
-static char *temporary_path(const char *folder, struct store *store, const struct notice *notice)
+/* One attempt at a folder. */
+struct drop {
+    struct fs *fs;
+    const char *folder;
+    struct store *store;
+    int64_t round;
+};
+
+static char *temporary_path(const struct drop *drop, const struct notice *notice)
 {
-    char *name = text_format(".eoio-n%s-%" PRId64 ".tmp", store_id(store), notice->id);
-    char *path = file_join(folder, name);
+    char *name = text_format(".eoio-n%s-%" PRId64 "-%" PRId64 ".tmp", store_id(drop->store),
+                             notice->id, drop->round);
+    char *path = file_join(drop->folder, name);
     free(name);
     return path;
 }
 
-/* Of notices that have no copy to make any more, too. */
-static void remove_temporaries(struct fs *fs, const char *folder, struct store *store,
-                               const struct notices *notices, size_t from)
+/* Of notices that have no copy to make any more, too. Fails only if the server does not answer. */
+static bool remove_temporaries(const struct drop *drop, const struct notices *notices, size_t from,
+                               struct error *err)
 {
     struct errands batch = {0};
     for (size_t i = from; i < notices->count; i++)
-        errands_add(&batch, FS_REMOVE, temporary_path(folder, store, &notices->items[i]), NULL);
-    errands_run(&batch, fs);
+        errands_add(&batch, FS_REMOVE, temporary_path(drop, &notices->items[i]), NULL);
+    errands_run(&batch, drop->fs);
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch.count; i++)
+        if (batch.requests[i].error.kind == ERROR_UNREACHABLE)
+            ok = error_copy(err, &batch.requests[i].error);
     errands_free(&batch);
+    return ok;
+}
+
+/* Each attempt has names of its own, which no late rename of the one before can publish half
+ * written. They are numbered in the store, so that it can first remove what that one left. */
+static bool begin_round(struct drop *drop, const struct notices *notices, struct error *err)
+{
+    enum mark mark = notices->items[0].route == ROUTE_ACK ? MARK_ACK_ROUND : MARK_COPY_ROUND;
+    store_view(drop->store);
+    drop->round = mark_number(drop->store, mark);
+    if (!store_end(drop->store, err) || !remove_temporaries(drop, notices, 0, err) ||
+        !drop->fs->calls->sync(drop->fs, drop->folder, err))
+        return false;
+    store_begin(drop->store);
+    mark_set_number(drop->store, mark, ++drop->round);
+    return store_end(drop->store, err);
 }
 
 /* Returns how many of the first are out. */
@@ -90,9 +119,9 @@ static size_t publish(struct fs *fs, const char *folder, const struct load *load
     return done;
 }
 
-static size_t drop_all(struct fs *fs, const char *folder, struct store *store,
-                       const struct notices *notices, struct error *err)
+static size_t drop_all(const struct drop *drop, const struct notices *notices, struct error *err)
 {
+    struct fs *fs = drop->fs;
     struct load *loads = memory_new(notices->count, sizeof *loads);
     struct fs_upload *uploads = memory_new(notices->count, sizeof *uploads);
     size_t count = 0;
@@ -100,21 +129,20 @@ static size_t drop_all(struct fs *fs, const char *folder, struct store *store,
     bool ok = true;
     for (size_t i = 0; ok && i < notices->count; i++) {
         bool wanted = false;
-        ok = open_load(store, &notices->items[i], &loads[count], &wanted, err);
+        ok = open_load(drop->store, &notices->items[i], &loads[count], &wanted, err);
         if (ok && wanted) {
-            uploads[count].path = temporary_path(folder, store, &notices->items[i]);
+            uploads[count].path = temporary_path(drop, &notices->items[i]);
             uploads[count].source = &loads[count].reader.source;
             count++;
         }
     }
     if (ok) {
-        remove_temporaries(fs, folder, store, notices, 0);
         fs->calls->upload(fs, uploads, count);
-        size_t out = publish(fs, folder, loads, uploads, count, err);
+        size_t out = publish(fs, drop->folder, loads, uploads, count, err);
         done = out == count ? notices->count : (size_t)(loads[out].notice - notices->items);
-        remove_temporaries(fs, folder, store, notices, done);
+        remove_temporaries(drop, notices, done, err);
     }
-    if (done && !fs->calls->sync(fs, folder, err))
+    if (done && !fs->calls->sync(fs, drop->folder, err))
         done = 0;
     for (size_t i = 0; i < count; i++) {
         payload_reader_close(&loads[i].reader);
@@ -161,10 +189,11 @@ static size_t count_free(struct fs *fs, const char *folder, const struct notices
 size_t drop_notices(struct fs *fs, const char *folder, struct store *store,
                     const struct notices *notices, struct error *err)
 {
-    if (!fs->calls->connect(fs, err))
+    struct drop drop = {fs, folder, store, 0};
+    if (!fs->calls->connect(fs, err) || !begin_round(&drop, notices, err))
         return 0;
     struct notices front = {.items = notices->items, .count = count_free(fs, folder, notices)};
-    size_t done = front.count ? drop_all(fs, folder, store, &front, err) : 0;
+    size_t done = front.count ? drop_all(&drop, &front, err) : 0;
     if (done == front.count && done < notices->count)
         error_set(err, ERROR_EXISTS,
                   "%s still holds another job's %s; give each job an [ack] url of its own", folder,

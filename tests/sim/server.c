@@ -212,9 +212,6 @@ static bool connect_to(struct fs *fs, struct error *err)
     if (server->connected || server->traits.local)
         return true;
     machine_pause(server->machine);
-    /* Each attempt at a notice uses the same temporary name, and so cannot outrun the last. */
-    while (server->seam == SEAM_NOTICES && server_catch_up(server))
-        continue;
     enum mishap mishap = machine_call(server->machine, server->seam);
     server->connected = !mishap;
     return !mishap || report(mishap == MISHAP_REFUSED ? ERROR_REFUSED : ERROR_UNREACHABLE, err);

@@ -16,9 +16,11 @@ enum mark {
     MARK_STAGING_KIND,  /* ... whether that needs a person, ... */
     MARK_STAGING_ERROR, /* ... and the text. */
     MARK_LEFT,          /* How many files the last poll left for lack of room. */
-    MARK_ALERTS,        /* How many alerts there have been. */
-    MARK_SAMPLE_KEY,    /* Text: an idempotency key that the probed target has confirmed, ... */
-    MARK_SAMPLE_AT,     /* ... and when. */
+    MARK_ACK_ROUND,     /* These two number the attempts to write notices into a folder. */
+    MARK_COPY_ROUND,
+    MARK_ALERTS,     /* How many alerts there have been. */
+    MARK_SAMPLE_KEY, /* Text: an idempotency key that the probed target has confirmed, ... */
+    MARK_SAMPLE_AT,  /* ... and when. */
 };
 
 int64_t mark_number(struct store *store, enum mark mark);
