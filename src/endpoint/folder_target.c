@@ -87,6 +87,13 @@ static bool place_witness(struct folder *folder, const char *window, struct erro
     return !err->kind;
 }
 
+static void expect(struct target *target)
+{
+    struct folder *folder = (struct folder *)target;
+    if (!folder->down)
+        folder_connect(folder, NULL, 0);
+}
+
 static void prepare(struct target *target, struct parcel **parcels, size_t count)
 {
     struct folder *folder = (struct folder *)target;
@@ -188,6 +195,7 @@ static void release(struct target *target)
 }
 
 static const struct target_calls by_rename = {
+    .expect = expect,
     .prepare = prepare,
     .publish = publish,
     .resolve = folder_resolve,

@@ -1,5 +1,7 @@
 #include "eoio/endpoint/fs_sftp_batch.h"
 
+#include "eoio/base/world.h"
+
 static void push(struct transfer_queue *queue, struct transfer *transfer)
 {
     transfer->next = NULL;
@@ -111,6 +113,8 @@ void batch_run(struct batch *batch, struct transfer *transfers, size_t count)
 {
     batch->limit = (size_t)client_offer(batch->client)->handles;
     batch->unfinished = count;
+    batch->round_trip = -1;
+    int64_t start = world_ticks();
     for (size_t i = 0; i < count; i++)
         push(&batch->waiting, &transfers[i]);
     while (batch->unfinished > 0 || client_unanswered(batch->client) > 0) {
@@ -119,8 +123,11 @@ void batch_run(struct batch *batch, struct transfer *transfers, size_t count)
         struct answer answer;
         if (!client_step(batch->client, &answer))
             break;
-        if (answer.reply.type != REPLY_NONE)
-            take(batch, &answer);
+        if (answer.reply.type == REPLY_NONE)
+            continue;
+        if (batch->round_trip < 0)
+            batch->round_trip = world_ticks() - start;
+        take(batch, &answer);
     }
     for (size_t i = 0; i < count; i++) {
         if (!transfers[i].finished && transfers[i].error->kind == ERROR_NONE)

@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    IN_FLIGHT_LIMIT = 16 * 1024 * 1024,
+    LEAST_IN_FLIGHT = 2 * 1024 * 1024,
+    IN_FLIGHT_EACH_MS = 256 * 1024,
+    MOST_IN_FLIGHT = 16 * 1024 * 1024,
     PIECE_OVERHEAD = 4096, /* Keeps the number of pieces in bounds however small they are. */
 };
 
@@ -50,11 +52,19 @@ static void add_piece(struct batch *batch, struct transfer *transfer, uint64_t l
     ask_for(batch, piece);
 }
 
+/* As much as the link holds, and no more: OpenSSH copies its whole queue of replies each time that
+ * grows, so asking far ahead on a short link costs it more than the transfer does. */
+static uint64_t in_flight_limit(const struct batch *batch)
+{
+    uint64_t limit = LEAST_IN_FLIGHT + (uint64_t)batch->round_trip * IN_FLIGHT_EACH_MS;
+    return limit < MOST_IN_FLIGHT ? limit : MOST_IN_FLIGHT;
+}
+
 static bool advance(struct batch *batch, struct transfer *transfer)
 {
     const struct fs_download *download = transfer->item;
     if (is_wanted(transfer) && transfer->offset < download->size) {
-        if (batch->in_flight >= IN_FLIGHT_LIMIT)
+        if (batch->in_flight >= in_flight_limit(batch))
             return false;
         add_piece(batch, transfer, download->size - transfer->offset);
         return true;

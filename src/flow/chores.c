@@ -81,7 +81,7 @@ void chores_work(void *argument)
     struct error *err = &chores->failure;
     bool ok = !chores->poll ||
               (forget(chores, err) && poller_poll(&chores->ledger, chores->parts->staging,
-                                                  &chores->cancel, &chores->report, err));
+                                                  &chores->signals, &chores->report, err));
     if (ok && chores->review)
         review(chores, err);
     atomic_store(&chores->done, true);

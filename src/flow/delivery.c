@@ -11,7 +11,7 @@
 
 enum {
     /* A staged target can tell after a crash what was delivered, so its commits may be rare. */
-    COMMIT_INTERVAL = 500,
+    COMMIT_INTERVAL = 1000,
     /* A new window holds the running ones up for a few round trips. */
     WINDOW_INTERVAL = 1000,
     AWAIT_SLICE = 50,
@@ -214,6 +214,12 @@ bool delivery_step(struct delivery *delivery, struct delivery_report *report, st
             return true;
     }
     return !delivery->flights.count || fly(delivery, err);
+}
+
+void delivery_expect(struct delivery *delivery)
+{
+    if (delivery->target->calls->expect && !stop_requested())
+        delivery->target->calls->expect(delivery->target);
 }
 
 bool delivery_tidy(struct delivery *delivery, struct error *err)

@@ -53,11 +53,12 @@ static size_t batch_size(const struct staged *files, size_t count, size_t most)
     return size;
 }
 
-static bool take_ready(struct pickup *pickup, struct error *err)
+static bool take_ready(struct pickup *pickup, atomic_bool *found, struct error *err)
 {
     struct stageds *ready = &pickup->census->ready;
     if (!ready->count)
         return true;
+    atomic_store(found, true);
     pickup->writer = payload_writer_new(pickup->census->ledger->store);
     bool ok = payload_writer_reserve(pickup->writer, ready->count, &pickup->next_id, err);
     size_t most = FIRST_BATCH;
@@ -101,7 +102,7 @@ static bool conclude(struct census *census, int64_t last_id, const struct poll_r
     return ledger_end(ledger, err) && payloads_tidy(ledger->store, true, err);
 }
 
-bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *cancel,
+bool poller_poll(struct ledger *ledger, struct fs *staging, struct poll_signals *signals,
                  struct poll_report *report, struct error *err)
 {
     *report = (struct poll_report){.settles_at = TIME_NEVER};
@@ -111,7 +112,7 @@ bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *c
         return false;
 
     struct census census;
-    struct pickup pickup = {.census = &census, .fs = staging, .cancel = cancel};
+    struct pickup pickup = {.census = &census, .fs = staging, .cancel = &signals->cancel};
     struct error trouble = {0};
     bool connected =
         census_open(&census, ledger, &trouble) && staging->calls->connect(staging, &trouble);
@@ -120,7 +121,7 @@ bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *c
                    staging->calls->sync(staging, ledger->job->staging.folder.path, &trouble) &&
                    clear_spent(&census, staging, &trouble) &&
                    admission_plan(&census, &report->left, &trouble) &&
-                   take_ready(&pickup, &trouble);
+                   take_ready(&pickup, &signals->found, &trouble);
     report->taken = pickup.taken;
     report->settles_at = drained ? census.settles_at : TIME_NEVER;
     report->interrupted = census.unsteady || (connected && trouble.kind == ERROR_UNREACHABLE);

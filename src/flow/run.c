@@ -111,6 +111,8 @@ static void explain_sleep(struct run *run, int64_t start, int64_t until)
 static bool idle(struct run *run, int64_t wake)
 {
     if (run->choring) {
+        if (atomic_exchange(&run->chores.signals.found, false))
+            delivery_expect(&run->delivery);
         run->world->sleep(run->world, run->nap / 32 + 1);
         run->nap += run->nap < 32 * NAP / 4;
         return true;
@@ -203,7 +205,7 @@ static bool run_once(const struct settings *job, const struct run_parts *parts, 
                delivery_open(&run.delivery, &run.ledger, parts->target, !run.pace.watching, err);
     run.chores.announce = run.pace.watching;
     bool ok = *started && work(&run, err);
-    atomic_store(&run.chores.cancel, true);
+    atomic_store(&run.chores.signals.cancel, true);
     if (run.choring)
         finish_chores(&run);
     ok = ok && conclude(&run, result, err);

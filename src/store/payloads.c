@@ -159,79 +159,6 @@ bool payloads_stamp(struct store *store, struct error *err)
     return begin_writing(store, err) && db_end(&store->payloads, true, err);
 }
 
-/* Reads as much as the chunk at `offset` holds: 0 bytes if there is none. */
-static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
-{
-    sqlite3_stmt *query = db_query(db,
-                                   "SELECT rowid, start FROM chunks WHERE entry = ? AND start <= ?"
-                                   " ORDER BY start DESC LIMIT 1",
-                                   "ii", id, (int64_t)offset);
-    if (!db_row(db, query))
-        return 0;
-    uint64_t skip = offset - (uint64_t)sqlite3_column_int64(query, 1);
-    sqlite3_blob *blob = NULL;
-    int result = sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes",
-                                   sqlite3_column_int64(query, 0), 0, &blob);
-    uint64_t length = (uint64_t)sqlite3_blob_bytes(blob);
-    if (length < skip + size)
-        size = length > skip ? (size_t)(length - skip) : 0;
-    if (result == SQLITE_OK && size)
-        result = sqlite3_blob_read(blob, into, (int)size, (int)skip);
-    if (result != SQLITE_OK)
-        db_fail(db);
-    sqlite3_blob_close(blob);
-    db_done(query);
-    return result == SQLITE_OK ? size : 0;
-}
-
-static bool read_payload(const struct source *source, uint64_t offset, void *into, size_t size,
-                         struct error *err)
-{
-    struct payload_reader *reader = source->context;
-    struct db *db = &reader->store->payloads;
-    size_t done = 0;
-    db_lock(db, LOCK_SH);
-    for (size_t got = 1; got && done < size; done += got)
-        got = read_chunk(db, reader->id, offset + done, (char *)into + done, size - done);
-    db_unlock(db);
-    if (!db_report(db, err))
-        return false;
-    if (done < size)
-        return error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing");
-
-    if (offset == 0) {
-        digester_free(reader->digester);
-        reader->digester = digester_new();
-        reader->hashed = 0;
-    }
-    if (offset != reader->hashed)
-        return error_set(err, ERROR_FAILED, "a payload was read out of order");
-    digester_add(reader->digester, into, size);
-    reader->hashed += size;
-    if (!size || reader->hashed < source->size)
-        return true;
-    struct digest digest = digester_result(reader->digester);
-    return digest_equal(&digest, &reader->expected) ||
-           error_set(err, ERROR_INVALID, "the stored payload is damaged: its hash has changed");
-}
-
-void payload_reader_open(struct payload_reader *reader, struct store *store, int64_t id,
-                         uint64_t size, const struct digest *sha256)
-{
-    *reader = (struct payload_reader){
-        .source = {size, read_payload, reader},
-        .store = store,
-        .id = id,
-        .expected = *sha256,
-    };
-}
-
-void payload_reader_close(struct payload_reader *reader)
-{
-    digester_free(reader->digester);
-    reader->digester = NULL;
-}
-
 void payloads_discard(struct store *store, int64_t id, uint64_t size)
 {
     store_doom(store, id, size);
@@ -240,31 +167,35 @@ void payloads_discard(struct store *store, int64_t id, uint64_t size)
     store->doomed[store->doomed_committed++] = id;
 }
 
-/* Shrinking moves pages from the end of the file into its holes, which is dear while much is
- * stored; until then new payloads fill the holes. */
-static void shrink(struct db *db)
+/* Shrinking goes page by page and moves what is stored into the holes, which is dear; so while most
+ * of the file is in use, new payloads fill them. An empty file is cheapest written anew. */
+static bool shrink(struct db *db, struct error *err)
 {
+    db_lock(db, LOCK_EX);
     if (db_number(db, "PRAGMA freelist_count", "") * 2 > db_number(db, "PRAGMA page_count", ""))
-        db_script(db, "PRAGMA incremental_vacuum");
+        db_script(db, db_number(db, "SELECT 1 FROM chunks", "")
+                          ? "PRAGMA incremental_vacuum"
+                          : "PRAGMA temp_store = MEMORY; VACUUM");
+    return db_end(db, false, err);
+}
+
+static bool delete_doomed(struct store *store, struct error *err)
+{
+    if (!begin_writing(store, err))
+        return false;
+    for (size_t i = 0; i < store->doomed_count; i++)
+        db_run(&store->payloads, "DELETE FROM chunks WHERE entry = ?", "i", store->doomed[i]);
+    store->doomed_count = store->doomed_committed = 0;
+    store->doomed_bytes = 0;
+    return db_end(&store->payloads, true, err);
 }
 
 bool payloads_tidy(struct store *store, bool all, struct error *err)
 {
-    struct db *db = &store->payloads;
     bool much = store->doomed_count >= TIDY_COUNT || store->doomed_bytes >= TIDY_BYTES;
-    if (!store->doomed_count || !(all || much))
-        return true;
-    if (!begin_writing(store, err))
+    if (store->doomed_count && (all || much) && !delete_doomed(store, err))
         return false;
-    for (size_t i = 0; i < store->doomed_count; i++)
-        db_run(db, "DELETE FROM chunks WHERE entry = ?", "i", store->doomed[i]);
-    if (all && !db_number(db, "SELECT 1 FROM chunks", ""))
-        db_script(db, "PRAGMA incremental_vacuum");
-    else if (all)
-        shrink(db);
-    store->doomed_count = store->doomed_committed = 0;
-    store->doomed_bytes = 0;
-    return db_end(db, true, err);
+    return !all || shrink(&store->payloads, err);
 }
 
 bool payloads_sweep(struct store *store, struct error *err)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from lab import Arrivals, Lab, Link, Load, check_delivery
-from tools import TOOLS, Commands
+from tools import TOOLS, Commands, sftp_batch
 
 KIB, MIB = 1024, 1024 * 1024
 ROUND_TRIP = 0.020
@@ -73,9 +73,23 @@ def far_small(bench: Bench) -> str:
     return "200 x 4 KiB at 20 ms: " + bench.race(bench.far, Load(200, 4 * KIB))
 
 
+def bare_round_trip(bench: Bench) -> float:
+    """The proxy's delay, and what the machine adds in passing a request from process to process."""
+
+    def asking(times: int) -> float:
+        command = sftp_batch(bench.lab, "ask", bench.far.target_port, ["df"] * times)
+        return statistics.median(bench.execute("sftp", [command]) for _ in range(bench.runs))
+
+    return (asking(201) - asking(1)) / 200
+
+
 def far_long(bench: Bench) -> str:
     rate = 1000 / bench.alone(bench.far, Load(1000, 4 * KIB))
-    return f"1,000 x 4 KiB at 20 ms: {rate:.1f} files/s, {rate * ROUND_TRIP:.0%} of one a trip"
+    trip = bare_round_trip(bench)
+    return (
+        f"1,000 x 4 KiB at 20 ms: {rate:.1f} files/s, {rate * ROUND_TRIP:.1%} of one in 20 ms and "
+        f"{rate * trip:.1%} of one in the {trip * 1000:.1f} ms that a bare SFTP request takes"
+    )
 
 
 def far_lanes(bench: Bench) -> str:

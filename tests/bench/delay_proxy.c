@@ -19,6 +19,8 @@ enum {
     RING = 32 * 1024 * 1024,
     MARKS = 65536,
     MILLION = 1000000,
+    SPIN = 1500,
+    FEW_BYTES = 4096,
 };
 
 /* One direction. The counters only grow; the arrays are rings. */
@@ -83,6 +85,9 @@ static bool give(struct pipe *pipe)
 static int64_t until_due(const struct pipe *pipe, int64_t longest)
 {
     int64_t left = pipe->marks[pipe->first_mark % MARKS].due - now();
+    /* Waking from sleep can take a millisecond, which a lone request would feel. */
+    if (pipe->read - pipe->written < FEW_BYTES)
+        left -= SPIN;
     if (pipe->first_mark >= pipe->last_mark || left >= longest)
         return longest;
     return left > 0 ? left : 0;

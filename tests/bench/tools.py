@@ -25,6 +25,13 @@ def eoio(lab: Lab, link: Link, load: Load) -> Commands:
     return [[str(lab.eoio), "run", str(lab.job(link))]]
 
 
+def eoio_openssh(lab: Lab, link: Link, load: Load) -> Commands:
+    """Not a default: eoio with `ssh = openssh`."""
+    job = lab.job(link)
+    job.write_text(job.read_text().replace("key = key\n", "key = key\nssh = openssh\n"))
+    return [[str(lab.eoio), "run", str(job)]]
+
+
 def lftp(lab: Lab, link: Link, load: Load) -> Commands:
     lines = [
         f"set sftp:connect-program 'ssh -a -x {' '.join(ssh_options(lab))}'",
@@ -50,19 +57,24 @@ def rclone(lab: Lab, link: Link, load: Load) -> Commands:
     return [["rclone", "--config", str(lab.root / "rclone.conf"), "-q", "move", *order, *ends]]
 
 
-def sftp(lab: Lab, link: Link, load: Load) -> Commands:
-    def batch(name: str, port: int, lines: list[str]) -> list[str]:
-        options = ["-q", "-B", str(REQUEST), "-R", "64", "-P", str(port), *ssh_options(lab)]
-        return ["sftp", *options, "-b", script(lab, name, lines), f"{lab.user}@127.0.0.1"]
+def sftp_batch(lab: Lab, name: str, port: int, lines: list[str]) -> list[str]:
+    options = ["-q", "-B", str(REQUEST), "-R", "16", "-P", str(port), *ssh_options(lab)]
+    return ["sftp", *options, "-b", script(lab, name, lines), f"{lab.user}@127.0.0.1"]
 
+
+def sftp(lab: Lab, link: Link, load: Load) -> Commands:
     get = [f"cd {lab.staging}", f"get * {lab.spool}", "rm *"]
     put = [f"cd {lab.target}", f"lcd {lab.spool}"]
     put += [f"put {name} .part\nrename .part {name}" for name in load.names()]
-    return [batch("get", link.staging_port, get), batch("put", link.target_port, put)]
+    return [
+        sftp_batch(lab, "get", link.staging_port, get),
+        sftp_batch(lab, "put", link.target_port, put),
+    ]
 
 
 TOOLS: dict[str, Callable[[Lab, Link, Load], Commands]] = {
     "eoio": eoio,
+    "eoio-openssh": eoio_openssh,
     "lftp": lftp,
     "rclone": rclone,
     "sftp": sftp,

@@ -7,6 +7,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 #include "eoio/store/home.h"
+#include "eoio/store/payloads.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -193,6 +194,27 @@ static void space_comes_back_after_a_backlog(void **state)
     assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size < 400000);
 }
 
+static void space_comes_back_when_the_last_deletion_was_a_full_batch(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    struct error err = {0};
+    struct stat file;
+    bool created = false;
+    int64_t id = 0;
+    struct store *store = store_create(folder, "JOB", &world_real, &created, &err);
+    struct payload_writer *writer = payload_writer_new(store);
+    assert_ok(payload_writer_reserve(writer, 1, &id, &err) &&
+                  payload_writer_add(writer, id, 0, keep(memory_new(1000000, 1)), 1000000, &err) &&
+                  payload_writer_flush(writer, &err),
+              &err);
+    payload_writer_free(writer);
+    payloads_discard(store, id, UINT32_MAX);
+    assert_ok(payloads_tidy(store, false, &err) && payloads_tidy(store, true, &err), &err);
+    store_close(store);
+    assert_true(stat(format("%s/payloads.db", folder), &file) == 0 && file.st_size < 400000);
+}
+
 static void network_file_systems_are_told_from_local_ones(void **state)
 {
     (void)state;
@@ -315,6 +337,7 @@ int main(void)
         cmocka_unit_test(a_store_that_cannot_grow_stops_the_run_and_loses_nothing),
         cmocka_unit_test(a_full_disk_is_named_and_the_next_run_goes_on),
         cmocka_unit_test(space_comes_back_after_a_backlog),
+        cmocka_unit_test(space_comes_back_when_the_last_deletion_was_a_full_batch),
         cmocka_unit_test(network_file_systems_are_told_from_local_ones),
         cmocka_unit_test(a_restored_job_is_held_and_whole),
         cmocka_unit_test(what_went_out_after_the_backup_can_be_declared_so),

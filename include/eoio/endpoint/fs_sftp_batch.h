@@ -43,6 +43,7 @@ struct batch {
     /* Takes the answers to what advance() sent. */
     void (*take)(struct batch *batch, const struct answer *answer);
     uint64_t in_flight; /* For those two. */
+    int64_t round_trip; /* How long the first answer took. */
 
     struct transfer_queue waiting;
     struct transfer_queue active[TRANSPORT_STREAMS];

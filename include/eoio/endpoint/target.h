@@ -76,6 +76,8 @@ struct target;
 
 /* publish, resolve, check and free are required; the others may be NULL. */
 struct target_calls {
+    /* Files are on their way: connects ahead of them. A failure is left for them to find. */
+    void (*expect)(struct target *target);
     /* Gets parcels ready without showing anything to the receiver. A failure has sent nothing. */
     void (*prepare)(struct target *target, struct parcel **parcels, size_t count);
     /* Sends parcels, each of a different lane. No failure and not busy: it is confirmed. */

@@ -16,13 +16,13 @@ struct chores {
     struct table told; /* The keys of those. */
     int64_t expired;   /* When old receipts were last forgotten. */
 
-    /* The order, and its result. Only `done` and `cancel` may be touched while it is worked on. */
+    /* The order, and its result. Only `done` and `signals` may be touched while it is worked on. */
     bool poll;
     bool review;
     struct poll_report report;
     struct error failure; /* Of the store. */
     atomic_bool done;
-    atomic_bool cancel;
+    struct poll_signals signals;
 };
 
 /* Call chores_close() either way. */

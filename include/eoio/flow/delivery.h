@@ -40,6 +40,8 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
 /* Does a little work. Once stop_requested(), it only brings flights to an end. It fails only if
  * the store does. */
 bool delivery_step(struct delivery *delivery, struct delivery_report *report, struct error *err);
+/* For when nothing is active yet, and files are being picked up. */
+void delivery_expect(struct delivery *delivery);
 /* For when nothing is active: clears the target of leftovers and the store of spent payloads. */
 bool delivery_tidy(struct delivery *delivery, struct error *err);
 void delivery_close(struct delivery *delivery);

@@ -7,6 +7,12 @@
 
 #include <stdatomic.h>
 
+/* What a poll and the thread beside it tell each other. */
+struct poll_signals {
+    atomic_bool cancel;
+    atomic_bool found; /* Files are about to be taken. */
+};
+
 struct poll_report {
     int64_t taken;
     int64_t left;       /* For lack of room. */
@@ -15,7 +21,7 @@ struct poll_report {
 };
 
 /* One pass. Trouble with staging is noted in the store; only the store makes the call fail. */
-bool poller_poll(struct ledger *ledger, struct fs *staging, const atomic_bool *cancel,
+bool poller_poll(struct ledger *ledger, struct fs *staging, struct poll_signals *signals,
                  struct poll_report *report, struct error *err);
 
 #endif

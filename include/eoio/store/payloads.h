@@ -33,6 +33,8 @@ struct payload_reader {
     struct digest expected;
     struct digester *digester;
     uint64_t hashed;
+    struct buffer ahead;
+    size_t ahead_used;
 };
 
 /* The reader must not move afterwards. */
@@ -42,7 +44,7 @@ void payload_reader_close(struct payload_reader *reader);
 
 /* Marks a payload that never got a key for deletion. */
 void payloads_discard(struct store *store, int64_t id, uint64_t size);
-/* Deletes what is marked, if that is much or `all` is set, and then gives the space back. */
+/* Deletes what is marked, if that is much or `all` is set. With `all`, gives the space back too. */
 bool payloads_tidy(struct store *store, bool all, struct error *err);
 /* Deletes payloads that nothing refers to. Only for the holder of the run lock, between polls. */
 bool payloads_sweep(struct store *store, struct error *err);

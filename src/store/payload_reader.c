@@ -1,0 +1,122 @@
+#include "eoio/store/payloads.h"
+
+#include "eoio/store/handle.h"
+
+#include <string.h>
+#include <sys/file.h>
+
+enum {
+    /* The poller holds the lock much of the time, so each turn at it has to yield a lot. */
+    READ_AHEAD = 4 * 1024 * 1024
+};
+
+/* Reads as much as the chunk at `offset` holds: 0 bytes if there is none. */
+static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
+{
+    sqlite3_stmt *query = db_query(db,
+                                   "SELECT rowid, start FROM chunks WHERE entry = ? AND start <= ?"
+                                   " ORDER BY start DESC LIMIT 1",
+                                   "ii", id, (int64_t)offset);
+    if (!db_row(db, query))
+        return 0;
+    uint64_t skip = offset - (uint64_t)sqlite3_column_int64(query, 1);
+    sqlite3_blob *blob = NULL;
+    int result = sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes",
+                                   sqlite3_column_int64(query, 0), 0, &blob);
+    uint64_t length = (uint64_t)sqlite3_blob_bytes(blob);
+    if (length < skip + size)
+        size = length > skip ? (size_t)(length - skip) : 0;
+    if (result == SQLITE_OK && size)
+        result = sqlite3_blob_read(blob, into, (int)size, (int)skip);
+    if (result != SQLITE_OK)
+        db_fail(db);
+    sqlite3_blob_close(blob);
+    db_done(query);
+    return result == SQLITE_OK ? size : 0;
+}
+
+static bool read_stored(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
+                        struct error *err)
+{
+    struct db *db = &reader->store->payloads;
+    size_t done = 0;
+    db_lock(db, LOCK_SH);
+    for (size_t got = 1; got && done < size; done += got)
+        got = read_chunk(db, reader->id, offset + done, into + done, size - done);
+    db_unlock(db);
+    return db_report(db, err) &&
+           (done == size ||
+            error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing"));
+}
+
+static bool fetch(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
+                  struct error *err)
+{
+    struct buffer *ahead = &reader->ahead;
+    while (size) {
+        if (reader->ahead_used == ahead->size) {
+            uint64_t left = reader->source.size - offset;
+            if (size >= left)
+                return read_stored(reader, offset, into, size, err);
+            size_t wanted = left < READ_AHEAD ? (size_t)left : READ_AHEAD;
+            reader->ahead_used = 0;
+            buffer_cut(ahead, 0);
+            if (!read_stored(reader, offset, buffer_extend(ahead, wanted), wanted, err))
+                return false;
+        }
+        size_t piece =
+            ahead->size - reader->ahead_used < size ? ahead->size - reader->ahead_used : size;
+        memcpy(into, ahead->data + reader->ahead_used, piece);
+        reader->ahead_used += piece;
+        offset += piece;
+        into += piece;
+        size -= piece;
+    }
+    return true;
+}
+
+static bool read_payload(const struct source *source, uint64_t offset, void *into, size_t size,
+                         struct error *err)
+{
+    struct payload_reader *reader = source->context;
+    if (!size)
+        return true;
+    if (offset == 0) {
+        payload_reader_close(reader);
+        reader->digester = digester_new();
+    }
+    if (offset != reader->hashed)
+        return error_set(err, ERROR_FAILED, "a payload was read out of order");
+    if (!fetch(reader, offset, into, size, err)) {
+        payload_reader_close(reader);
+        return false;
+    }
+    digester_add(reader->digester, into, size);
+    reader->hashed += size;
+    if (reader->hashed < source->size)
+        return true;
+    struct digest digest = digester_result(reader->digester);
+    payload_reader_close(reader);
+    return digest_equal(&digest, &reader->expected) ||
+           error_set(err, ERROR_INVALID, "the stored payload is damaged: its hash has changed");
+}
+
+void payload_reader_open(struct payload_reader *reader, struct store *store, int64_t id,
+                         uint64_t size, const struct digest *sha256)
+{
+    *reader = (struct payload_reader){
+        .source = {size, read_payload, reader},
+        .store = store,
+        .id = id,
+        .expected = *sha256,
+    };
+}
+
+void payload_reader_close(struct payload_reader *reader)
+{
+    digester_free(reader->digester);
+    reader->digester = NULL;
+    buffer_free(&reader->ahead);
+    reader->ahead_used = 0;
+    reader->hashed = 0;
+}
