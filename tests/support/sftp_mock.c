@@ -1,6 +1,7 @@
 #include "support/sftp_mock.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/world.h"
 #include "eoio/endpoint/fs_sftp.h"
 #include "support/testing.h"
 
@@ -155,6 +156,8 @@ static bool mock_wait(struct transport *transport, int64_t duration, struct erro
     }
     free(replies);
     mock->round_trips += count > 0;
+    if (count && mock->delay)
+        world_real.sleep(&world_real, mock->delay);
     return count > 0 || duration == 0 || error_set(err, ERROR_UNREACHABLE, "both sides wait");
 }
 

@@ -18,6 +18,7 @@ struct sftp_mock {
     bool bare_names; /* They come without attributes. */
     bool sizeless;   /* So does the reply to a stat. */
 
+    int64_t delay; /* Of each round trip. */
     uint64_t seed;
     uint32_t longest_read; /* Unless 0, reads are of a random length up to this. */
     bool shuffles;         /* The replies of a round trip come in any order. */

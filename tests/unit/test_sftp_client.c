@@ -70,10 +70,10 @@ static void a_batch_pays_for_the_link_once(void **state)
     fs_free(fs);
 }
 
-static void a_large_download_keeps_a_bounded_window_full(void **state)
+static void a_distant_download_keeps_a_bounded_window_full(void **state)
 {
     (void)state;
-    struct sftp_mock mock = {.file = random_bytes(1, 20 * MIB)};
+    struct sftp_mock mock = {.file = random_bytes(1, 20 * MIB), .delay = 100};
     struct fs *fs = connected(&mock);
     download_many(fs, 2, &mock.file, mock.file.size);
     assert_in_range(mock.most_asked, 14 * MIB, 16 * MIB);
@@ -242,7 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_pays_for_the_link_once),
-        cmocka_unit_test(a_large_download_keeps_a_bounded_window_full),
+        cmocka_unit_test(a_distant_download_keeps_a_bounded_window_full),
         cmocka_unit_test(short_and_shuffled_reads_give_the_same_bytes),
         cmocka_unit_test(a_server_that_stops_reading_while_it_writes_is_no_deadlock),
         cmocka_unit_test(no_name_of_a_listing_leaves_its_folder),
