@@ -145,6 +145,16 @@ enum ruling {
     RULING_ASK,
 };
 
+static enum ruling ask_about_later_twin(struct cargo *cargo)
+{
+    error_set(&cargo->parcel.failure.error, ERROR_INVALID,
+              "a later file of its lane has its business key (%s), and may have arrived. "
+              "Retry it once that one is settled, or discard it",
+              cargo->entry.business_key);
+    cargo->entry.vetted = true;
+    return RULING_ASK;
+}
+
 static enum ruling rule(const struct inspection *inspection, struct ledger *ledger,
                         struct cargo *cargo, bool head)
 {
@@ -160,8 +170,9 @@ static enum ruling rule(const struct inspection *inspection, struct ledger *ledg
     }
     if (!known) {
         entry->flagged = false;
-        if (!entry->maybe_sent && queue_has_twin_in_flight(ledger->store, entry))
-            return RULING_LATER;
+        enum twin twin = entry->maybe_sent ? TWIN_NONE : queue_twin_in_flight(ledger->store, entry);
+        if (twin != TWIN_NONE)
+            return twin == TWIN_AHEAD ? RULING_LATER : ask_about_later_twin(cargo);
         return matches_former(inspection, ledger->store, cargo) ? RULING_ASK : RULING_SEND;
     }
     if (flag ? !entry->flagged : head) {

@@ -67,7 +67,8 @@ static void rest(struct delivery *delivery, const struct flight *flight)
 {
     struct store *store = delivery->ledger->store;
     int64_t wake = flight->ended ? ++delivery->turn : WAKE_ON_CHANGE;
-    if (flight->rest && queue_has_twin_in_flight(store, &flight->cargo[flight->next].entry))
+    if (flight->rest &&
+        queue_twin_in_flight(store, &flight->cargo[flight->next].entry) == TWIN_AHEAD)
         wake = flight->rest;
     lanes_set_wake(store, flight->lane, wake);
 }

@@ -227,13 +227,12 @@ bool queue_is_overtaken(struct store *store, const char *lane, const struct posi
                      "tt", lane, position_key(position).text);
 }
 
-bool queue_has_twin_in_flight(struct store *store, const struct entry *entry)
+enum twin queue_twin_in_flight(struct store *store, const struct entry *entry)
 {
-    /* One that waits further back in the same lane cannot be waited for. */
-    return db_number(&store->keys,
-                     "SELECT 1 FROM entries WHERE business_key = ? AND scheme = ? AND id <> ?"
-                     " AND (state < 2 OR (maybe_sent AND state <> 4))"
-                     " AND (lane <> ? OR parked OR position < ?)",
-                     "tiitt", entry->business_key, entry->scheme, entry->id, entry->lane,
-                     position_key(&entry->position).text);
+    return (enum twin)db_number(&store->keys,
+                                "SELECT max(1 + (lane <> ? OR parked OR position < ?)) FROM entries"
+                                " WHERE business_key = ? AND scheme = ? AND id <> ?"
+                                " AND (state < 2 OR (maybe_sent AND state <> 4))",
+                                "tttii", entry->lane, position_key(&entry->position).text,
+                                entry->business_key, entry->scheme, entry->id);
 }

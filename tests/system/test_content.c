@@ -87,6 +87,21 @@ static void a_key_with_a_part_missing_drops_only_the_same_bytes(void **state)
     }
 }
 
+static void a_retry_out_of_order_does_not_pass_a_later_twin_in_doubt(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[sequence]\non_dead = continue\n[duplicates]\nkey = /PO");
+    feed_edit(feed, "url = out",
+              "command = echo $EOIO_FILE >>calls; [ $EOIO_SEQ = 1 ] || kill -9 $$; "
+              "echo ORA-00942 >&2; false");
+    put_file(feed.in, "a1", "<PO>7</PO>");
+    put_file(feed.in, "a2", "<PO> 7</PO>");
+    feed_run(feed, 1);
+    retry_letter(feed);
+    assert_contains(feed_run(feed, 1).err, "a later file of its lane has its business key");
+    assert_string_equal(get_file(feed.folder, "calls"), "a1\na1\na2\n");
+}
+
 static void twins_in_different_lanes_arrive_once(void **state)
 {
     (void)state;
@@ -294,6 +309,7 @@ int main(void)
         cmocka_unit_test(the_shipped_job_maps_orders_and_drops_a_resend_in_any_encoding),
         cmocka_unit_test(a_flagged_duplicate_is_delivered_as_one),
         cmocka_unit_test(a_key_with_a_part_missing_drops_only_the_same_bytes),
+        cmocka_unit_test(a_retry_out_of_order_does_not_pass_a_later_twin_in_doubt),
         cmocka_unit_test(twins_in_different_lanes_arrive_once),
         cmocka_unit_test(a_key_counts_only_once_its_send_is_confirmed),
         cmocka_unit_test(a_key_is_forgotten_after_its_retention),

@@ -47,7 +47,14 @@ int64_t queue_last_id(struct store *store);
 bool queue_has_prepared(struct store *store, const char *window);
 /* Whether an entry after `position` may have reached the target. */
 bool queue_is_overtaken(struct store *store, const char *lane, const struct position *position);
-/* Whether another entry with this one's business key may have. */
-bool queue_has_twin_in_flight(struct store *store, const struct entry *entry);
+
+enum twin {
+    TWIN_NONE = 0,
+    TWIN_BEHIND = 1, /* Further back in the same lane, where it cannot be waited for. */
+    TWIN_AHEAD = 2,
+};
+
+/* Whether another entry with this one's business key may have reached the target. */
+enum twin queue_twin_in_flight(struct store *store, const struct entry *entry);
 
 #endif
