@@ -38,6 +38,9 @@ static bool needs_second_look(const struct settings *job)
 
 void pace_polled(struct pace *pace, const struct poll_report *report, int64_t now, int64_t ticks)
 {
+    /* Polls that a full store makes necessary are no sign of a sender who never stops. */
+    if (report->left)
+        pace->second_looks = 0;
     bool again =
         report->taken && needs_second_look(pace->job) && pace->second_looks++ < SECOND_LOOKS;
     if (report->interrupted)

@@ -59,17 +59,21 @@ static char *temporary_path(const struct drop *drop, const struct notice *notice
     return path;
 }
 
-/* Of notices that have no copy to make any more, too. Fails only if the server does not answer. */
+/* Of notices that have no copy to make any more, too. */
 static bool remove_temporaries(const struct drop *drop, const struct notices *notices, size_t from,
                                struct error *err)
 {
     struct errands batch = {0};
-    for (size_t i = from; i < notices->count; i++)
+    for (size_t i = from; i < notices->count; i++) {
         errands_add(&batch, FS_REMOVE, temporary_path(drop, &notices->items[i]), NULL);
+        errands_add(&batch, FS_STAT, temporary_path(drop, &notices->items[i]), NULL);
+    }
     errands_run(&batch, drop->fs);
     bool ok = true;
-    for (size_t i = 0; ok && i < batch.count; i++)
-        if (batch.requests[i].error.kind == ERROR_UNREACHABLE)
+    /* Some servers refuse every removal, even of what is not there. */
+    for (size_t i = 0; ok && i < batch.count; i += 2)
+        if (!request_is_settled(&batch.requests[i]) &&
+            batch.requests[i + 1].error.kind != ERROR_NOT_FOUND)
             ok = error_copy(err, &batch.requests[i].error);
     errands_free(&batch);
     return ok;
