@@ -1,13 +1,16 @@
 #include "eoio/base/file.h"
 
+#include "eoio/base/source.h"
 #include "eoio/base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 enum {
     PIECE = 64 * 1024,
+    DISK_PIECE = 4 * 1024 * 1024,
     TEXT_LIMIT = 1024 * 1024,
 };
 
@@ -44,6 +47,20 @@ char *file_read_text(const char *path, struct error *err)
     }
     buffer_free(&bytes);
     return text;
+}
+
+bool file_write_through(void *output, const void *bytes, size_t size, struct error *err)
+{
+    struct file_output *file = output;
+    struct sink plain = sink_to_descriptor(&file->descriptor);
+    if (!plain.write(plain.context, bytes, size, err))
+        return false;
+    file->unstarted += size;
+    if (file->unstarted >= DISK_PIECE) {
+        sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        file->unstarted = 0;
+    }
+    return true;
 }
 
 char *file_join(const char *folder, const char *name)

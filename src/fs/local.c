@@ -1,5 +1,6 @@
 #include "eoio/fs/fs.h"
 
+#include "eoio/base/file.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 
@@ -147,31 +148,28 @@ static void local_download(struct fs *fs, struct fs_download *downloads, size_t 
 }
 
 struct output {
-    int file;
+    struct file_output file;
     const char *path;
 };
 
-/* Starting the disk on each piece leaves the sync little to wait for. */
-static bool write_through(void *context, const void *bytes, size_t size, struct error *err)
+static bool write_piece(void *context, const void *bytes, size_t size, struct error *err)
 {
     struct output *output = context;
-    struct sink plain = sink_to_descriptor(&output->file);
-    if (!plain.write(plain.context, bytes, size, err))
-        return error_wrap(err, "%s", output->path);
-    sync_file_range(output->file, 0, 0, SYNC_FILE_RANGE_WRITE);
-    return true;
+    return file_write_through(&output->file, bytes, size, err) ||
+           error_wrap(err, "%s", output->path);
 }
 
+/* The disk starts on it while the next is written. */
 static int write_file(struct fs_upload *item)
 {
-    struct output output = {open(item->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
-                            item->path};
-    item->touched = output.file >= 0;
-    if (item->touched)
-        source_pour(item->source, &(struct sink){write_through, &output}, &item->error);
-    else
+    int file = open(item->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct output output = {{.descriptor = file}, item->path};
+    item->touched = file >= 0;
+    if (!item->touched)
         folder_failure("create", item->path, &item->error);
-    return output.file;
+    else if (source_pour(item->source, &(struct sink){write_piece, &output}, &item->error))
+        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return file;
 }
 
 static void finish_file(struct fs_upload *item, int file)

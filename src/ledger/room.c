@@ -2,11 +2,13 @@
 
 #include "eoio/base/text.h"
 #include "eoio/store/home.h"
+#include "eoio/store/payload_files.h"
 #include "eoio/store/payloads.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 enum {
@@ -35,7 +37,9 @@ uint64_t room_left(const struct settings *job, struct store *store)
     uint64_t disk = home_room(job->state);
     uint64_t allowed = left_under_limit(space.size);
     uint64_t growth = disk < allowed ? disk : allowed;
-    return growth < UINT64_MAX - space.unused ? growth + space.unused : UINT64_MAX;
+    /* Holes serve small payloads only, so no more of them counts than one such needs. */
+    uint64_t holes = MIN(space.unused, 2 * PAYLOAD_HEAD);
+    return growth < UINT64_MAX - holes ? growth + holes : UINT64_MAX;
 }
 
 uint64_t room_needed(uint64_t size, bool once)

@@ -2,9 +2,12 @@
 
 #include "eoio/base/stop.h"
 #include "eoio/store/handle.h"
+#include "eoio/store/payload_files.h"
 
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 enum {
     /* The poller holds the lock much of the time, so each turn at it has to yield a lot. */
@@ -46,49 +49,58 @@ static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into,
     return result == SQLITE_OK ? size : 0;
 }
 
-static bool read_stored(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
-                        struct error *err)
+/* Sets *done to less than `size` where the chunks end. */
+static bool read_chunks(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
+                        size_t *done, struct error *err)
 {
     struct db *db = store_connect(reader->store, &reader->store->payloads);
-    size_t done = 0;
+    *done = 0;
     db_lock(db, LOCK_SH);
     /* A large payload's pages would only fill the cache. */
     if (!offset && reader->source.size > READ_AHEAD)
         db_script(db, "PRAGMA cache_size = -512");
-    for (size_t got = 1; got && done < size; done += got)
-        got = read_chunk(db, reader->id, offset + done, into + done, size - done);
+    for (size_t got = 1; got && *done < size; *done += got)
+        got = read_chunk(db, reader->id, offset + *done, into + *done, size - *done);
     db_unlock(db);
+    reader->past_chunks = *done < size;
     return db_report(db, err) &&
-           (done == size ||
+           (*done == size || offset + *done == PAYLOAD_HEAD ||
             error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing"));
+}
+
+static bool read_ahead(struct payload_reader *reader, uint64_t offset, struct error *err)
+{
+    struct buffer *ahead = &reader->ahead;
+    sharers += !ahead->data;
+    size_t room = share();
+    size_t wanted = (size_t)MIN(reader->source.size - offset, room);
+    size_t got = 0;
+    reader->ahead_used = 0;
+    if (ahead->size > room)
+        buffer_free(ahead);
+    buffer_cut(ahead, 0);
+    bool ok = read_chunks(reader, offset, buffer_extend(ahead, wanted), wanted, &got, err);
+    buffer_cut(ahead, got);
+    return ok;
 }
 
 static bool fetch(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
                   struct error *err)
 {
-    struct buffer *ahead = &reader->ahead;
-    while (size) {
-        if (reader->ahead_used == ahead->size) {
-            uint64_t left = reader->source.size - offset;
-            if (size >= left)
-                return read_stored(reader, offset, into, size, err);
-            sharers += !ahead->data;
-            size_t room = share();
-            size_t wanted = left < room ? (size_t)left : room;
-            reader->ahead_used = 0;
-            if (ahead->size > room)
-                buffer_free(ahead);
-            buffer_cut(ahead, 0);
-            if (!read_stored(reader, offset, buffer_extend(ahead, wanted), wanted, err))
-                return false;
+    const struct buffer *ahead = &reader->ahead;
+    for (size_t piece = 0; size; offset += piece, into += piece, size -= piece) {
+        piece = MIN(ahead->size - reader->ahead_used, size);
+        if (piece) {
+            memcpy(into, ahead->data + reader->ahead_used, piece);
+            reader->ahead_used += piece;
+        } else if (reader->past_chunks) {
+            return payload_file_read(reader->store->folder, reader->id, &reader->file, offset, into,
+                                     size, err);
+        } else if (!(size == reader->source.size - offset
+                         ? read_chunks(reader, offset, into, size, &piece, err)
+                         : read_ahead(reader, offset, err))) {
+            return false;
         }
-        size_t piece =
-            ahead->size - reader->ahead_used < size ? ahead->size - reader->ahead_used : size;
-        memcpy(into, ahead->data + reader->ahead_used, piece);
-        reader->ahead_used += piece;
-        offset += piece;
-        into += piece;
-        size -= piece;
     }
     return true;
 }
@@ -127,6 +139,7 @@ void payload_reader_open(struct payload_reader *reader, struct store *store, int
         .store = store,
         .id = id,
         .expected = *sha256,
+        .file = -1,
     };
 }
 
@@ -152,4 +165,8 @@ void payload_reader_close(struct payload_reader *reader)
     buffer_free(&reader->ahead);
     reader->ahead_used = 0;
     reader->hashed = 0;
+    if (reader->past_chunks && reader->file >= 0)
+        close(reader->file);
+    reader->past_chunks = false;
+    reader->file = -1;
 }

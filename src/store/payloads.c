@@ -3,9 +3,11 @@
 #include "eoio/base/memory.h"
 #include "eoio/store/handle.h"
 #include "eoio/store/journal.h"
+#include "eoio/store/payload_files.h"
 
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 
 enum {
     CHUNK = 1024 * 1024,
@@ -34,10 +36,12 @@ struct payload_writer {
     struct store *store;
     struct gathering filling;
     struct gathering full;
+    struct payload_files *files;
     int64_t journal;
     void *task;
     bool sharing;
-    struct error failure;
+    struct error failure;      /* That thread's. */
+    struct error file_failure; /* Either is for good, since some payload then has a hole. */
 };
 
 /* Those that have taken more than a chunk since their last flush. */
@@ -82,6 +86,7 @@ struct payload_writer *payload_writer_new(struct store *store)
 {
     struct payload_writer *writer = memory_new(1, sizeof *writer);
     writer->store = store;
+    writer->files = payload_files_new(store->folder);
     return writer;
 }
 
@@ -119,7 +124,6 @@ static void write_full(void *argument)
         buffer_cut(&full->bytes, 0);
 }
 
-/* A failure is for good, since some payload then has a hole. */
 static bool is_sound(struct payload_writer *writer, struct error *err)
 {
     if (writer->task)
@@ -138,8 +142,8 @@ static bool hand_over(struct payload_writer *writer, struct error *err)
     return true;
 }
 
-bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offset,
-                        const void *bytes, size_t size, struct error *err)
+static bool gather(struct payload_writer *writer, int64_t id, uint64_t offset, const void *bytes,
+                   size_t size, struct error *err)
 {
     struct gathering *filling = &writer->filling;
     if (filling->bytes.size + size > CHUNK)
@@ -160,6 +164,18 @@ bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offs
     return true;
 }
 
+bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offset,
+                        const void *bytes, size_t size, struct error *err)
+{
+    size_t head = offset < PAYLOAD_HEAD ? MIN(size, (size_t)(PAYLOAD_HEAD - offset)) : 0;
+    if (head && !gather(writer, id, offset, bytes, head, err))
+        return false;
+    if (head < size && !writer->file_failure.kind)
+        payload_files_add(writer->files, id, offset + head, (const char *)bytes + head, size - head,
+                          &writer->file_failure);
+    return !writer->file_failure.kind || error_copy(err, &writer->file_failure);
+}
+
 bool payload_writer_flush(struct payload_writer *writer, struct error *err)
 {
     if (!hand_over(writer, err))
@@ -170,7 +186,10 @@ bool payload_writer_flush(struct payload_writer *writer, struct error *err)
         buffer_free(&writer->full.bytes);
     }
     set_sharing(writer, false);
-    return is_sound(writer, err);
+    if (!writer->file_failure.kind)
+        payload_files_sync(writer->files, &writer->file_failure);
+    return is_sound(writer, err) &&
+           (!writer->file_failure.kind || error_copy(err, &writer->file_failure));
 }
 
 void payload_writer_free(struct payload_writer *writer)
@@ -180,6 +199,8 @@ void payload_writer_free(struct payload_writer *writer)
     set_sharing(writer, false);
     error_clear(&unheard);
     error_clear(&writer->failure);
+    error_clear(&writer->file_failure);
+    payload_files_free(writer->files);
     buffer_free(&writer->filling.bytes);
     buffer_free(&writer->full.bytes);
     free(writer->filling.chunks);
@@ -222,9 +243,11 @@ bool payloads_delete(struct store *store, struct error *err)
         .sql = "DELETE FROM chunks WHERE entry IN (SELECT c0 FROM batch(?))"};
     for (size_t i = 0; i < store->doomed_count; i++)
         db_defer(&store->payloads, &remove, NULL, "i", store->doomed[i]);
+    /* Files go first: on a full disk, the commit needs their room. */
+    bool removed = payload_files_remove(store->folder, store->doomed, store->doomed_count, err);
     store->doomed_count = store->doomed_committed = 0;
     store->doomed_bytes = 0;
-    return db_end(&store->payloads, true, err);
+    return db_end(&store->payloads, true, err) && removed;
 }
 
 bool payloads_tidy(struct store *store, bool all, struct error *err)
@@ -246,13 +269,19 @@ bool payloads_sweep(struct store *store, struct error *err)
     while (db_row(db, query))
         rows_add(&ids, "i", (int64_t)sqlite3_column_int64(query, 0));
     db_unlock(db);
+    int64_t *files = NULL;
+    size_t count = 0;
+    bool listed = payload_files_list(store->folder, &files, &count, err);
+    for (size_t i = 0; i < count; i++)
+        rows_add(&ids, "i", files[i]);
+    free(files);
     query = db_query(&store->keys,
                      "SELECT c0 FROM batch(?) WHERE NOT EXISTS (SELECT 1 FROM files WHERE id = c0)",
                      "r", &ids);
     while (db_row(&store->keys, query))
         store_doom(store, sqlite3_column_int64(query, 0), 0);
     rows_free(&ids);
-    bool listed = db_report(db, err);
+    listed = db_report(db, err) && listed;
     return store_end(store, err) && listed && payloads_tidy(store, true, err);
 }
 

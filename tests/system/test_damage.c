@@ -256,10 +256,12 @@ static void space_comes_back_after_a_backlog(void **state)
     struct stat file;
     stage_large(feed, "f_2", 9000000);
     feed_run(feed, 75);
-    assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size > 9000000);
+    assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size > 1000000);
+    assert_string_not_equal(listing(in_state(feed, "payloads")), "");
     feed_stage(feed, "f_1");
     feed_run(feed, 0);
     assert_true(stat(in_state(feed, "payloads.db"), &file) == 0 && file.st_size < 400000);
+    assert_string_equal(listing(in_state(feed, "payloads")), "");
 }
 
 static void space_comes_back_when_the_last_deletion_was_a_full_batch(void **state)

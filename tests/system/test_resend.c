@@ -361,6 +361,7 @@ static void a_payload_is_deleted_once_its_time_is_up(void **state)
     const char *payloads = format("%s/FEED.state/payloads.db", feed.folder);
     wait_until(!feed_run(feed, 0).status && !stat(payloads, &facts) &&
                (size_t)facts.st_size < size / 10);
+    assert_string_equal(listing(format("%s/FEED.state/payloads", feed.folder)), "");
     assert_int_equal(json_array_size(archived(feed.job, NULL, NULL)), 0);
 }
 

@@ -355,7 +355,6 @@ static void payload_with_a_part_missing_is_invalid(void **state)
 {
     (void)state;
     static const char *const damage[] = {
-        "DELETE FROM chunks WHERE start = 1048576",
         "UPDATE chunks SET bytes = substr(bytes, 1, 10) WHERE start = 0",
         "DELETE FROM chunks",
     };
@@ -416,7 +415,7 @@ static void discarded_payloads_go_once_they_are_many_or_large(void **state)
         assert_ok(payloads_tidy(store, false, &err), &err);
         assert_failure(read_back(store, id, "", 1, &err), &err, ERROR_INVALID, "is missing");
     }
-    assert_true(payloads_size(folder) > 2 * MIB);
+    assert_true(payloads_size(folder) > MIB);
     payloads_discard(store, 1000, 1);
     assert_ok(payloads_tidy(store, true, &err), &err);
     assert_true(payloads_size(folder) < MIB);
@@ -435,8 +434,8 @@ static void nothing_is_written_or_swept_while_the_keys_cannot_be_read(void **sta
     int64_t other = 0;
     tamper(folder, "keys.db", "DROP TABLE journal");
     assert_failure(payload_writer_reserve(writer, 1, &other, &err), &err, ERROR_STORE, "journal");
-    assert_failure(payload_writer_add(writer, 9, 0, noise(9 * MIB), 9 * MIB, &err), &err,
-                   ERROR_STORE, "journal");
+    assert_ok(payload_writer_add(writer, 9, 0, "more", 4, &err), &err);
+    assert_failure(payload_writer_flush(writer, &err), &err, ERROR_STORE, "journal");
     assert_failure(payloads_stamp(store, &err), &err, ERROR_STORE, "journal");
     assert_failure(payloads_sweep(store, &err), &err, ERROR_STORE, "journal");
     store_view(store);

@@ -12,6 +12,16 @@ bool file_read(const char *path, size_t limit, struct buffer *into, struct error
 /* A small file that a person saved: without its byte-order mark, and refused if it holds a NUL. */
 char *file_read_text(const char *path, struct error *err);
 
+/* A file that is going to be synced. Start with its descriptor. */
+struct file_output {
+    int descriptor;
+    size_t unstarted;
+};
+
+/* A sink's call for such an `output`. It starts the disk on the bytes as they come, which leaves
+ * the sync little to wait for. */
+bool file_write_through(void *output, const void *bytes, size_t size, struct error *err);
+
 /* FOLDER/NAME, or NAME if that is absolute. */
 char *file_join(const char *folder, const char *name);
 

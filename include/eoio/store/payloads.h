@@ -37,6 +37,8 @@ struct payload_reader {
     uint64_t hashed;
     struct buffer ahead;
     size_t ahead_used;
+    bool past_chunks; /* The rest is in a file of its own, ... */
+    int file;         /* ... which is open. */
 };
 
 /* The reader must not move afterwards. */
