@@ -9,11 +9,11 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-VERSION := 0.2.0
+VERSION := 0.3.0
 LIBRARIES := libssh2 sqlite3 libxml-2.0 libxslt libexslt libcurl libcrypto libpcre2-8 jansson \
 	libmicrohttpd zlib libarchive libgcrypt
 # Only their headers are needed here. They are loaded when a job uses them.
-ON_DEMAND := librnp
+ON_DEMAND := librnp libpq odbc
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
@@ -32,7 +32,7 @@ HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 COMPILE := -std=c11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DEOIO_VERSION='"$(VERSION)"' \
 	-Iinclude $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) $(ON_DEMAND) 2>/dev/null))
-LINK := -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lbz2 -ldl
+LINK := -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lbz2 -lcsv -ldl
 # For the file $<: the product is held to more than its tests.
 STRICTNESS = $(if $(filter tests/%,$<),-Itests -Wall -Wextra,$(WARNINGS))
 
@@ -86,7 +86,8 @@ $(BUILD)/san/eoio: $(BUILD)/san/src/cli/main.o $(BUILD)/san/libeoio.a
 	@$(CC) $(SANITIZE) -o $@ $^ $(LINK)
 
 $(TESTS): %: %.o $(BUILD)/san/libsupport.a $(BUILD)/san/libeoio.a
-	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka
+	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka \
+		$(shell pkg-config --libs libpq odbc)
 
 # Each of these starts a second make, which sees the libraries that were just installed.
 demo:
