@@ -9,11 +9,13 @@
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     WINDOW_ENTRIES = 1024,
-    LEAST_ENTRIES = 128, /* For new turns, while long ones fill the window. */
-    EXAMINED_AHEAD = 64, /* In a lane that sends one at a time. */
+    LEAST_ENTRIES = 128,              /* For new turns, while long ones fill the window. */
+    EXAMINED_AHEAD = 64,              /* In a lane that sends one at a time. */
+    PROVED_AT_ONCE = 4 * 1024 * 1024, /* Bytes, which the loop itself reads in a transaction. */
     MOST_TURNS = 2048,
     LANES_AT_ONCE = 512,
     /* A new window holds the running ones up for a few round trips. */
@@ -82,13 +84,26 @@ static void rest(struct delivery *delivery, const char *lane, int64_t wake)
     scheduler_rest(&delivery->scheduler, lane, wake);
 }
 
-/* An owed trigger has a turn to itself. */
-static size_t fitting(const struct outlook *outlook)
+static bool is_examined_aside(const struct settings *job)
 {
+    return content_reads_payloads(&job->content) || job->packing.pack.count;
+}
+
+static size_t longest_turn(const struct delivery *delivery)
+{
+    const struct target *target = delivery->target;
+    return target->staged ? WINDOW_ENTRIES : MAX(target->run, 1);
+}
+
+/* An owed trigger has a turn to itself. */
+static size_t fitting(const struct delivery *delivery, const struct outlook *outlook)
+{
+    bool proves = !delivery->target->staged && !is_examined_aside(delivery->ledger->job);
+    uint64_t most = proves ? PROVED_AT_ONCE : WINDOW_BYTES;
     const struct entry *entries = outlook->front.items;
     size_t count = 1;
     for (uint64_t bytes = entries->size; count < outlook->sendable; count++)
-        if ((bytes += entries[count].size) > WINDOW_BYTES || trigger_is_owed(entries) ||
+        if ((bytes += entries[count].size) > most || trigger_is_owed(entries) ||
             trigger_is_owed(&entries[count]))
             break;
     return count;
@@ -103,7 +118,7 @@ static void begin_turn(struct delivery *delivery, const char *lane, struct outlo
         entries_free(front);
         *front = queue_prepared(ledger->store, lane, INT32_MAX);
     }
-    size_t count = resolving ? front->count : fitting(outlook);
+    size_t count = resolving ? front->count : fitting(delivery, outlook);
     if (!count) {
         rest(delivery, lane, WAKE_NOW);
         return;
@@ -112,7 +127,7 @@ static void begin_turn(struct delivery *delivery, const char *lane, struct outlo
     for (size_t i = 0; !resolving && i < count; i++)
         works_begin(&delivery->works, &front->items[i], ledger->now);
     struct turn *turn =
-        turn_new(ledger, lane, front, resolving || delivery->target->staged ? count : 1);
+        turn_new(ledger, lane, front, resolving ? count : MIN(count, longest_turn(delivery)));
     for (size_t i = 0; !resolving && i < turn->count; i++)
         turn->sends[i].work = works_find(&delivery->works, turn->sends[i].entry.id);
     for (size_t i = 0; resolving && i < turn->count; i++)
@@ -133,12 +148,8 @@ static size_t share_of(const struct delivery *delivery, size_t lanes)
     size_t share = room / (lanes + delivery->scheduler.ready.count);
     if (delivery->outage.tries || !share)
         return 1;
-    if (delivery->target->staged)
-        return share;
-    const struct settings *job = delivery->ledger->job;
-    if (!content_reads_payloads(&job->content) && !job->packing.pack.count)
-        return 1;
-    return share < EXAMINED_AHEAD ? share : EXAMINED_AHEAD;
+    size_t ahead = is_examined_aside(delivery->ledger->job) ? EXAMINED_AHEAD : 1;
+    return MIN(share, MAX(longest_turn(delivery), ahead));
 }
 
 /* After a failure the head goes alone, so that no window is uploaded for each retry. */
@@ -147,7 +158,7 @@ static bool wants_more(const struct delivery *delivery, const struct outlook *ou
     const struct entry *head = outlook->front.items;
     return outlook->step.action == LANE_SEND && !head->troubled && !trigger_is_owed(head) &&
            !archiving_follows_parked(delivery->ledger, head) &&
-           (delivery->target->staged || !works_find(&delivery->works, head->id));
+           (longest_turn(delivery) > 1 || !works_find(&delivery->works, head->id));
 }
 
 static bool is_left_to_next_run(const struct delivery *delivery, const struct outlook *outlook)

@@ -14,6 +14,7 @@
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     /* A staged target can tell after a crash what was delivered, so its commits may be rare. */
@@ -34,10 +35,15 @@ static int64_t now_of(const struct delivery *delivery)
     return delivery->ledger->world->now(delivery->ledger->world);
 }
 
+int64_t delivery_clock_lead(const struct delivery *delivery)
+{
+    return now_of(delivery) - ticks(delivery);
+}
+
 /* A clock that is set back must not stretch a wait. */
 static void watch_clock(struct delivery *delivery)
 {
-    int64_t lead = now_of(delivery) - ticks(delivery);
+    int64_t lead = delivery_clock_lead(delivery);
     if (delivery->clock_lead - lead > CLOCK_JITTER)
         scheduler_wake_all(&delivery->scheduler, TIME_NEVER);
     delivery->clock_lead = lead;
@@ -129,7 +135,7 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
     target->hours = ledger->job->target.hours;
     target->clock = ledger->world;
     target->store = store_id(ledger->store);
-    delivery->clock_lead = now_of(delivery) - ticks(delivery);
+    delivery->clock_lead = delivery_clock_lead(delivery);
     ledger_begin(ledger);
     /* A target that is not staged shows bytes as it reads them, so they are proved first. */
     delivery->works.inspector = inspector_new(ledger, bell, !target->staged, err);
@@ -191,34 +197,39 @@ static void recall(struct delivery *delivery)
     }
 }
 
+static void launch_run(struct delivery *delivery, struct turn *turn, struct parcels *runs)
+{
+    size_t first = runs->count;
+    turn_launch(turn, MAX(delivery->target->run, 1), runs);
+    for (struct send *send = turn->sends + turn->next; send < turn->sends + turn->called; send++)
+        if (!send->entry.original)
+            send->entry.attempts = send->parcel.retries + 1;
+    if (windows_publish_aside(delivery, turn, runs->items + first, runs->count - first))
+        runs->count = first;
+}
+
 static void launch(struct delivery *delivery)
 {
     struct target *target = delivery->target;
     struct parcels questions = {0};
-    struct parcels heads = {0};
+    struct parcels runs = {0};
     for (size_t t = 0; t < delivery->turns.count; t++) {
         struct turn *turn = delivery->turns.items[t];
-        if (turn->ended || turn->launched || !turn_is_committed(turn))
+        if (turn->ended || turn->launched)
             continue;
-        turn->launched = true;
-        struct send *head = &turn->sends[turn->next];
+        if (turn->stage == STAGE_SENDING)
+            launch_run(delivery, turn, &runs);
         if (turn->stage == STAGE_RESOLVING) {
             turn->asked = now_of(delivery);
-            turn->clock_lead = turn->asked - ticks(delivery);
-            for (struct send *send = head; send < turn->sends + turn->count; send++)
-                if (!send->entry.original)
-                    parcels_add(&questions, send);
-            continue;
+            turn->clock_lead = delivery_clock_lead(delivery);
+            turn_launch(turn, turn->count, &questions);
         }
-        head->entry.attempts = head->parcel.retries + 1;
-        if (!windows_publish_aside(delivery, turn))
-            parcels_add(&heads, head);
     }
-    if (heads.count)
-        target->calls->publish(target, heads.items, heads.count);
+    if (runs.count)
+        target->calls->publish(target, runs.items, runs.count);
     if (questions.count)
         target->calls->resolve(target, questions.items, questions.count);
-    free(heads.items);
+    free(runs.items);
     free(questions.items);
 }
 
@@ -237,8 +248,7 @@ static struct turn_counts advance_turns(struct delivery *delivery)
         struct turn *turn = delivery->turns.items[i];
         bool busy = turn_is_busy(turn);
         if (turn->launched && !turn->ended && !busy) {
-            turn->ended =
-                turn->stage == STAGE_RESOLVING || send_has_failed(&turn->sends[turn->next]);
+            turn->ended = turn->stage == STAGE_RESOLVING;
             turn->since = now_of(delivery);
             if (!turn->ended)
                 turn_advance(turn);

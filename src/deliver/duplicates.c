@@ -241,6 +241,7 @@ struct key_check {
     struct ledger *ledger;
     struct table known; /* Keys that the store has met. */
     struct table taken; /* By key: the send that has it in a window which is not yet committed. */
+    bool staged; /* Any other target hears of a flag, or cannot tell where a lost run ended. */
     bool twin_in_window;
 };
 
@@ -277,10 +278,11 @@ static const struct send *find_window_twin(const struct key_check *check, const 
 }
 
 /* A twin that goes before it in its own turn has been delivered by the time that it is next. */
-static enum ruling rule_on_window_twin(const struct candidate *candidate, const struct entry *twin)
+static enum ruling rule_on_window_twin(const struct key_check *check,
+                                       const struct candidate *candidate, const struct entry *twin)
 {
     struct send *send = candidate->send;
-    if (!text_equal(twin->lane, send->entry.lane) ||
+    if (!check->staged || !text_equal(twin->lane, send->entry.lane) ||
         !text_equal(twin->business_key, send->entry.business_key))
         return RULING_LATER;
     send->flag_on_arrival = candidate->ledger->job->flag_duplicates;
@@ -315,7 +317,7 @@ static void judge(struct key_check *check, struct turn *turn)
         if (send->entry.resent)
             continue;
         const struct send *twin = find_window_twin(check, send);
-        enum ruling ruling = twin ? rule_on_window_twin(&candidate, &twin->entry)
+        enum ruling ruling = twin ? rule_on_window_twin(check, &candidate, &twin->entry)
                              : is_plainly_new(check, &candidate) ? RULING_SEND
                                                                  : rule(&candidate);
         send_label(send);
@@ -347,9 +349,9 @@ static void find_known_keys(struct key_check *check, const struct turns *turns)
 }
 
 bool duplicates_judge(const struct key_schemes *schemes, struct ledger *ledger,
-                      const struct turns *new_ones, const struct turns *all)
+                      const struct turns *new_ones, const struct turns *all, bool staged)
 {
-    struct key_check check = {schemes, .ledger = ledger};
+    struct key_check check = {schemes, .ledger = ledger, .staged = staged};
     if (!schemes->present || !new_ones->count)
         return false;
     for (size_t t = 0; t < all->count; t++) {

@@ -292,15 +292,16 @@ static bool clock_has_jumped(struct ledger *ledger, int64_t lead, int64_t grace)
 
 /* A clock that jumps ahead, also between two runs, must not cut short the grace in which a lost
  * request may still arrive. So each jump starts it anew, as does a restart of the machine. */
-static void begin_grace(struct ledger *ledger, struct entry *entry, int64_t grace, const char *why)
+static void begin_grace(struct delivery *delivery, struct entry *entry)
 {
-    int64_t now = ledger->world->now(ledger->world);
-    int64_t lead = now - ledger->world->ticks(ledger->world);
+    struct ledger *ledger = delivery->ledger;
+    int64_t grace = delivery->target->grace;
+    int64_t lead = delivery_clock_lead(delivery);
     if (clock_has_jumped(ledger, lead, grace)) {
         mark_set_number(ledger->store, MARK_CLOCK_LEAD, lead);
-        mark_set_number(ledger->store, MARK_CLOCK_SINCE, now);
+        mark_set_number(ledger->store, MARK_CLOCK_SINCE, ledger->world->now(ledger->world));
     }
-    ask_again(ledger, entry, grace, why);
+    ask_again(ledger, entry, grace, "the probe has not seen it yet");
 }
 
 /* Only ask_again() leaves a prepared entry with a due time and no outage. */
@@ -320,9 +321,10 @@ static void arrive(struct ledger *ledger, struct entry *entry, bool inferred, bo
     queue_save(ledger->store, entry);
 }
 
-static void take_answer(struct ledger *ledger, const struct target *target, const struct turn *turn,
-                        struct send *send)
+static void take_answer(struct delivery *delivery, const struct turn *turn, struct send *send)
 {
+    struct ledger *ledger = delivery->ledger;
+    const struct target *target = delivery->target;
     struct entry *entry = &send->entry;
     enum arrival arrival = send->parcel.arrival;
     const char *why = send->parcel.failure.error.text;
@@ -334,7 +336,7 @@ static void take_answer(struct ledger *ledger, const struct target *target, cons
     } else if (arrival == ARRIVAL_PENDING) {
         ask_again(ledger, entry, ASK_AGAIN, why);
     } else if (arrival == ARRIVAL_NOT_YET && !grace_is_over(ledger, turn, entry, target->grace)) {
-        begin_grace(ledger, entry, target->grace, "the probe has not seen it yet");
+        begin_grace(delivery, entry);
     } else {
         entry->maybe_sent |= arrival == ARRIVAL_HARMLESS;
         triggers_unpair(entry);
@@ -377,7 +379,7 @@ static void take_answers(struct delivery *delivery, struct turn *turn)
     for (size_t i = 0; i < turn->count; i++) {
         struct send *send = &turn->sends[i];
         if (!send->entry.original)
-            take_answer(ledger, delivery->target, turn, send);
+            take_answer(delivery, turn, send);
         else if (i < reach)
             arrive(ledger, &send->entry, false, true);
         else
@@ -413,6 +415,22 @@ static bool is_halfway(const struct turn *turn)
            !trigger_is_owed(&turn->sends[turn->next].entry);
 }
 
+/* Those behind a failure stay prepared if they may have arrived with it. */
+static void end_sending(struct delivery *delivery, struct turn *turn)
+{
+    size_t unsent = turn_unsent(turn);
+    if (turn->launched)
+        outcome_failed(delivery, turn, true);
+    if (turn->launched && turn->sends[turn->next].parcel.copies_spent)
+        works_give_up_copies(&delivery->works, turn->lane);
+    for (size_t i = turn->next + 1; i < unsent; i++) {
+        works_drop(&delivery->works, turn->sends[i].work);
+        turn->sends[i].work = NULL;
+    }
+    for (size_t i = unsent; i < turn->count; i++)
+        put_back(delivery->ledger, &turn->sends[i]);
+}
+
 void outcome_confirm(struct delivery *delivery, struct turn *turn, const struct error *unsynced)
 {
     bool resolved = turn->stage == STAGE_RESOLVING && turn->launched && turn->ended;
@@ -429,9 +447,6 @@ void outcome_confirm(struct delivery *delivery, struct turn *turn, const struct 
         return;
     for (; turn->recorded < turn->next; turn->recorded++)
         record(delivery, &turn->sends[turn->recorded]);
-    if (turn->ended && turn->launched)
-        outcome_failed(delivery, turn, true);
-    /* No request for these ever left. */
-    for (size_t i = turn->next + turn->launched; turn->ended && i < turn->count; i++)
-        put_back(delivery->ledger, &turn->sends[i]);
+    if (turn->ended)
+        end_sending(delivery, turn);
 }

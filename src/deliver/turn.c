@@ -99,13 +99,37 @@ void turn_cut(struct turn *turn, size_t count)
     }
 }
 
+void turn_launch(struct turn *turn, size_t most, struct parcels *parcels)
+{
+    turn->launched = true;
+    for (size_t i = turn->next; i < turn->count && most; i++) {
+        if (turn->sends[i].entry.original)
+            continue;
+        parcels_add(parcels, &turn->sends[i]);
+        turn->called = i + 1;
+        most--;
+    }
+}
+
 void turn_advance(struct turn *turn)
 {
-    do
+    while (turn->next < turn->count &&
+           (turn->sends[turn->next].entry.original ||
+            (turn->next < turn->called && !send_has_failed(&turn->sends[turn->next]))))
         turn->next++;
-    while (turn->next < turn->count && turn->sends[turn->next].entry.original);
-    turn->launched = false;
-    turn->ended = turn->next == turn->count;
+    turn->launched = turn->next < turn->called;
+    turn->ended = turn->launched || turn->next == turn->count;
+}
+
+size_t turn_unsent(const struct turn *turn)
+{
+    if (!turn->launched)
+        return turn->next;
+    size_t unsent = turn->next + 1;
+    if (turn->sends[turn->next].parcel.failure.unknown)
+        while (unsent < turn->called && turn->sends[unsent].parcel.arrival != ARRIVAL_NEVER)
+            unsent++;
+    return unsent;
 }
 
 bool turn_is_committed(const struct turn *turn)
@@ -117,8 +141,7 @@ bool turn_is_busy(const struct turn *turn)
 {
     if (turn->aside || !turn->launched)
         return turn->aside;
-    size_t end = turn->stage == STAGE_RESOLVING ? turn->count : turn->next + 1;
-    for (size_t i = turn->next; i < end; i++)
+    for (size_t i = turn->next; i < turn->called; i++)
         if (turn->sends[i].parcel.busy)
             return true;
     return false;
@@ -249,6 +272,7 @@ void parcels_add(struct parcels *parcels, struct send *send)
     error_clear(&parcel->failure.error);
     parcel->failure = (struct failure){0};
     parcel->arrival = ARRIVAL_UNASKED;
+    parcel->copies_spent = false;
     buffer_free(&parcel->reply);
     parcels->items = memory_grow(parcels->items, parcels->count, sizeof(struct parcel *));
     parcels->items[parcels->count++] = parcel;

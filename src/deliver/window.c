@@ -91,12 +91,13 @@ static bool is_ripe(const struct delivery *delivery, const struct turn *turn)
     return turn->stage == STAGE_EXAMINING && !turn->ended && count_ready(delivery, turn);
 }
 
-/* A staged target's window costs round trips, so it waits a little for what is being examined. */
+/* A staged window or a run costs round trips, so it waits a little for what is being examined. */
 bool windows_are_due(const struct delivery *delivery)
 {
     bool any = false;
     bool whole = true;
-    bool late = !delivery->target->staged || inspector_is_full(delivery->works.inspector);
+    bool costly = delivery->target->staged || delivery->target->run > 1;
+    bool late = !costly || inspector_is_full(delivery->works.inspector);
     for (size_t i = 0; i < delivery->turns.count; i++) {
         const struct turn *turn = delivery->turns.items[i];
         bool patient = ticks(delivery) - turn->began < EXAMINING_PATIENCE;
@@ -254,6 +255,15 @@ static void commit(struct delivery *delivery, struct window *window)
     remove_window(delivery, window);
 }
 
+static void commit_formed(struct delivery *delivery)
+{
+    for (struct window *window = delivery->windows, *next = NULL; window; window = next) {
+        next = window->next;
+        if (window->progress == WINDOW_FORMED)
+            commit(delivery, window);
+    }
+}
+
 /* The ripe turns for which there is room: first the light ones, as many as *light. */
 static struct turns choose_turns(struct delivery *delivery, size_t *light)
 {
@@ -306,8 +316,9 @@ void windows_form(struct delivery *delivery)
             turns_add(&files, chosen.items[t]);
     for (size_t t = 0; t < files.count; t++)
         fill(delivery, files.items[t]);
-    delivery->twin_in_window |= duplicates_judge(inspector_schemes(delivery->works.inspector),
-                                                 ledger, &files, &delivery->turns);
+    delivery->twin_in_window |=
+        duplicates_judge(inspector_schemes(delivery->works.inspector), ledger, &files,
+                         &delivery->turns, delivery->target->staged);
     free(files.items);
     struct window *window = NULL;
     struct window *usual = NULL;
@@ -328,8 +339,8 @@ void windows_form(struct delivery *delivery)
     free(chosen.items);
     if (window && delivery->target->staged)
         mark_set_number(ledger->store, MARK_LITTER, 1);
-    if (window && !delivery->target->calls->prepare)
-        commit(delivery, window);
+    if (!delivery->target->calls->prepare)
+        commit_formed(delivery);
 }
 
 static void fail_parcels(struct parcels *parcels, const struct error *error)
@@ -514,15 +525,19 @@ bool windows_commit(struct delivery *delivery)
     return any;
 }
 
-bool windows_publish_aside(struct delivery *delivery, struct turn *turn)
+bool windows_publish_aside(struct delivery *delivery, struct turn *turn, struct parcel **run,
+                           size_t count)
 {
-    struct send *send = &turn->sends[turn->next];
-    if (delivery->target->staged || !is_heavy(delivery, send->entry.sent_size))
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += run[i]->body.size;
+    if (delivery->target->staged || !is_heavy(delivery, bytes))
         return false;
     struct window *window = add_window(delivery);
-    window->bytes = send->entry.sent_size;
+    window->bytes = bytes;
     turns_add(&window->turns, turn);
-    parcels_add(&window->parcels, send);
+    window->parcels = (struct parcels){memory_new(count, sizeof(struct parcel *)), count};
+    memcpy(window->parcels.items, run, count * sizeof(struct parcel *));
     go_aside(delivery, window, WINDOW_PUBLISHING);
     return true;
 }

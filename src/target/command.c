@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 struct send {
@@ -154,6 +155,8 @@ static void finish(const struct command_target *command, struct send send)
         error_copy(&parcel->failure.error, &result.error);
     else
         buffer_add(&parcel->reply, result.output.data, result.output.size);
+    if (result.status == EX_TEMPFAIL)
+        parcel->failure.error.kind = ERROR_UNREACHABLE;
     shell_result_free(&result);
 }
 

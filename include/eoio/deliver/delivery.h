@@ -9,7 +9,7 @@
  * 1. An entry is committed as prepared before the target may show it, and stays so until it is
  *    known whether it arrived.
  * 2. A lane has one turn at a time, and a turn publishes an entry only after the one before it was
- *    confirmed.
+ *    confirmed, or in one run with it; see publish() in target/target.h.
  * 3. What a prepared entry left on the target is removed only after it is committed as something
  *    else, and a window's witness last of all; see leftovers.h.
  * 4. A lane's prepared entries are resolved before it sends anything.
@@ -93,5 +93,8 @@ bool delivery_tidy(struct delivery *delivery, struct error *err);
 void delivery_rest(struct delivery *delivery);
 
 void delivery_close(struct delivery *delivery);
+
+/* How far the time is ahead of the ticks. That changes only when the clock is set. */
+int64_t delivery_clock_lead(const struct delivery *delivery);
 
 #endif

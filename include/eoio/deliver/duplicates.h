@@ -11,6 +11,6 @@
  *
  * Returns whether a lane now waits for a twin that is in a window, and may yet drop out of it. */
 bool duplicates_judge(const struct key_schemes *schemes, struct ledger *ledger,
-                      const struct turns *new_ones, const struct turns *all);
+                      const struct turns *new_ones, const struct turns *all, bool staged);
 
 #endif

@@ -42,7 +42,7 @@ enum stage {
 
 /*   sends: [0, recorded) delivered, and committed as such
  *          [recorded, next) confirmed
- *          [next, count) still to go
+ *          [next, count) still to go; once it is launched, the target has those up to `called`
  *          [count, loaded) cut off before they were committed as prepared */
 struct turn {
     const char *lane; /* The scheduler's. */
@@ -50,6 +50,7 @@ struct turn {
     struct send *sends;
     size_t recorded;
     size_t next;
+    size_t called;
     size_t count;
     size_t loaded;
     int64_t began;      /* Ticks. */
@@ -59,7 +60,7 @@ struct turn {
     int64_t asked;      /* When the target was asked what has arrived, ... */
     int64_t clock_lead; /* ... and how far the clock was ahead of the ticks then. */
     bool fresh;         /* It began in the open transaction. */
-    bool launched;      /* The target has the call for sends[next], or for all if resolving. */
+    bool launched;      /* The target has a call for it, or has failed sends[next]. */
     bool aside;         /* Another thread has its parcels. */
     bool ended;         /* Nothing more will be sent. */
     int64_t rest;       /* The wake of its lane afterwards. */
@@ -84,8 +85,12 @@ void turns_add(struct turns *turns, struct turn *turn);
 
 /* Keeps only the first `count` entries, and links the parcels of those that are to be sent. */
 void turn_cut(struct turn *turn, size_t count);
-/* sends[next] is confirmed. */
+/* For a call to the target: adds the parcels of the next `most` entries that are to be sent. */
+void turn_launch(struct turn *turn, size_t most, struct parcels *parcels);
+/* The target has answered publish(): moves past what is confirmed. A failure ends the turn. */
 void turn_advance(struct turn *turn);
+/* Of a turn that has ended: from which entry on none can have arrived. */
+size_t turn_unsent(const struct turn *turn);
 /* Whether the store has its entries as prepared. */
 bool turn_is_committed(const struct turn *turn);
 bool turn_is_busy(const struct turn *turn);

@@ -31,8 +31,9 @@ bool windows_commit(struct delivery *delivery);
  */
 bool windows_rehearse(struct delivery *delivery, struct error *err);
 
-/* Publishes the turn's next parcel on a side, if that would take long. Returns whether it does. */
-bool windows_publish_aside(struct delivery *delivery, struct turn *turn);
+/* Publishes the turn's run on a side, if that would take long. Returns whether it does. */
+bool windows_publish_aside(struct delivery *delivery, struct turn *turn, struct parcel **run,
+                           size_t count);
 /* Waits for the sides. */
 void windows_free(struct delivery *delivery);
 

@@ -17,6 +17,7 @@ enum target_kind {
     TARGET_FOLDER,
     TARGET_HTTP,
     TARGET_COMMAND,
+    TARGET_DATABASE,
 };
 
 /* Whether a folder's rename is all or nothing. */
@@ -26,6 +27,7 @@ enum atomic {
     ATOMIC_NO,
 };
 
+struct database_settings;
 struct schedule;
 
 struct target_settings {
@@ -34,22 +36,24 @@ struct target_settings {
     char *label; /* Names the target in messages and records; holds no secret. */
     bool idempotent;
     struct schedule *hours; /* NULL: always. */
-    size_t parallel;        /* HTTP and commands: how many lanes send at once. */
+    size_t parallel;        /* Unless it is a folder: how many lanes send at once. */
 
     struct fs_settings folder;
     char *temp_dir;  /* A path like folder.path. NULL: the folder itself. */
     char *marker;    /* Of the trigger file: a suffix, a name with {stem}, or NULL. */
     bool direct;     /* publish = direct */
+    bool chain;      /* publish = chain */
     bool subfolders; /* Delivered names hold folders. */
     enum atomic atomic;
     uint64_t heavy;  /* See struct target; 0 for the usual. */
     bool write_only; /* The folder takes files, and tells nothing of what it holds. */
 
     struct http_settings http;
+    struct database_settings *database;
 
     char *command;
     char *directory; /* Where the command runs: the job file's folder. */
-    int64_t timeout; /* The longest that a command may neither read nor write. */
+    int64_t timeout; /* The longest that a command or a database may give no sign of life. */
     struct secrets secrets;
 };
 
@@ -91,6 +95,7 @@ struct parcel {
     struct failure failure;
     enum arrival arrival;
     bool inferred;       /* The file of an owed trigger is known to have arrived by the witness. */
+    bool copies_spent;   /* With a failure: its lane's copies must be taken back, not published. */
     struct buffer reply; /* The receiver's answer to a confirmed send, if it gives one. */
 
     uint64_t mark; /* The target's own; starts as 0. */
@@ -107,9 +112,14 @@ struct target_calls {
     bool (*open)(struct target *target, const char *window, struct error *err);
     /* Gets parcels ready without showing anything to the receiver. A failure has sent nothing. */
     void (*prepare)(struct target *target, struct parcel **parcels, size_t count);
-    /* Sends parcels, each of a different lane. No failure and not busy: it is confirmed. A
+    /* Sends one run for each of some lanes: one parcel, or up to `run` that come together and in
+     * order, each `behind` the one before it. No failure and not busy: a parcel is confirmed. A
      * failure comes with ARRIVAL_DOUBT if asking later would tell no more. ERROR_STOPPED with a
-     * known outcome is no attempt. */
+     * known outcome is no attempt.
+     *
+     * What arrives of a run must be a prefix, whatever fails. Only its first failure counts, and
+     * the parcels behind that one have made no attempt. But if that failure is `unknown`, they may
+     * have arrived too, and go to resolve() with it, up to the first that has ARRIVAL_NEVER. */
     void (*publish)(struct target *target, struct parcel **parcels, size_t count);
     /* Sets `arrival`, at once or through await(). A lane's parcels come together and in order. */
     void (*resolve)(struct target *target, struct parcel **parcels, size_t count);
@@ -149,6 +159,12 @@ struct target {
     /* prepare() copies the body, and resolve() can tell what became of each copy. Many parcels of
      * a lane may then be prepared at once, and their deliveries committed together. */
     bool staged;
+    /* How many parcels of a lane one publish() takes, if more than one. They are committed as
+     * prepared together, so resolve() has to tell what became of each. */
+    size_t run;
+    /* resolve() never gives more than ARRIVAL_HARMLESS. Many parcels of a lane may then be prepared
+     * at once, and their deliveries committed together, though each is published alone. */
+    bool idempotent;
     size_t lanes;   /* How many may be on their way at once. */
     uint64_t heavy; /* With split(): more bytes than these would keep other lanes waiting. */
     int64_t grace;  /* See ARRIVAL_NOT_YET. */
