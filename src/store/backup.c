@@ -3,6 +3,7 @@
 #include "eoio/base/text.h"
 #include "eoio/store/handle.h"
 #include "eoio/store/home.h"
+#include "eoio/store/payload_files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -46,8 +47,9 @@ bool backup_write(struct store *store, const char *folder, struct error *err)
     db_lock(&store->payloads, LOCK_SH);
     store_view(store);
     db_number(&store->keys, "SELECT 1 FROM identity", "");
-    bool ok =
-        db_report(&store->payloads, err) && copy(&store->payloads, folder, "payloads.db", err);
+    bool ok = db_report(&store->payloads, err) &&
+              copy(&store->payloads, folder, "payloads.db", err) &&
+              payload_files_copy(store->folder, folder, err);
     db_unlock(&store->payloads);
     ok = ok && copy(&store->keys, folder, "keys.db", err);
     return store_end(store, err) && ok && home_sync(folder, err);
