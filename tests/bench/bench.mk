@@ -1,9 +1,10 @@
 # make bench [ROWS="near-small far-large"] [RUNS=3] [PEERS="lftp rclone sftp"]
+# make bench ROWS=sftp RCLONE=/path/to/a/current/rclone
 # make bench ROWS=features [SHRINK=100]
 # make soak [FILES=100000]
 
 RUNS ?= 3
-PEERS ?= lftp rclone sftp
+PEERS ?= lftp rclone $(if $(RCLONE),rclone-new,sftp)
 SHRINK ?= 1
 FILES ?= 100000
 

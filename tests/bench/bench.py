@@ -15,6 +15,7 @@ from timing import KIB, MIB, Bench
 from tools import TOOLS, sftp_batch
 
 ROUND_TRIP = 0.020
+DISTANT_ROUND_TRIP = 0.080
 
 
 def far_small(bench: Bench) -> str:
@@ -46,6 +47,12 @@ def far_lanes(bench: Bench) -> str:
     return f"3,200 x 4 KiB in 32 lanes at 20 ms: {rate:.0f} files/s, {rate / single:.1f}x one lane"
 
 
+def far_chain(bench: Bench) -> str:
+    """Beside lftp alone: the other peers would take a quarter of an hour."""
+    result = bench.race(bench.far, Load(2000, 4 * KIB), "eoio-chain", only="lftp")
+    return f"2,000 x 4 KiB at 20 ms, publish = chain: {result}"
+
+
 def near_small(bench: Bench) -> str:
     return "2,000 x 4 KiB, loopback: " + bench.race(bench.lab.loopback, Load(2000, 4 * KIB))
 
@@ -55,7 +62,12 @@ def near_large(bench: Bench) -> str:
 
 
 def far_large(bench: Bench) -> str:
-    return "128 MiB at 20 ms: " + bench.race(bench.far, Load(1, 128 * MIB))
+    return "4 x 128 MiB at 20 ms: " + bench.race(bench.far, Load(4, 128 * MIB))
+
+
+def distant_large(bench: Bench) -> str:
+    link = bench.lab.slow_link(DISTANT_ROUND_TRIP)
+    return "128 MiB at 80 ms: " + bench.race(link, Load(1, 128 * MIB))
 
 
 def giant(bench: Bench) -> str:
@@ -108,7 +120,7 @@ def many(bench: Bench, remote: bool, interval: str, capped: bool = False) -> str
 
 
 def neighbour(bench: Bench) -> str:
-    return beside_large(bench.lab, bench.lab.slow_link(0.080))
+    return beside_large(bench.lab, bench.lab.slow_link(DISTANT_ROUND_TRIP))
 
 
 def duplicates(bench: Bench) -> str:
@@ -124,14 +136,21 @@ def duplicates(bench: Bench) -> str:
     )
 
 
-ROWS: dict[str, Callable[[Bench], str]] = {
+Rows = dict[str, Callable[[Bench], str]]
+
+SFTP_ROWS: Rows = {
     "far-small": far_small,
     "far-long": far_long,
     "far-lanes": far_lanes,
+    "far-chain": far_chain,
     "near-small": near_small,
     "near-large": near_large,
     "far-large": far_large,
+    "distant-large": distant_large,
     "giant": giant,
+}
+
+SCALE_ROWS: Rows = {
     "backlog": lambda bench: growth(bench, 1),
     "backlog-lanes": lambda bench: growth(bench, 10_000),
     "idle": idle,
@@ -142,26 +161,31 @@ ROWS: dict[str, Callable[[Bench], str]] = {
     "many-capped": lambda bench: many(bench, True, "10s", capped=True),
     "many-local-1s": lambda bench: many(bench, False, "1s"),
     "many-sftp-1s": lambda bench: many(bench, True, "1s"),
-    **features.ROWS,
 }
+
+GROUPS: dict[str, Rows] = {
+    "sftp": SFTP_ROWS,
+    "scale": SCALE_ROWS,
+    "features": features.ROWS,
+}
+ROWS: Rows = {name: row for group in GROUPS.values() for name, row in group.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("rows", nargs="*", help=f"features, or of: {' '.join(ROWS)}")
+    parser.add_argument("rows", nargs="*", help=f"of: {' '.join([*GROUPS, *ROWS])}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peers", default="lftp rclone sftp")
     parser.add_argument("--shrink", type=int, default=1, help="divides the feature rows' sizes")
     options = parser.parse_args()
-    groups = {"features": features.ROWS}
-    rows = [row for word in options.rows for row in groups.get(word, [word])]
+    rows = [row for word in options.rows for row in GROUPS.get(word, [word])]
     if set(rows) - set(ROWS):
         parser.error(f"the rows are: {' '.join(ROWS)}")
     with Lab(options.build) as lab:
         far = lab.slow_link(ROUND_TRIP)
         bench = Bench(lab, options.runs, options.peers.split(), far, options.shrink)
-        print(f"Medians of {options.runs}; order and hashes are checked each time.")
+        print(f"Medians of {options.runs}; order and hashes are checked each time.", flush=True)
         for row in rows or ROWS:
             bench.peak = 0
             result = ROWS[row](bench)

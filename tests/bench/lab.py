@@ -56,6 +56,7 @@ class Lab:
         self.spool, self.state = self.root / "spool", self.root / "state"
         self.key, self.known_hosts = self.root / "key", self.root / "known_hosts"
         self.user = getpass.getuser()
+        self.links: dict[float, Link] = {}
         self.children: list[subprocess.Popen] = []
 
     def __enter__(self) -> "Lab":
@@ -101,7 +102,9 @@ class Lab:
 
     def slow_link(self, round_trip: float) -> Link:
         ports = (self.loopback.staging_port, self.loopback.target_port)
-        return Link(*(self.start_proxy(port, round_trip) for port in ports))
+        if round_trip not in self.links:
+            self.links[round_trip] = Link(*(self.start_proxy(port, round_trip) for port in ports))
+        return self.links[round_trip]
 
     def clear(self) -> None:
         for folder in (self.staging, self.target, self.spool, self.state):
@@ -167,7 +170,8 @@ class Arrivals(threading.Thread):
             size = struct.unpack_from("iIII", self.events, at)[3]
             at += 16 + size
             names.append(self.events[at - size : at].rstrip(b"\0").decode())
-        return [name for name in names if not name.startswith(".")]
+        # The second is how a current rclone names a file that it is writing.
+        return [name for name in names if not name.startswith(".") and ".partial" not in name]
 
 
 def check_delivery(lab: Lab, load: Load, hashes: dict[str, bytes], arrived: list[str]) -> None:

@@ -1,7 +1,9 @@
 """Runs a tool on staged files, and keeps its times and peak memory."""
 
+import os
 import statistics
 import subprocess
+import sys
 import time
 from dataclasses import dataclass, field
 
@@ -9,6 +11,13 @@ from lab import Arrivals, Lab, Link, Load, check_delivery
 from tools import TOOLS, Commands
 
 KIB, MIB = 1024, 1024 * 1024
+
+
+def busy_seconds() -> float:
+    """The processor time of the whole machine, so that of servers and proxies too."""
+    with open("/proc/stat") as lines:
+        user, nice, system, _, _, hard, soft = map(int, next(lines).split()[1:8])
+    return (user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -30,7 +39,7 @@ class Bench:
             if done.returncode:
                 raise RuntimeError(f"{tool} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         seconds = time.perf_counter() - start
-        if tool == "eoio":
+        if tool in ("eoio", "eoio-chain"):
             self.peak = max(self.peak, int(memory.read_text()))
         return seconds
 
@@ -39,8 +48,11 @@ class Bench:
         hashes = self.lab.stage(load)
         commands = TOOLS[tool](self.lab, link, load)
         arrivals = Arrivals(self.lab.target)
+        before = busy_seconds()
         seconds = self.execute(tool, commands)
+        busy = busy_seconds() - before
         check_delivery(self.lab, load, hashes, arrivals.finish())
+        print(f"  {tool}: {seconds:.2f} s, with {busy:.2f} s of CPU in all", file=sys.stderr)
         return seconds
 
     def medians(self, tools: list[str], link: Link, load: Load) -> dict[str, float]:
@@ -54,12 +66,13 @@ class Bench:
             self.known[key] = self.medians(["eoio"], link, load)["eoio"]
         return self.known[key]
 
-    def race(self, link: Link, load: Load) -> str:
-        seconds = self.medians(["eoio", *self.peers], link, load)
+    def race(self, link: Link, load: Load, own: str = "eoio", only: str = "") -> str:
+        peers = [peer for peer in self.peers if peer.startswith(only)]
+        seconds = self.medians([own, *peers], link, load)
         large = load.size >= MIB
         amount = load.files * load.size / MIB if large else load.files
-        cells = [f"eoio {amount / seconds['eoio']:.1f} {'MiB' if large else 'files'}/s"]
-        for peer in self.peers:
-            ratio = seconds[peer] / seconds["eoio"]
+        cells = [f"eoio {amount / seconds[own]:.1f} {'MiB' if large else 'files'}/s"]
+        for peer in peers:
+            ratio = seconds[peer] / seconds[own]
             cells.append(f"{peer} {amount / seconds[peer]:.1f} (eoio {ratio:.2f}x)")
         return ", ".join(cells)

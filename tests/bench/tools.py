@@ -26,11 +26,22 @@ def eoio(lab: Lab, link: Link, load: Load) -> Commands:
     return [[str(lab.eoio), "run", str(lab.job(link))]]
 
 
-def eoio_openssh(lab: Lab, link: Link, load: Load) -> Commands:
-    """Not a default: eoio with `ssh = openssh`."""
+def eoio_with(lab: Lab, link: Link, after: str, line: str) -> Commands:
     job = lab.job(link)
-    job.write_text(job.read_text().replace("key = key\n", "key = key\nssh = openssh\n"))
+    job.write_text(job.read_text().replace(f"{after}\n", f"{after}\n{line}\n"))
     return [[str(lab.eoio), "run", str(job)]]
+
+
+def eoio_openssh(lab: Lab, link: Link, load: Load) -> Commands:
+    return eoio_with(lab, link, "key = key", "ssh = openssh")
+
+
+def eoio_libssh2(lab: Lab, link: Link, load: Load) -> Commands:
+    return eoio_with(lab, link, "key = key", "ssh = libssh2")
+
+
+def eoio_chain(lab: Lab, link: Link, load: Load) -> Commands:
+    return eoio_with(lab, link, "[target]", "publish = chain")
 
 
 def eoio_other(lab: Lab, link: Link, load: Load) -> Commands:
@@ -52,7 +63,7 @@ def lftp(lab: Lab, link: Link, load: Load) -> Commands:
     return [["lftp", "--norc", "-f", script(lab, "lftp", lines)]]
 
 
-def rclone(lab: Lab, link: Link, load: Load) -> Commands:
+def rclone(lab: Lab, link: Link, load: Load, program: str = "rclone") -> Commands:
     def remote(port: int, folder: object) -> str:
         login = f"user={lab.user},key_file='{lab.key}',shell_type=none,disable_hashcheck=true"
         speed = "set_modtime=false,chunk_size=255k,concurrency=128"
@@ -60,7 +71,12 @@ def rclone(lab: Lab, link: Link, load: Load) -> Commands:
 
     order = ["--transfers", "1", "--check-first", "--order-by", "name"]
     ends = [remote(link.staging_port, lab.staging), remote(link.target_port, lab.target)]
-    return [["rclone", "--config", str(lab.root / "rclone.conf"), "-q", "move", *order, *ends]]
+    return [[program, "--config", str(lab.root / "rclone.conf"), "-q", "move", *order, *ends]]
+
+
+def rclone_new(lab: Lab, link: Link, load: Load) -> Commands:
+    """A later rclone than the system's, which $RCLONE names."""
+    return rclone(lab, link, load, os.environ["RCLONE"])
 
 
 def sftp_batch(lab: Lab, name: str, port: int, lines: list[str]) -> list[str]:
@@ -81,8 +97,11 @@ def sftp(lab: Lab, link: Link, load: Load) -> Commands:
 TOOLS: dict[str, Callable[[Lab, Link, Load], Commands]] = {
     "eoio": eoio,
     "eoio-openssh": eoio_openssh,
+    "eoio-libssh2": eoio_libssh2,
+    "eoio-chain": eoio_chain,
     "eoio-other": eoio_other,
     "lftp": lftp,
     "rclone": rclone,
+    "rclone-new": rclone_new,
     "sftp": sftp,
 }

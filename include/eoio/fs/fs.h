@@ -60,6 +60,8 @@ struct fs_download {
     /* Unless NULL, is told with the sink's context that all has come. The file is still open then,
      * so a mailbox does not yet count it as fetched. */
     void (*whole)(void *context);
+    /* Nobody puts another file under this name, so it may be opened several times at once. */
+    bool claimed;
 };
 
 /* Creates exclusively, writes, syncs where that exists, and closes. */
@@ -71,6 +73,8 @@ struct fs_upload {
     bool follows;
     bool touched; /* Set when the file was or may have been created, whatever followed. */
     struct error error;
+    /* No receiver looks at this name, so the file may have holes until the upload has succeeded. */
+    bool hidden;
 };
 
 enum fs_feature {
@@ -113,6 +117,9 @@ struct fs_calls {
     /* One more of the same place, for another thread. It is not connected yet. */
     struct fs *(*another)(struct fs *fs);
     void (*free)(struct fs *fs);
+    /* May be NULL. Gets a connected fs ready for hidden uploads of this many bytes, while there is
+     * nothing else to do. Without it, upload() does the same first. */
+    void (*expect)(struct fs *fs, uint64_t bytes);
 };
 
 /* The first member of each implementation. */
