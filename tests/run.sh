@@ -1,19 +1,30 @@
 #!/bin/sh
 # Runs cmocka programs side by side, each with a log of its own. Usage: run.sh PROGRAM...
 # A skipped test counts as failed. So does a program under which any process, however it ended,
-# made a ThreadSanitizer report.
+# made a ThreadSanitizer report. A program in main-stories.txt runs again, as PROGRAM.postgres.
 set -eu
 
 # Tests that call make must get a fresh one.
 unset MAKEFLAGS MAKELEVEL MFLAGS
 here=$(realpath "$(dirname "$0")")
 
+# Prints the program's lines of the list without its name, and fails if it has none.
+main_stories() {
+    awk -v program="${1##*/}" '$1 == program { found = 1; for (i = 2; i <= NF; i++) print $i }
+        END { exit !found }' "$here/main-stories.txt"
+}
+
 run_one() {
+    program=${1%.postgres}
+    if [ "$program" != "$1" ]; then
+        STORIES=$(main_stories "$program" | paste -sd ' ' -)
+        export STORE=postgres STORIES
+    fi
     start=$(date +%s)
     status=0
     rm -f "$1".race.*
     TSAN_OPTIONS="atexit_sleep_ms=0 ${TSAN_OPTIONS-} log_path=\"$(realpath "$1").race\"" \
-        timeout --foreground --kill-after 10 1800 "$1" >"$1.log" 2>&1 </dev/null || status=$?
+        timeout --foreground --kill-after 10 1800 "$program" >"$1.log" 2>&1 </dev/null || status=$?
     races=0
     for report in "$1".race.*; do
         [ -e "$report" ] || continue
@@ -36,6 +47,11 @@ if [ "${1-}" = --one ]; then
 fi
 [ $# -gt 0 ] || { echo "No test program matches." >&2 && exit 2; }
 
+for program; do
+    if [ -z "${STORE-}${STORIES-}" ] && main_stories "$program" >/dev/null; then
+        set -- "$@" "$program.postgres"
+    fi
+done
 for program; do
     rm -f "$program.result"
 done

@@ -5,6 +5,7 @@
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "support/engines.h"
 
 #include <arpa/inet.h>
 #include <dirent.h>
@@ -140,6 +141,8 @@ const char *put_bytes(const char *folder, const char *name, const void *bytes, s
 
 const char *put_file(const char *folder, const char *name, const char *text)
 {
+    if (text_ends(name, ".ini"))
+        text = engine_job_text(folder, text);
     return put_bytes(folder, name, text, strlen(text));
 }
 
@@ -310,4 +313,26 @@ void wait_a_moment(const char *file, int line, int waited, const char *condition
     if (waited > 6000)
         fail_at(file, line, format("gave up waiting for %s", condition));
     usleep(10000);
+}
+
+int run_stories(const struct CMUnitTest *tests, size_t count, CMFixtureFunction set_up,
+                CMFixtureFunction tear_down)
+{
+    const char *wanted = getenv("STORIES");
+    if (!wanted || !*wanted)
+        return _cmocka_run_group_tests("tests", tests, count, set_up, tear_down);
+    char *rest = keep(text_copy(wanted));
+    struct CMUnitTest *chosen = keep(memory_new(strlen(wanted), sizeof *chosen));
+    size_t found = 0;
+    for (const char *name = strsep(&rest, " "); name; name = strsep(&rest, " ")) {
+        size_t at = 0;
+        while (at < count && !text_equal(tests[at].name, name))
+            at++;
+        if (at == count) {
+            fprintf(stderr, "ERROR: there is no story %s\n", name);
+            return 1;
+        }
+        chosen[found++] = tests[at];
+    }
+    return _cmocka_run_group_tests("tests", chosen, found, set_up, tear_down);
 }

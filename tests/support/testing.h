@@ -96,4 +96,11 @@ const char *column(const json_t *array, const char *key);
     wait_a_moment(__FILE__, __LINE__, waited, #condition)
 void wait_a_moment(const char *file, int line, int waited, const char *condition);
 
+/* Where the environment has STORIES, a program runs only the tests that it names. */
+#undef cmocka_run_group_tests
+#define cmocka_run_group_tests(tests, ...)                                                         \
+    run_stories(tests, sizeof(tests) / sizeof *(tests), __VA_ARGS__)
+int run_stories(const struct CMUnitTest *tests, size_t count, CMFixtureFunction set_up,
+                CMFixtureFunction tear_down);
+
 #endif
