@@ -1,5 +1,6 @@
 # make            build build/eoio; installs nothing
 # make demo       deliver the sample orders through a private SFTP server
+# make demo-failover  kill one of two processes that share a job in PostgreSQL
 # make test       all tests under ASan and UBSan; ONLY=word picks programs by name
 # make test-races the tests of threads, with eoio under ThreadSanitizer; takes ONLY too
 # make lint       formatting, static analysis, warnings and the direction of includes
@@ -20,7 +21,7 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 # These must not run beside another goal. The makes that they start are parallel all the same.
-ifneq ($(filter clean packages demo test test-races lint,$(MAKECMDGOALS)),)
+ifneq ($(filter clean packages demo demo-failover test test-races lint,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
@@ -52,7 +53,7 @@ RACING := $(if $(ONLY),$(CHOSEN),$(foreach name,$(THREADED),$(call named,system/
 # may forbid turning that off.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-.PHONY: all libraries packages demo test run-tests test-races run-race-tests clean
+.PHONY: all libraries packages demo demo-failover test run-tests test-races run-race-tests clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -94,6 +95,11 @@ demo:
 	@packaging/install-packages.sh build demo
 	@$(MAKE) -s all
 	@tests/demo.sh $(BUILD)/eoio
+
+demo-failover:
+	@packaging/install-packages.sh build failover
+	@$(MAKE) -s all
+	@/usr/bin/python3 -B tests/demo_failover.py $(BUILD)/eoio
 
 test:
 	@packaging/install-packages.sh build demo test

@@ -10,6 +10,13 @@ enum {
     PARSE_LIMIT = 1 << 30,
 };
 
+static const char *const kind_words[] = {
+    [TARGET_FOLDER] = "a target folder",
+    [TARGET_HTTP] = "an HTTP URL",
+    [TARGET_COMMAND] = "a command",
+    [TARGET_DATABASE] = "a database",
+};
+
 void contents_try(struct page page, const char *name, struct content_settings part)
 {
     if (!page_find(page, name))
@@ -154,7 +161,7 @@ static void read_name(struct page target, struct settings *view)
         page_fail(page, "name",
                   "holds a folder, but [%s] is %s; give it a name without / and {path}",
                   page_heading(target)->title,
-                  view->target.kind == TARGET_HTTP ? "an HTTP URL" : "a command");
+                  kind_words[view->target.kind]);
     contents_try(page, "name",
                  (struct content_settings){.name = content->name,
                                            .key = content->key,
@@ -179,12 +186,17 @@ void contents_read_target(struct page page, struct settings *view)
                   "cannot go with the protocol of [%s], whose body is a document; give that target "
                   "pack = none",
                   page_heading(page)->title);
+    if (view->packing.pack.count && page_find(page, "rows"))
+        page_fail(contents_source(page, "pack"), "pack",
+                  "cannot go with the rows of [%s], which are read from plain text; give that "
+                  "target pack = none",
+                  page_heading(page)->title);
     read_name(page, view);
     if (view->main)
         view->content.reference = NULL;
-    if (view->content.reference && view->target.kind == TARGET_FOLDER)
+    if (view->content.reference && (view->target.kind == TARGET_FOLDER || view->target.database))
         page_fail(page_of(page.form, SECTION_ACK), "reference",
-                  "has no meaning for a target folder, which gives no reply");
+                  "has no meaning for %s, which gives no reply", kind_words[view->target.kind]);
 }
 
 static bool has_pgp(const struct packing_steps *steps)

@@ -5,6 +5,7 @@
 #include "eoio/core/schedule.h"
 #include "eoio/job/location.h"
 #include "eoio/job/value.h"
+#include "eoio/job/databases.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -172,7 +173,9 @@ static void read_target_folder(struct page page, struct target_settings *target)
     target->temp_dir = read_temp_dir(page, &target->folder);
     if (!page_says_none(page, "marker"))
         target->marker = endpoints_read_marker(page, "marker", page_text(page, "marker"));
-    target->direct = page_choice(page, "publish", "rename|direct");
+    unsigned publish = page_choice(page, "publish", "rename|direct|chain");
+    target->direct = publish == 1;
+    target->chain = publish == 2;
     if (page_find(page, "atomic"))
         target->atomic = page_choice(page, "atomic", "no|yes") ? ATOMIC_YES : ATOMIC_NO;
     target->write_only = page_choice(page, "write_only", "no|yes");
@@ -180,17 +183,22 @@ static void read_target_folder(struct page page, struct target_settings *target)
         page_fail(page, "temp_dir", "has no meaning with publish = direct");
 }
 
-void endpoints_read_target(struct page page, struct target_settings *target)
+void endpoints_read_target(struct page page, const struct settings *job, struct target_settings *target)
 {
     target->name = text_copy(page_heading(page)->name);
     target->command = text_copy(page_text(page, "command"));
-    const char *url = target->command
+    bool database = page_find(page, "odbc");
+    const char *url = target->command || database
                           ? NULL
-                          : page_required(page, "url", "give a folder, an HTTP URL or command");
+                          : page_required(page, "url", "give a folder, an HTTP URL, command or odbc");
+    target->parallel = (size_t)page_count(page, "parallel", 1, PARALLEL_LIMIT);
     if (target->command) {
         target->kind = TARGET_COMMAND;
         target->label = text_copy("command");
         page_points_at(page, PLACE_COMMAND);
+    } else if (database) {
+        target->kind = TARGET_DATABASE;
+        databases_read_target(page, job, target);
     } else if (url && location_has_scheme(url, "http")) {
         target->kind = TARGET_HTTP;
         read_http(page, target);
@@ -199,7 +207,6 @@ void endpoints_read_target(struct page page, struct target_settings *target)
         read_target_folder(page, target);
     }
     target->idempotent = page_choice(page, "idempotent", "no|yes");
-    target->parallel = (size_t)page_count(page, "parallel", 1, PARALLEL_LIMIT);
     target->directory = text_copy(page.form->folder);
     target->timeout = page_duration(page, "timeout", 1);
 }
@@ -232,12 +239,6 @@ void endpoints_read_alert(struct page page, struct alert_settings *alert)
     alert->waiting = page_duration(page, "waiting", 0);
 }
 
-static void free_secret(struct secret *secret)
-{
-    free(secret->file);
-    free(secret->env);
-}
-
 void endpoints_free_folder(struct fs_settings *folder)
 {
     free(folder->url);
@@ -245,8 +246,8 @@ void endpoints_free_folder(struct fs_settings *folder)
     free(folder->ssh.host);
     free(folder->ssh.user);
     free(folder->ssh.key);
-    free_secret(&folder->ssh.password);
-    free_secret(&folder->ssh.passphrase);
+    page_free_secret(&folder->ssh.password);
+    page_free_secret(&folder->ssh.passphrase);
     free(folder->ssh.known_hosts);
 }
 
@@ -255,11 +256,11 @@ static void free_access(struct http_access *access)
     free(access->url);
     texts_free(&access->headers);
     free(access->user);
-    free_secret(&access->password);
-    free_secret(&access->token);
+    page_free_secret(&access->password);
+    page_free_secret(&access->token);
     free(access->oauth_url);
     free(access->client_id);
-    free_secret(&access->client_secret);
+    page_free_secret(&access->client_secret);
     free(access->scope);
     free(access->audience);
     free(access->resource);
@@ -282,6 +283,7 @@ void endpoints_free_target(struct target_settings *target)
     free(target->http.action);
     free(target->http.csrf_url);
     free(target->http.probe);
+    databases_free_target(target->database);
     free(target->command);
     free(target->directory);
 }
@@ -295,5 +297,5 @@ void endpoints_free_alert(struct alert_settings *alert)
     free(alert->from);
     texts_free(&alert->to);
     free(alert->smtp_user);
-    free_secret(&alert->smtp_password);
+    page_free_secret(&alert->smtp_password);
 }

@@ -175,8 +175,10 @@ static void add_answer(struct reader *reader, const char *name, const char *valu
     struct answer answer = {reader->heading, key,
                             text_format("%s%s", key->name, name + strlen(key->name)),
                             text_copy(value), reader->line};
-    /* A field's name is stored with each delivery, and has to stay the same. */
-    for (char *at = answer.name; text_equal(key->name, "field.") && *at; at++)
+    /* A field's name is stored with each delivery, and has to stay the same. A column's is a
+     * parameter, in any letter case. */
+    bool folds = text_equal(key->name, "field.") || text_equal(key->name, "column.");
+    for (char *at = answer.name; folds && *at; at++)
         *at = (char)tolower((unsigned char)*at);
     check_new(form, &answer);
     form->answers = memory_grow(form->answers, form->count, sizeof answer);

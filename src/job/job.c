@@ -8,7 +8,9 @@
 #include "eoio/job/endpoints.h"
 #include "eoio/job/location.h"
 #include "eoio/job/overlap.h"
+#include "eoio/job/state.h"
 #include "eoio/job/value.h"
+#include "eoio/target/database.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -43,12 +45,7 @@ static void read_job(struct page page, struct settings *job)
                   "\"%s\" is not safe as a file name; use up to %d letters, digits, _, - and ., "
                   "with no - or . first",
                   job->name, NAME_LIMIT);
-    job->state = page_path(page, "state");
-    if (!job->state && job->name) {
-        char *name = text_format("%s.state", job->name);
-        job->state = file_join(page.form->folder, name);
-        free(name);
-    }
+    state_read(page, job);
     job->max_entries = page_count(page, "max_entries", 1, entries_limit);
     job->max_bytes = page_size(page, "max_bytes", INT64_MAX);
 }
@@ -231,9 +228,12 @@ static void list_secrets(struct settings *job)
     add_access_secrets(&all, &job->alert.webhook);
     add_secret(&all, &job->alert.smtp_password);
     add_secret(&all, &job->pgp_passphrase);
+    add_secret(&all, &job->state_password);
     for (const struct settings *view = job; view; view = view->next) {
         add_folder_secrets(&all, &view->target.folder);
         add_access_secrets(&all, &view->target.http.access);
+        if (view->target.database)
+            add_secret(&all, &view->target.database->password);
     }
     for (struct settings *view = job; view; view = next_view(view))
         view->secrets = view->target.secrets = view->alert.secrets = all;
@@ -241,7 +241,7 @@ static void list_secrets(struct settings *job)
 
 static void read_target(struct page page, struct settings *view)
 {
-    endpoints_read_target(page, &view->target);
+    endpoints_read_target(page, view, &view->target);
     view->target.hours = calendar_read_hours(page, view);
     contents_read_target(page, view);
 }
@@ -327,7 +327,7 @@ void job_free(struct settings *job)
     free(job->path);
     free(job->file);
     free(job->name);
-    free(job->state);
+    state_free(job);
     endpoints_free_folder(&job->staging.folder);
     free(job->staging.marker);
     complete_trailer_free(job->staging.complete.trailer);

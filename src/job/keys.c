@@ -25,7 +25,7 @@ enum {
     FOLDERS = STAGING | TARGET | ACK | DEAD,
 
     A_FOLDER = PLACE_LOCAL | PLACE_SFTP,
-    A_SERVER = PLACE_SFTP | PLACE_HTTP,
+    A_SERVER = PLACE_SFTP | PLACE_HTTP | PLACE_DATABASE,
     A_CALL = PLACE_HTTP | PLACE_COMMAND,
 };
 
@@ -42,6 +42,8 @@ static const char *const section_names[SECTION_COUNT] = {
 static const struct key keys[] = {
     {"name", .sections = JOB},
     {"state", .sections = JOB},
+    {"password_file", JOB, .excludes = "password_env"},
+    {"password_env", .sections = JOB},
     {"max_entries", .sections = JOB},
     {"max_bytes", .sections = JOB},
     {"holidays", .sections = JOB},
@@ -80,9 +82,9 @@ static const struct key keys[] = {
     {"publish", TARGET, A_FOLDER, .fallback = "rename"},
     {"atomic", TARGET, .places = A_FOLDER},
     {"write_only", TARGET, A_FOLDER, .fallback = "no"},
-    {"command", TARGET, .excludes = "url", .syntax = SYNTAX_COMMAND},
+    {"command", TARGET, .excludes = "url", .syntax = SYNTAX_VERBATIM},
     {"idempotent", TARGET, A_CALL, .fallback = "no"},
-    {"parallel", TARGET, A_CALL, .fallback = "16"},
+    {"parallel", TARGET, A_CALL | PLACE_DATABASE, .fallback = "16"},
     {"probe", TARGET, .places = PLACE_HTTP},
     {"protocol", TARGET, PLACE_HTTP, .fallback = "plain"},
     {"method", TARGET, .places = PLACE_HTTP},
@@ -107,6 +109,15 @@ static const struct key keys[] = {
     {"client_cert", TARGET, .places = PLACE_HTTP},
     {"client_key", TARGET, PLACE_HTTP, .needs = "client_cert"},
     {"ca_file", TARGET, .places = PLACE_HTTP},
+    {"odbc", TARGET, .excludes = "url or command", .syntax = SYNTAX_VERBATIM},
+    {"sql", TARGET, .places = PLACE_DATABASE},
+    {"table", TARGET, PLACE_DATABASE, .fallback = "eoio_deliveries"},
+    {"rows", TARGET, PLACE_DATABASE, .syntax = SYNTAX_XPATH},
+    {"column.", TARGET, PLACE_DATABASE, .needs = "rows", .syntax = SYNTAX_VERBATIM},
+    {"namespace.", TARGET, PLACE_DATABASE, .needs = "rows"},
+    {"separator", TARGET, PLACE_DATABASE, .fallback = "auto", .needs = "rows"},
+    {"encoding", TARGET, PLACE_DATABASE, .needs = "rows"},
+    {"allow_empty", TARGET, PLACE_DATABASE, .fallback = "no", .needs = "rows"},
 
     {"retries", RETRY, .fallback = "4"},
     {"backoff", RETRY, .fallback = "5s"},
@@ -148,7 +159,7 @@ static const struct key keys[] = {
 
     {"reference", .sections = ACK, .syntax = SYNTAX_XPATH},
 
-    {"command", .sections = ALERT, .syntax = SYNTAX_COMMAND},
+    {"command", .sections = ALERT, .syntax = SYNTAX_VERBATIM},
     {"webhook", .sections = ALERT},
     {"ca_file", ALERT, .needs = "webhook or smtp"},
     {"smtp", ALERT, .needs = "from"},

@@ -150,8 +150,10 @@ static void check_pair(const struct trial *trial, const struct trial *earlier)
                   "would get the same names as [%s] on line %d, such as %s, in the same folder; "
                   "give one of them another folder or name",
                   other->title, other->line, name);
+    const struct target_settings *target = &trial->view->target;
+    const char *key = target->database ? "odbc" : target->command ? "command" : "url";
     if (says_all_of(trial->page, earlier->page) && says_all_of(earlier->page, trial->page))
-        page_fail(trial->page, trial->view->target.command ? "command" : "url",
+        page_fail(trial->page, key,
                   "repeats [%s] on line %d, whose receiver would get each file twice", other->title,
                   other->line);
 }
@@ -190,8 +192,9 @@ void overlap_refuse(struct form *form, const struct settings *job)
         for (size_t earlier = 0; earlier < i; earlier++)
             check_pair(&trials[i], &trials[earlier]);
     }
-    keep_apart(page_of(form, SECTION_JOB), "state", &(struct fs_settings){.path = job->state},
-               trials, count);
+    if (!job->scratch)
+        keep_apart(page_of(form, SECTION_JOB), "state", &(struct fs_settings){.path = job->state},
+                   trials, count);
     keep_apart(page_of(form, SECTION_ACK), "url", &job->ack, trials, count);
     keep_apart(page_of(form, SECTION_DEAD), "copy_to", &job->dead_copy, trials, count);
     check_staged_marker(form, job, staged);

@@ -2,6 +2,7 @@
 #include "eoio/job/job.h"
 #include "eoio/ledger/config.h"
 #include "eoio/store/marks.h"
+#include "eoio/target/database.h"
 
 #include <dirent.h>
 #include <libgen.h>
@@ -17,10 +18,17 @@ static bool is_same_folder(const char *a, const char *b)
     return same;
 }
 
+static bool is_same_store(const struct settings *a, const struct settings *b)
+{
+    return a->scratch || b->scratch ? text_equal(a->state, b->state)
+                                    : is_same_folder(a->state, b->state);
+}
+
 static bool is_same_target(const struct target_settings *a, const struct target_settings *b)
 {
     return text_equal(a->label, b->label) && text_equal(a->http.access.url, b->http.access.url) &&
-           text_equal(a->command, b->command);
+           text_equal(a->command, b->command) &&
+           (!a->database || !b->database || text_equal(a->database->table, b->database->table));
 }
 
 static bool has_same_ends(const struct settings *a, const struct settings *b)
@@ -39,16 +47,16 @@ static bool judge(const struct settings *job, struct store *store, const char *f
 {
     struct error unread = {0};
     struct settings *other = job_load(file, &unread);
-    bool gone =
-        other ? !text_equal(other->name, job->name) || !is_same_folder(other->state, job->state)
-              : access(file, F_OK) != 0;
+    bool gone = other ? !text_equal(other->name, job->name) || !is_same_store(other, job)
+                      : access(file, F_OK) != 0;
     bool ok = gone || (other && has_same_ends(job, other)) ||
               error_set(err, ERROR_USAGE,
                         "%s: the store in %s belongs to %s, whose stored files must not go to "
                         "another target. If this is a job of its own, give it its own [job] name. "
                         "If it replaces that file, remove that",
                         job->path, job->state, file);
-    if (gone) {
+    /* A file that is not here may well be on another host. */
+    if (gone && (other || !job->scratch)) {
         store_begin(store);
         mark_set_text(store, MARK_JOB_FILE, NULL);
         ok = store_end(store, err);

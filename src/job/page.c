@@ -77,6 +77,8 @@ static const char *place_words(struct page page, enum place place)
         return "for an HTTP URL";
     case PLACE_COMMAND:
         return "for a command";
+    case PLACE_DATABASE:
+        return "for a database";
     default:
         if (page_heading(page)->section == SECTION_ALERT)
             return "without a webhook";
@@ -214,6 +216,12 @@ struct secret page_secret(struct page page, const char *stem)
     free(file);
     free(env);
     return secret;
+}
+
+void page_free_secret(struct secret *secret)
+{
+    free(secret->file);
+    free(secret->env);
 }
 
 void page_family(struct page page, const char *family, struct texts *pairs)

@@ -142,7 +142,7 @@ static bool starts_comment(const char *text, const char *mark, enum syntax synta
 {
     size_t gap = gap_before(text, mark);
     switch (syntax) {
-    case SYNTAX_COMMAND:
+    case SYNTAX_VERBATIM:
         return false;
     case SYNTAX_XPATH:
         return true;

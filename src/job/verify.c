@@ -1,5 +1,6 @@
 #include "eoio/job/contents.h"
 #include "eoio/job/job.h"
+#include "eoio/target/database.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -46,10 +47,18 @@ static void verify_access(struct page page, const struct http_access *access)
     verify_file(page, "ca_file", access->ca_file);
 }
 
+static void verify_database(struct page page, const struct database_settings *database)
+{
+    verify_secret(page, "password", &database->password);
+    verify_file(page, "sql", database->sql);
+}
+
 static void verify_target(struct page page, const struct settings *view)
 {
     verify_folder(page, &view->target.folder);
     verify_access(page, &view->target.http.access);
+    if (view->target.database)
+        verify_database(page, view->target.database);
     if (view->content.transform)
         contents_try(contents_source(page, "transform"), "transform",
                      (struct content_settings){.transform = view->content.transform});
@@ -81,6 +90,7 @@ bool job_verify(const struct settings *job, struct error *err)
 {
     /* A copy, for an error of its own. */
     struct form form = *job->form;
+    verify_secret(page_of(&form, SECTION_JOB), "password", &job->state_password);
     verify_folder(page_of(&form, SECTION_STAGING), &job->staging.folder);
     struct page target = page_of(&form, SECTION_TARGET);
     const struct settings *view = job;

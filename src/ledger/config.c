@@ -8,14 +8,16 @@
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
+#include "eoio/target/database.h"
 
 #include <stdlib.h>
 
 static void describe_target(json_t *record, const struct settings *job)
 {
-    static const char *const keys[] = {"target", "temp_dir", "publish"};
-    const char *values[] = {job->target.label, job->target.temp_dir,
-                            job->target.direct ? "direct" : NULL};
+    static const char *const keys[] = {"target", "temp_dir", "publish", "table"};
+    const struct target_settings *target = &job->target;
+    const char *values[] = {target->label, target->temp_dir, target->direct ? "direct" : NULL,
+                            target->database ? target->database->table : NULL};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_object_del(record, keys[i]);
         json_put_text(record, keys[i], values[i]);
@@ -99,7 +101,7 @@ static bool may_change(const struct ledger *ledger, const json_t *old, const jso
                        struct error *err)
 {
     static const char *const numbering[] = {"wrap", "wrap_to", NULL};
-    static const char *const place[] = {"target", "temp_dir", "publish", NULL};
+    static const char *const place[] = {"target", "temp_dir", "publish", "table", NULL};
     const char *key = first_change(old, new, numbering);
     if (key && queue_stored(ledger->store).entries)
         return refuse(ledger, old, key, "entries or dead letters are stored", err);

@@ -86,6 +86,7 @@ bool page_says_none(struct page page, const char *name);
 unsigned page_choice(struct page page, const char *name, const char *words);
 /* From STEM_file and STEM_env. */
 struct secret page_secret(struct page page, const char *stem);
+void page_free_secret(struct secret *secret);
 /* Adds "MEMBER=value" for each member of a family. */
 void page_family(struct page page, const char *family, struct texts *pairs);
 

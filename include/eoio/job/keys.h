@@ -32,6 +32,7 @@ enum place {
     PLACE_SFTP = 4,
     PLACE_HTTP = 8,
     PLACE_COMMAND = 16,
+    PLACE_DATABASE = 32,
 };
 
 struct key {

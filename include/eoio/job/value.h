@@ -21,7 +21,7 @@ bool value_wrap(const char *text, struct order_rules *rules, struct error *err);
 /* What "#" and ";" can mean in a value. */
 enum syntax {
     SYNTAX_TEXT,
-    SYNTAX_COMMAND, /* Whatever the shell makes of them. */
+    SYNTAX_VERBATIM, /* Whatever its reader, such as the shell, makes of them. */
     SYNTAX_REGEX,
     SYNTAX_XPATH,          /* Nothing outside quotes. */
     SYNTAX_XPATH_OR_REGEX, /* The latter after the word "regex". */

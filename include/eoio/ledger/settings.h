@@ -84,7 +84,9 @@ struct settings {
     char *file;        /* The same, resolved. */
     struct form *form; /* Its lines, for src/job alone. NULL in settings that were not read. */
     char *name;
-    char *state;
+    char *state; /* A folder, or a postgresql:// URL without a password. */
+    struct secret state_password;
+    char *scratch;        /* Only beside such a URL; see settings_local_folder(). */
     uint64_t max_entries; /* 0: no limit. */
     uint64_t max_bytes;
     /* Of every key and value, and so unchanged by comments, layout and the order of lines. */
@@ -122,6 +124,9 @@ const char *settings_target_name(const struct settings *view);
 char *settings_target_section(const struct settings *view);
 /* By that name, in any letter case. NULL if there is none. */
 const struct settings *settings_of_target(const struct settings *view, const char *name);
+
+/* For what only this host needs: the state folder, or else one for scratch files. */
+const char *settings_local_folder(const struct settings *job);
 
 /* That of a target which uses the most keys, and so stands for all. */
 const struct packing_settings *settings_keyed_packing(const struct settings *job);
