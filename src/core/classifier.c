@@ -16,6 +16,7 @@ enum sight {
     SEES_5XX,    /* The words that come with such a status, or with a SOAP fault under a 2xx. */
     SEES_FAULT,  /* As the next, and under the 400 that carries SOAP 1.2's Sender faults. */
     SEES_NAMES,  /* The words, unless a status other than 500 or 2xx has spoken. */
+    SEES_ENDING, /* How a command ended, which stands behind all its words. */
     SEES_WORDS,  /* The words, when there is no status; or the kind, when eoio failed by itself. */
 };
 
@@ -63,6 +64,8 @@ static const struct builtin {
     const char *meaning;
     unsigned kinds;
 } builtins[] = {
+    {RETRY, SEES_ENDING, "(^| )exit status 75\\z", "exit status 75: the command reports an outage",
+     0},
     {RETRY | UNKNOWN, SEES_NAMES,
      "\\AHTTP 2\\d\\d (that confirms nothing|ODataException|a part of the batch)",
      "a 2xx that may hide a fault", 0},
@@ -192,6 +195,7 @@ struct view {
     int status;
     bool odata;
     bool by_kind;
+    bool command;
     enum error_kind kind;
 };
 
@@ -345,13 +349,16 @@ static struct view view_of(const struct classifier *classifier, const struct fai
                            pcre2_match_data *match)
 {
     struct view view = {.words = failure->error.text ? failure->error.text : "",
+                        .command =
+                            failure->source == FAILURE_COMMAND || failure->source == FAILURE_TEXT,
                         .kind = failure->error.kind};
     if (failure->source == FAILURE_HTTP || failure->source == FAILURE_ODATA) {
         view.status = failure->code;
         view.odata = failure->source == FAILURE_ODATA;
         view.by_kind = !failure->code;
     } else if (failure->source == FAILURE_FOLDER ||
-               (failure->source == FAILURE_COMMAND && view.kind == ERROR_UNREACHABLE)) {
+               (failure->source == FAILURE_COMMAND && view.kind == ERROR_UNREACHABLE &&
+                !failure->code)) {
         view.by_kind = true;
     } else if (matches(classifier->status, view.words, match)) {
         const PCRE2_SIZE *groups = pcre2_get_ovector_pointer(match);
@@ -377,6 +384,7 @@ static bool applies(const struct builtin *builtin, const pcre2_code *code, const
                      (view->status / 100 == 2 && strstr(view->words, "SOAPFaultException")),
         [SEES_FAULT] = names || view->status == 400,
         [SEES_NAMES] = names,
+        [SEES_ENDING] = view->command,
         [SEES_WORDS] = view->status == 0,
     };
     return open[builtin->sight] && matches(code, view->words, match);

@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/core/schedule.h"
+#include "eoio/deliver/stride.h"
 #include "eoio/deliver/triggers.h"
 #include "eoio/ledger/archiving.h"
 #include "eoio/ledger/sequencer.h"
@@ -92,7 +93,9 @@ static bool is_examined_aside(const struct settings *job)
 static size_t longest_turn(const struct delivery *delivery)
 {
     const struct target *target = delivery->target;
-    return target->staged ? WINDOW_ENTRIES : MAX(target->run, 1);
+    if (target->staged)
+        return WINDOW_ENTRIES;
+    return target->idempotent ? stride_length(delivery) : MAX(target->run, 1);
 }
 
 /* An owed trigger has a turn to itself. */
@@ -126,8 +129,8 @@ static void begin_turn(struct delivery *delivery, const char *lane, struct outlo
     works_forget_stale(&delivery->works, lane, ledger->now);
     for (size_t i = 0; !resolving && i < count; i++)
         works_begin(&delivery->works, &front->items[i], ledger->now);
-    struct turn *turn =
-        turn_new(ledger, lane, front, resolving ? count : MIN(count, longest_turn(delivery)));
+    struct turn *turn = turn_new(ledger, delivery->target, lane, front,
+                                 resolving ? count : MIN(count, longest_turn(delivery)));
     for (size_t i = 0; !resolving && i < turn->count; i++)
         turn->sends[i].work = works_find(&delivery->works, turn->sends[i].entry.id);
     for (size_t i = 0; resolving && i < turn->count; i++)

@@ -5,6 +5,7 @@
 #include "eoio/deliver/choice.h"
 #include "eoio/deliver/leftovers.h"
 #include "eoio/deliver/outcome.h"
+#include "eoio/deliver/stride.h"
 #include "eoio/deliver/window.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/sftp/pool.h"
@@ -133,6 +134,7 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
 {
     *delivery = (struct delivery){ledger, target, bell, .batch = batch};
     target->hours = ledger->job->target.hours;
+    target->log = ledger->log;
     target->clock = ledger->world;
     target->store = store_id(ledger->store);
     delivery->clock_lead = delivery_clock_lead(delivery);
@@ -191,7 +193,8 @@ static void recall(struct delivery *delivery)
         else if (closed && !turn->ended && !trigger_is_owed(&turn->sends[turn->next].entry))
             turn->ended = true;
         else if (turn->stage == STAGE_SENDING)
-            turn->ended |= all || turn->generation != delivery->generation;
+            turn->ended |= all || turn->generation != delivery->generation ||
+                           stride_is_overdue(delivery, turn);
         else
             turn->ended |= all || delivery->outage.tries > turn->outages || delivery->paused_until;
     }
@@ -200,6 +203,8 @@ static void recall(struct delivery *delivery)
 static void launch_run(struct delivery *delivery, struct turn *turn, struct parcels *runs)
 {
     size_t first = runs->count;
+    if (!turn->called)
+        turn->first_call = ticks(delivery);
     turn_launch(turn, MAX(delivery->target->run, 1), runs);
     for (struct send *send = turn->sends + turn->next; send < turn->sends + turn->called; send++)
         if (!send->entry.original)
@@ -238,6 +243,7 @@ struct turn_counts {
     size_t sending; /* Committed, and with the loop itself. */
     size_t busy;    /* Of those, the ones whose answer is still to come. */
     size_t ended;
+    bool overdue;
     bool refusal;
 };
 
@@ -256,6 +262,7 @@ static struct turn_counts advance_turns(struct delivery *delivery)
         counts.ended += turn->ended;
         counts.sending += turn_is_committed(turn) && !turn->ended && !turn->aside;
         counts.busy += busy && !turn->aside;
+        counts.overdue |= stride_is_overdue(delivery, turn);
         counts.refusal |= turn->ended && turn->launched &&
                           turn->sends[turn->next].parcel.failure.error.kind == ERROR_REFUSED;
     }
@@ -339,7 +346,7 @@ static bool transact(struct delivery *delivery, bool confirming, struct error *e
 static bool is_time_to_confirm(const struct delivery *delivery, const struct turn_counts *counts)
 {
     if (!delivery->target->staged || !counts->sending)
-        return counts->ended > 0;
+        return counts->ended || counts->overdue;
     return counts->refusal || ticks(delivery) - delivery->committed >= COMMIT_INTERVAL;
 }
 

@@ -17,6 +17,7 @@ enum {
     /* Mapped output stays in memory until it is delivered. */
     ROOM = 16 * 1024 * 1024,
     ROOM_FOR_HEADS = 4 * ROOM,
+    ROOM_FOR_PROVEN = ROOM / 4,
     ALWAYS_FITS = 64 * 1024,
     LARGE_AT_ONCE = 2, /* Of those that are packed. */
     /* Small packed ones are stored together, and wait this long for each other. */
@@ -42,6 +43,7 @@ struct inspector {
     struct key_schemes schemes;
     struct examiner_rules *rules; /* NULL if none reads a payload. */
     struct content *own;          /* For the rules that read none. */
+    uint64_t proven;              /* Bytes that are kept, to spare their sends a second reading. */
 
     pthread_mutex_t lock; /* Guards the rest, and the inspections until they are done. */
     struct inspection *first;
@@ -163,9 +165,13 @@ static void pack(struct slot *slot, const struct source *payload, struct inspect
     inspection->sent_sha256 = packed->output.sha256;
 }
 
+static bool may_keep(const struct inspector *inspector, const struct entry *entry)
+{
+    return entry->size <= ALWAYS_FITS && inspector->proven < ROOM_FOR_PROVEN;
+}
+
 /* Rules that read a payload prove it on the way, and so does packing. */
-static void inspect(const struct inspector *inspector, struct slot *slot,
-                    struct inspection *inspection)
+static void inspect(struct inspector *inspector, struct slot *slot, struct inspection *inspection)
 {
     const struct entry *entry = &inspection->entry;
     struct error *err = &inspection->error;
@@ -181,6 +187,10 @@ static void inspect(const struct inspector *inspector, struct slot *slot,
     if (slot && slot->examiner) {
         if (examiner_examine(slot->examiner, &examination, &inspection->content, err))
             find_former_keys(slot, examination, inspection);
+    } else if (!slot && inspector->prove && may_keep(inspector, entry)) {
+        struct sink sink = sink_to_buffer(&inspection->proven);
+        source_pour(&reader.source, &sink, err);
+        inspector->proven += inspection->proven.size;
     } else if (inspector->prove && !is_packed(inspector, inspection)) {
         payload_reader_prove(&reader, &inspection->cancel, err);
     }
@@ -196,6 +206,7 @@ static void inspect(const struct inspector *inspector, struct slot *slot,
 static void inspection_free(struct inspector *inspector, struct inspection *inspection)
 {
     packed_free(&inspection->packed, inspector->ledger->store);
+    buffer_free(&inspection->proven);
     content_result_free(&inspection->content);
     texts_free(&inspection->former_keys);
     error_clear(&inspection->error);
@@ -255,6 +266,7 @@ static void leave_queue(struct inspector *inspector, struct inspection *inspecti
 
 void inspector_drop(struct inspector *inspector, struct inspection *inspection)
 {
+    inspector->proven -= inspection->proven.size;
     pthread_mutex_lock(&inspector->lock);
     if (inspection->done)
         inspector->held -= inspection->content.output.size;

@@ -193,6 +193,16 @@ static bool note(struct clearing *clearing, const char *window, struct parcels *
     return ledger_end(ledger, err);
 }
 
+static size_t longest_lane(const struct parcels *parcels)
+{
+    size_t longest = 0;
+    for (size_t i = 0, length = 0; i < parcels->count; i++) {
+        length = i && parcels->items[i - 1]->behind == parcels->items[i] ? length + 1 : 1;
+        longest = length > longest ? length : longest;
+    }
+    return longest;
+}
+
 bool leftovers_announce(struct delivery *delivery, const char *window, struct parcels *parcels,
                         struct error *unopened, struct error *err)
 {
@@ -200,7 +210,8 @@ bool leftovers_announce(struct delivery *delivery, const char *window, struct pa
     struct clearing clearing = {.delivery = delivery};
     bool ok = true;
     /* A witness that a power cut took away would pass for taken. */
-    if (target->calls->open(target, window, unopened) && target->calls->sync(target, unopened))
+    if (target->calls->open(target, window, longest_lane(parcels), unopened) &&
+        target->calls->sync(target, unopened))
         ok = clear(&clearing, err) && note(&clearing, window, parcels, err);
     else
         fail_all(parcels, unopened);

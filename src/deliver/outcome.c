@@ -1,5 +1,6 @@
 #include "eoio/deliver/outcome.h"
 
+#include "eoio/deliver/stride.h"
 #include "eoio/deliver/triggers.h"
 #include "eoio/ledger/archiving.h"
 #include "eoio/ledger/outage.h"
@@ -166,6 +167,12 @@ static void tell_other_lanes(struct ledger *ledger, struct send *send, bool down
         refusal_pause(ledger, failure->retry_after);
 }
 
+static void drop_doubt(const struct target *target, struct send *send)
+{
+    if (target->keeps_keys && send->parcel.arrival == ARRIVAL_NEVER)
+        send->entry.maybe_sent = false;
+}
+
 static void take_failure(struct delivery *delivery, struct turn *turn, bool published)
 {
     struct ledger *ledger = delivery->ledger;
@@ -180,6 +187,7 @@ static void take_failure(struct delivery *delivery, struct turn *turn, bool publ
     bool stops = judgement.refusal && judgement.dead && !ours && !invalid;
     bool down = !unknown && !ours && !invalid && is_down(ledger, failure, &judgement);
     triggers_follow(send);
+    drop_doubt(delivery->target, send);
     if (!unknown)
         triggers_unpair(entry);
     if ((down && is_known(ledger, turn)) || (failure->error.kind == ERROR_STOPPED && !unknown)) {
@@ -188,7 +196,7 @@ static void take_failure(struct delivery *delivery, struct turn *turn, bool publ
     }
     if (!ours)
         count_attempt(ledger, send, &judgement);
-    if (unknown && !delivery->target->staged)
+    if (unknown && delivery->target->grace)
         entry->tries.outages = 0;
     if (!unknown && send->keeps_body && !entry->maybe_sent)
         queue_keep_body(ledger->store, entry, NULL);
@@ -339,6 +347,7 @@ static void take_answer(struct delivery *delivery, const struct turn *turn, stru
         begin_grace(delivery, entry);
     } else {
         entry->maybe_sent |= arrival == ARRIVAL_HARMLESS;
+        drop_doubt(target, send);
         triggers_unpair(entry);
         if (!entry->maybe_sent)
             queue_keep_body(ledger->store, entry, NULL);
@@ -415,20 +424,24 @@ static bool is_halfway(const struct turn *turn)
            !trigger_is_owed(&turn->sends[turn->next].entry);
 }
 
+/* No request for these ever left. */
+static void give_back(struct delivery *delivery, struct turn *turn, size_t first)
+{
+    for (size_t i = first; i < turn->count; i++)
+        put_back(delivery->ledger, &turn->sends[i]);
+}
+
 /* Those behind a failure stay prepared if they may have arrived with it. */
 static void end_sending(struct delivery *delivery, struct turn *turn)
 {
     size_t unsent = turn_unsent(turn);
     if (turn->launched)
         outcome_failed(delivery, turn, true);
-    if (turn->launched && turn->sends[turn->next].parcel.copies_spent)
-        works_give_up_copies(&delivery->works, turn->lane);
     for (size_t i = turn->next + 1; i < unsent; i++) {
         works_drop(&delivery->works, turn->sends[i].work);
         turn->sends[i].work = NULL;
     }
-    for (size_t i = unsent; i < turn->count; i++)
-        put_back(delivery->ledger, &turn->sends[i]);
+    give_back(delivery, turn, unsent);
 }
 
 void outcome_confirm(struct delivery *delivery, struct turn *turn, const struct error *unsynced)
@@ -445,8 +458,16 @@ void outcome_confirm(struct delivery *delivery, struct turn *turn, const struct 
         take_answers(delivery, turn);
     if (turn->stage != STAGE_SENDING)
         return;
+    bool overdue = stride_is_overdue(delivery, turn);
+    turn->ended |= overdue && !turn->launched;
+    if (turn->ended || overdue)
+        stride_learn(delivery, turn);
     for (; turn->recorded < turn->next; turn->recorded++)
         record(delivery, &turn->sends[turn->recorded]);
-    if (turn->ended)
+    if (turn->ended) {
         end_sending(delivery, turn);
+    } else if (overdue) {
+        give_back(delivery, turn, turn->called);
+        turn_cut(turn, turn->called);
+    }
 }

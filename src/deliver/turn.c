@@ -24,15 +24,30 @@ void send_label(struct send *send)
     parcel->body.size = entry->sent_size;
 }
 
-static void load(struct ledger *ledger, struct send *send, struct entry *entry)
+static void make_key(const struct settings *job, struct send *send)
 {
+    struct entry entry = send->entry;
+    if (send->key_is_fixed)
+        entry.renewals = 0;
+    send->key = entry_idempotency_key(&entry, job->name, job->target.name);
+}
+
+static bool key_binds_body(const struct settings *job, const struct send *send)
+{
+    return settings_take_keys(job) && !send->key_is_fixed;
+}
+
+static void load(struct ledger *ledger, const struct target *target, struct send *send,
+                 struct entry *entry)
+{
+    send->key_is_fixed = target->keeps_keys;
     send->entry = *entry;
     *entry = (struct entry){0};
     entry = &send->entry;
     if (entry->state == ENTRY_PREPARED)
         send->sample_key = mark_text(ledger->store, MARK_SAMPLE_KEY);
     if (settings_take_keys(ledger->job))
-        send->key = entry_idempotency_key(entry, ledger->job->name, ledger->job->target.name);
+        make_key(ledger->job, send);
     send->seq = number_text(entry->position.seq);
     payload_reader_open(&send->reader, ledger->store, entry->payload, entry->size, &entry->sha256);
     send->parcel = (struct parcel){
@@ -46,8 +61,8 @@ static void load(struct ledger *ledger, struct send *send, struct entry *entry)
     send_label(send);
 }
 
-struct turn *turn_new(struct ledger *ledger, const char *lane, struct entries *entries,
-                      size_t count)
+struct turn *turn_new(struct ledger *ledger, const struct target *target, const char *lane,
+                      struct entries *entries, size_t count)
 {
     struct turn *turn = memory_new(1, sizeof *turn);
     *turn =
@@ -60,7 +75,7 @@ struct turn *turn_new(struct ledger *ledger, const char *lane, struct entries *e
                       .since = ledger->now,
                       .fresh = true};
     for (size_t i = 0; i < count; i++)
-        load(ledger, &turn->sends[i], &entries->items[i]);
+        load(ledger, target, &turn->sends[i], &entries->items[i]);
     turn_cut(turn, count);
     return turn;
 }
@@ -113,6 +128,9 @@ void turn_launch(struct turn *turn, size_t most, struct parcels *parcels)
 
 void turn_advance(struct turn *turn)
 {
+    for (size_t i = turn->next; i < turn->called; i++)
+        if (turn->sends[i].parcel.deferred)
+            turn->called = i;
     while (turn->next < turn->count &&
            (turn->sends[turn->next].entry.original ||
             (turn->next < turn->called && !send_has_failed(&turn->sends[turn->next]))))
@@ -208,9 +226,14 @@ static void take_body(struct ledger *ledger, struct send *send, const atomic_boo
     entry->sent_size = inspection->sent_size;
     entry->sent_sha256 = inspection->sent_sha256;
     send->cancel = cancel;
-    send->parcel.body = inspection->content.mapped ? source_of_buffer(&inspection->content.output)
-                        : cancel ? (struct source){entry->sent_size, read_until_stopped, send}
-                                 : send->reader.source;
+    if (inspection->content.mapped)
+        send->parcel.body = source_of_buffer(&inspection->content.output);
+    else if (inspection->proven.size)
+        send->parcel.body = source_of_buffer(&inspection->proven);
+    else if (cancel)
+        send->parcel.body = (struct source){entry->sent_size, read_until_stopped, send};
+    else
+        send->parcel.body = send->reader.source;
 }
 
 void send_fill(struct ledger *ledger, struct send *send, const atomic_bool *cancel)
@@ -227,7 +250,7 @@ void send_fill(struct ledger *ledger, struct send *send, const atomic_bool *canc
         entry->fault = FAULT_NONE;
         entry->troubled = 0;
     }
-    bool changed = settings_take_keys(ledger->job) && entry->attempts &&
+    bool changed = key_binds_body(ledger->job, send) && entry->attempts &&
                    entry->sent_sha256.hex[0] &&
                    !digest_equal(&entry->sent_sha256, &inspection->sent_sha256);
     bool bound = changed && (entry->maybe_sent || entry->kept_size);
@@ -241,7 +264,7 @@ void send_fill(struct ledger *ledger, struct send *send, const atomic_bool *canc
     } else {
         entry->renewals += changed;
         if (changed)
-            send->key = entry_idempotency_key(entry, ledger->job->name, ledger->job->target.name);
+            make_key(ledger->job, send);
         take_body(ledger, send, cancel);
     }
     send_label(send);
@@ -259,7 +282,7 @@ void send_keep_body(struct ledger *ledger, struct send *send)
     if (!digest_equal(&send->entry.sent_sha256, &inspection->sent_sha256))
         return;
     packed_keep(&inspection->packed, ledger->store, &send->entry);
-    send->keeps_body = settings_take_keys(ledger->job) && result->mapped &&
+    send->keeps_body = key_binds_body(ledger->job, send) && result->mapped &&
                        !send->entry.kept_size && result->output.size &&
                        result->output.size <= LARGEST_KEPT_BODY;
     if (send->keeps_body)
@@ -272,7 +295,7 @@ void parcels_add(struct parcels *parcels, struct send *send)
     error_clear(&parcel->failure.error);
     parcel->failure = (struct failure){0};
     parcel->arrival = ARRIVAL_UNASKED;
-    parcel->copies_spent = false;
+    parcel->deferred = false;
     buffer_free(&parcel->reply);
     parcels->items = memory_grow(parcels->items, parcels->count, sizeof(struct parcel *));
     parcels->items[parcels->count++] = parcel;

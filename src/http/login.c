@@ -111,14 +111,20 @@ static void learn_query(struct http_login *login, const char *url)
     free(query);
 }
 
+static void share_sessions(struct http_login *login, CURL *curl)
+{
+    if (!login->sessions) {
+        login->sessions = memory_must(curl_share_init());
+        curl_share_setopt(login->sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+        if (login->csrf_url)
+            curl_share_setopt(login->sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
+    }
+    curl_easy_setopt(curl, CURLOPT_SHARE, login->sessions);
+}
+
 /* A CSRF token is good only with the cookies of the session that it was made for. */
 static void add_session(struct http_login *login, struct transfer *transfer)
 {
-    if (!login->cookies) {
-        login->cookies = memory_must(curl_share_init());
-        curl_share_setopt(login->cookies, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
-    }
-    curl_easy_setopt(transfer->curl, CURLOPT_SHARE, login->cookies);
     curl_easy_setopt(transfer->curl, CURLOPT_COOKIEFILE, "");
     struct curl_slist *cookies = NULL;
     curl_easy_getinfo(transfer->curl, CURLINFO_COOKIELIST, &cookies);
@@ -135,6 +141,7 @@ static void add_session(struct http_login *login, struct transfer *transfer)
 struct transfer *http_login_request(struct http_login *login, const char *url, struct error *err)
 {
     struct transfer *transfer = transfer_new(login->access, url);
+    share_sessions(login, transfer->curl);
     add_headers(login, transfer);
     if (login->csrf_url)
         add_session(login, transfer);
@@ -346,11 +353,30 @@ void http_login_drop(struct http_login *login, enum pass_kind kind)
     login->passes[kind].value = NULL;
 }
 
+/* libcurl cannot empty a share, so the cookies move to a new one. */
+void http_login_forget_tls(struct http_login *login)
+{
+    CURLSH *former = login->sessions;
+    if (!former)
+        return;
+    CURL *curl = memory_must(curl_easy_init());
+    struct curl_slist *cookies = NULL;
+    share_sessions(login, curl);
+    curl_easy_getinfo(curl, CURLINFO_COOKIELIST, &cookies);
+    login->sessions = NULL;
+    share_sessions(login, curl);
+    for (const struct curl_slist *cookie = cookies; cookie; cookie = cookie->next)
+        curl_easy_setopt(curl, CURLOPT_COOKIELIST, cookie->data);
+    curl_slist_free_all(cookies);
+    curl_easy_cleanup(curl);
+    curl_share_cleanup(former);
+}
+
 void http_login_free(struct http_login *login)
 {
     for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++)
         http_login_drop(login, kind);
-    if (login->cookies)
-        curl_share_cleanup(login->cookies);
+    if (login->sessions)
+        curl_share_cleanup(login->sessions);
     scrubber_free(&login->scrubber);
 }

@@ -232,6 +232,11 @@ void transfer_allow_repeat(struct transfer *transfer)
     curl_easy_setopt(transfer->curl, CURLOPT_FORBID_REUSE, 0L);
 }
 
+void transfer_trust_bundle(struct transfer *transfer)
+{
+    curl_easy_setopt(transfer->curl, CURLOPT_CAPATH, NULL);
+}
+
 /* Under TLS 1.3 a server's verdict on our certificate comes after we have begun to send, but it
  * ends the handshake all the same: nothing was read. libcurl passes it on only as words. */
 static bool spurns_our_certificate(const struct transfer *transfer)
@@ -260,6 +265,7 @@ static void explain(struct transfer *transfer, CURLcode result)
         return;
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
         err->kind = ERROR_REFUSED;
+        transfer->untrusted = true;
         error_wrap(err, "TLS: certificate not trusted (see ca_file)");
     } else if (result == CURLE_SSL_CERTPROBLEM || spurns_our_certificate(transfer)) {
         err->kind = ERROR_REFUSED;

@@ -160,6 +160,15 @@ static void finish(const struct command_target *command, struct send send)
     shell_result_free(&result);
 }
 
+static void pause_for_any(const struct command_target *command, int64_t longest)
+{
+    struct shell **shells = memory_new(command->count, sizeof(struct shell *));
+    for (size_t i = 0; i < command->count; i++)
+        shells[i] = command->sends[i].shell;
+    shell_pause(shells, command->count, longest);
+    free(shells);
+}
+
 static void command_await(struct target *target, int64_t duration)
 {
     struct command_target *command = (struct command_target *)target;
@@ -176,7 +185,7 @@ static void command_await(struct target *target, int64_t duration)
         int64_t rest = duration - (world_ticks() - begun);
         if (command->count < before || rest <= 0)
             return;
-        shell_pause(command->sends[command->count - 1].shell, rest);
+        pause_for_any(command, rest);
     }
 }
 
@@ -234,7 +243,8 @@ static const struct target_calls command_calls = {
 struct target *command_target_new(const struct target_settings *settings, const char *state)
 {
     struct command_target *command = memory_new(1, sizeof *command);
-    command->target = (struct target){.calls = &command_calls, .lanes = settings->parallel};
+    command->target = (struct target){
+        .calls = &command_calls, .idempotent = settings->idempotent, .lanes = settings->parallel};
     command->settings = settings;
     command->state = state;
     return &command->target;

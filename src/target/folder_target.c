@@ -43,8 +43,10 @@ static bool expect(struct target *target)
     return !folder->down && folder_connect(folder, NULL, 0) && folder_is_on_probation(folder);
 }
 
-static bool open_window(struct target *target, const char *window, struct error *err)
+static bool open_window(struct target *target, const char *window, size_t longest,
+                        struct error *err)
 {
+    (void)longest;
     struct folder *folder = (struct folder *)target;
     folder_forget_names(folder);
     return folder_reach(folder, err) && folder_place_witness(folder, window, err);

@@ -14,7 +14,9 @@
 
 enum {
     /* Silence is noticed only while libcurl performs. */
-    LONGEST_POLL = 100
+    LONGEST_POLL = 100,
+    /* Authorities, sessions and connections are kept this long, since certificates change. */
+    LONGEST_TRUST = 5 * 60 * 1000,
 };
 
 struct call {
@@ -28,7 +30,8 @@ struct call {
     bool renewed[PASS_COUNT];
     struct digest secrets; /* That the transfer carries. */
     bool reread;
-    bool repeated; /* One of its requests was never answered. */
+    bool by_bundle; /* See transfer_trust_bundle(). */
+    bool repeated;  /* One of its requests was never answered. */
 };
 
 struct http_target {
@@ -36,6 +39,8 @@ struct http_target {
     const struct target_settings *settings;
     struct http_login login;
     CURLM *multi;
+    int64_t trust_ends; /* Ticks. */
+    bool beyond_bundle; /* The system's bundle lacks the server's authority. */
     struct call *calls;
     struct transfer *fetch;
     enum pass_kind fetching;
@@ -69,8 +74,11 @@ static void remove_call(struct http_target *http, struct call *call)
 
 static void finish(struct http_target *http, struct call *call)
 {
-    /* What a person mends, such as a client's rights, shows only in new passes. */
-    if (call->transfer && call->parcel->failure.error.kind == ERROR_REFUSED)
+    /* What a person mends, such as a client's rights, shows only in new passes and sessions. */
+    bool refused = call->parcel->failure.error.kind == ERROR_REFUSED;
+    if (refused)
+        http->trust_ends = 0;
+    if (call->transfer && refused)
         for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++)
             http_login_drop(&http->login, kind);
     call->parcel->failure.unknown |= call->repeated && call->parcel->failure.error.kind;
@@ -131,9 +139,13 @@ static bool make_request(struct http_target *http, struct call *call, struct err
     for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++)
         call->issues[kind] = http->login.passes[kind].issue;
     call->secrets = http->login.secrets;
-    if (call->transfer)
-        launch(http, call->transfer);
-    return call->transfer != NULL;
+    if (!call->transfer)
+        return false;
+    call->by_bundle = !http->login.access->ca_file && !http->beyond_bundle;
+    if (call->by_bundle)
+        transfer_trust_bundle(call->transfer);
+    launch(http, call->transfer);
+    return true;
 }
 
 static void start_waiting_calls(struct http_target *http)
@@ -173,6 +185,11 @@ static void end_fetch(struct http_target *http)
 
 static bool starts_over(struct http_target *http, struct call *call)
 {
+    if (call->by_bundle && call->transfer->untrusted && !call->transfer->left) {
+        http->beyond_bundle = true;
+        discard(http, &call->transfer);
+        return true;
+    }
     for (enum pass_kind kind = 0; kind < PASS_COUNT; kind++) {
         if (!http_login_spurned(&http->login, kind, call->transfer))
             continue;
@@ -293,10 +310,25 @@ static void advance(struct http_target *http)
     start_waiting_calls(http);
 }
 
+static void rest(struct target *target)
+{
+    struct http_target *http = (struct http_target *)target;
+    if (http->calls || http->fetch)
+        return;
+    curl_multi_cleanup(http->multi);
+    http->multi = NULL;
+    http->beyond_bundle = false;
+    http_login_forget_tls(&http->login);
+}
+
 static void add_calls(struct http_target *http, struct parcel **parcels, size_t count, bool probing)
 {
-    if (!http->multi)
+    if (world_ticks() >= http->trust_ends)
+        rest(&http->target);
+    if (!http->multi) {
         http->multi = memory_must(curl_multi_init());
+        http->trust_ends = world_ticks() + LONGEST_TRUST;
+    }
     for (size_t i = count; i-- > 0;) {
         struct call *call = memory_new(1, sizeof *call);
         *call = (struct call){.next = http->calls, .parcel = parcels[i], .probing = probing};
@@ -354,15 +386,6 @@ static void http_free(struct target *target)
     free(http);
 }
 
-static void rest(struct target *target)
-{
-    struct http_target *http = (struct http_target *)target;
-    if (http->calls || http->fetch)
-        return;
-    curl_multi_cleanup(http->multi);
-    http->multi = NULL;
-}
-
 static const struct target_calls http_calls = {
     .publish = http_publish,
     .resolve = http_resolve,
@@ -378,6 +401,7 @@ struct target *http_target_new(const struct target_settings *settings)
     struct http_target *http = memory_new(1, sizeof *http);
     http->target = (struct target){
         .calls = &http_calls,
+        .idempotent = settings->idempotent,
         .lanes = settings->parallel,
         .grace = own->probe ? own->access.timeout : 0,
     };

@@ -9,11 +9,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,6 +31,7 @@ enum {
 
 struct shell {
     pid_t pid;
+    int end; /* Is readable once it has ended; -1 where the kernel offers no such thing. */
     int output;
     int errors;
     int input;       /* Shares the command's offset; -1 unless it is given patience. */
@@ -95,6 +99,8 @@ static int spawn(struct shell *shell, const struct shell_call *call)
 
 static void release(struct shell *shell)
 {
+    if (shell->end >= 0)
+        close(shell->end);
     if (shell->input >= 0)
         close(shell->input);
     if (shell->output >= 0)
@@ -111,6 +117,7 @@ struct shell *shell_start(const struct shell_call *call, struct error *err)
     shell->output = open_nameless(call->spool);
     shell->errors = shell->output < 0 ? -1 : open_nameless(call->spool);
     int number = shell->errors < 0 ? errno : spawn(shell, call);
+    shell->end = number ? -1 : (int)syscall(SYS_pidfd_open, shell->pid, 0);
     if (number) {
         error_system(err, number, "cannot start the command");
         release(shell);
@@ -123,7 +130,7 @@ struct shell *shell_start(const struct shell_call *call, struct error *err)
 }
 
 /* Leaves the child unreaped, so that the number of its group cannot go to another process. */
-static siginfo_t fs_batch_look(const struct shell *shell)
+static siginfo_t peek(const struct shell *shell)
 {
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)shell->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
@@ -159,14 +166,21 @@ static void listen_to(struct shell *shell)
 bool shell_is_over(struct shell *shell)
 {
     listen_to(shell);
-    return fs_batch_look(shell).si_pid != 0 || is_late(shell);
+    return peek(shell).si_pid != 0 || is_late(shell);
 }
 
-void shell_pause(const struct shell *shell, int64_t longest)
+void shell_pause(struct shell *const *shells, size_t count, int64_t longest)
 {
-    int64_t pause = 1 + (world_ticks() - shell->started) / 8;
-    pause = pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
-    world_real.sleep(&world_real, pause < longest ? pause : longest);
+    struct pollfd *ends = memory_new(count, sizeof *ends);
+    int64_t pause = MIN(longest, LONGEST_PAUSE);
+    for (size_t i = 0; i < count; i++) {
+        ends[i] = (struct pollfd){.fd = shells[i]->end, .events = POLLIN};
+        int64_t blind_pause = 1 + (world_ticks() - shells[i]->started) / 8;
+        if (shells[i]->end < 0)
+            pause = MIN(pause, blind_pause);
+    }
+    poll(ends, count, (int)pause);
+    free(ends);
 }
 
 static void read_part(int descriptor, off_t offset, size_t size, struct buffer *into)
@@ -248,7 +262,7 @@ static char *how_it_ended(const struct shell *shell, const siginfo_t *info, bool
 
 struct shell_result shell_finish(struct shell *shell)
 {
-    siginfo_t info = fs_batch_look(shell);
+    siginfo_t info = peek(shell);
     bool exited = info.si_pid > 0 && info.si_code == CLD_EXITED;
     struct shell_result result = {.status = exited ? info.si_status : 0};
     result.killed =
@@ -259,7 +273,7 @@ struct shell_result shell_finish(struct shell *shell)
      */
     for (int64_t begun = world_ticks();
          waitpid(shell->pid, NULL, WNOHANG) == 0 && world_ticks() - begun < KILL_PATIENCE;)
-        shell_pause(shell, 1);
+        shell_pause(&shell, 1, 1);
 
     if (result.killed || result.status) {
         char *words = error_output(shell);
@@ -287,7 +301,7 @@ static bool wait_for(struct shell *shell, struct error *err)
          !shell_is_over(shell) && world_ticks() - STOP_GRACE < stopped;) {
         if (stopped == TIME_NEVER && stop_requested())
             stopped = world_ticks();
-        shell_pause(shell, LONGEST_PAUSE);
+        shell_pause(&shell, 1, LONGEST_PAUSE);
     }
     struct shell_result result = shell_finish(shell);
     char *line = result.error.kind ? text_one_line(result.error.text) : NULL;

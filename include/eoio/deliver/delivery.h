@@ -46,6 +46,7 @@ struct delivery {
     struct window *windows;
     struct works works;
     struct texts witnessed; /* The windows whose witness stands, as far as the store knows. */
+    size_t stride;          /* See stride.h. */
     bool twin_in_window;    /* See duplicates_judge(). */
     bool littered;          /* The target may hold leftovers that only a sweep finds. */
     bool untidy;            /* Something has happened since the last tidying. */

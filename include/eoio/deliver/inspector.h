@@ -13,6 +13,7 @@
 struct inspection {
     struct content_result content;
     struct packed packed; /* If it has an output, that is sent, under content.name. */
+    struct buffer proven; /* A small payload that was read for its proof, or empty. */
     uint64_t sent_size;
     struct digest sent_sha256;
     /* Its business keys under each former scheme, with a NULL after those of each. */

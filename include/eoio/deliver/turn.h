@@ -10,7 +10,9 @@
  *
  * 1. One key never goes with two bodies.
  * 2. What may have arrived keeps its key. So it keeps its bytes too, or waits for a person.
- * 3. What was refused for good gets a new key, since a receiver may remember its answer. */
+ * 3. What was refused for good gets a new key, since a receiver may remember its answer.
+ *
+ * None of this is needed where the target itself `keeps_keys`. */
 
 #include "eoio/deliver/work.h"
 #include "eoio/store/payloads.h"
@@ -25,8 +27,9 @@ struct send {
     struct receipt original; /* If it is passed over as a duplicate. */
     bool flag_on_arrival;    /* See ledger_flag_repeat(). */
     struct buffer former_body;
-    bool keeps_body; /* Its own is stored, in case no answer comes. */
-    bool lost;       /* Bytes that may have arrived cannot be made again. */
+    bool keeps_body;   /* Its own is stored, in case no answer comes. */
+    bool lost;         /* Bytes that may have arrived cannot be made again. */
+    bool key_is_fixed; /* See `keeps_keys` in struct target. */
     struct digest key;
     char *sample_key;
     struct number_text seq;
@@ -43,7 +46,7 @@ enum stage {
 /*   sends: [0, recorded) delivered, and committed as such
  *          [recorded, next) confirmed
  *          [next, count) still to go; once it is launched, the target has those up to `called`
- *          [count, loaded) cut off before they were committed as prepared */
+ *          [count, loaded) cut off, and not prepared */
 struct turn {
     const char *lane; /* The scheduler's. */
     enum stage stage;
@@ -53,7 +56,8 @@ struct turn {
     size_t called;
     size_t count;
     size_t loaded;
-    int64_t began;      /* Ticks. */
+    int64_t began;      /* Ticks, ... */
+    int64_t first_call; /* ... as is this, once any has been `called`. */
     int64_t since;      /* When sends[next] came to be next. */
     int64_t outages;    /* Of the target, when it began. */
     int64_t generation; /* MARK_GENERATION, when it was committed. */
@@ -78,8 +82,8 @@ struct parcels {
 };
 
 /* Inside a transaction: moves the first `count` of `entries` into a new turn. */
-struct turn *turn_new(struct ledger *ledger, const char *lane, struct entries *entries,
-                      size_t count);
+struct turn *turn_new(struct ledger *ledger, const struct target *target, const char *lane,
+                      struct entries *entries, size_t count);
 void turn_free(struct turn *turn);
 void turns_add(struct turns *turns, struct turn *turn);
 

@@ -28,7 +28,7 @@ struct http_login {
     struct scrubber scrubber; /* Knows each secret that was sent. */
     struct pass passes[PASS_COUNT];
     struct digest secrets; /* Of the password and token in the latest request. */
-    CURLSH *cookies;
+    CURLSH *sessions;      /* Those of TLS, and OData's cookies. */
 };
 
 /* Whether the job uses this pass and holds none. An expired one counts as none. */
@@ -54,7 +54,9 @@ bool http_login_wants_csrf(const struct transfer *transfer);
 bool http_login_has_changed(const struct http_login *login, const struct digest *secrets);
 void http_login_drop(struct http_login *login, enum pass_kind kind);
 
-/* After every transfer made from it has been freed. */
+/* These two are for when every transfer made from it has been freed. After the first, a handshake
+ * proves both sides' certificates anew. */
+void http_login_forget_tls(struct http_login *login);
 void http_login_free(struct http_login *login);
 
 #endif

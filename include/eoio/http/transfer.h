@@ -18,9 +18,10 @@ struct transfer {
     bool headless; /* Set by an owner who expects no HTTP answer. */
 
     /* These hold once it has ended. */
-    bool left;     /* Some of the request may have reached the other side. */
-    int status;    /* 0 unless the head of a final HTTP answer came whole. */
-    bool repeated; /* It left more than once, and only the last answer is known. */
+    bool left;      /* Some of the request may have reached the other side. */
+    int status;     /* 0 unless the head of a final HTTP answer came whole. */
+    bool repeated;  /* It left more than once, and only the last answer is known. */
+    bool untrusted; /* The server's certificate was not accepted. */
     int64_t took;
     char *status_line; /* NULL without one. */
     struct buffer reply;
@@ -51,6 +52,9 @@ void transfer_header(struct transfer *transfer, const char *name, const char *va
 void transfer_body(struct transfer *transfer, const char *method, struct source body);
 /* Lets it share connections, on which libcurl repeats a request when one proves dead. */
 void transfer_allow_repeat(struct transfer *transfer);
+/* Of the system's authorities, trusts only the bundle and not the folder. Only then does a multi
+ * handle load them once, and not for each connection. */
+void transfer_trust_bundle(struct transfer *transfer);
 
 /* For the owner of a multi handle, which has to perform at short intervals for silence to be
  * noticed: takes libcurl's result. */

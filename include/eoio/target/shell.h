@@ -42,8 +42,8 @@ struct shell;
 struct shell *shell_start(const struct shell_call *call, struct error *err);
 /* Whether it has ended or run out of time. Never waits. */
 bool shell_is_over(struct shell *shell);
-/* Sleeps between two looks: briefly while the command is young, and never beyond `longest`. */
-void shell_pause(const struct shell *shell, int64_t longest);
+/* Sleeps between two looks: until one of them ends, and never beyond `longest`. */
+void shell_pause(struct shell *const *shells, size_t count, int64_t longest);
 /* Kills its process group unless it ended by itself, and frees `shell`. */
 struct shell_result shell_finish(struct shell *shell);
 void shell_result_free(struct shell_result *result);

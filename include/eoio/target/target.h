@@ -28,6 +28,7 @@ enum atomic {
 };
 
 struct database_settings;
+struct log;
 struct schedule;
 
 struct target_settings {
@@ -94,8 +95,9 @@ struct parcel {
     bool busy; /* The result is still to come, from await(). */
     struct failure failure;
     enum arrival arrival;
-    bool inferred;       /* The file of an owed trigger is known to have arrived by the witness. */
-    bool copies_spent;   /* With a failure: its lane's copies must be taken back, not published. */
+    bool inferred; /* The file of an owed trigger is known to have arrived by the witness. */
+    bool deferred; /* Its run ends before it, and it comes to the next publish() as it is. Never a
+                      run's first. */
     struct buffer reply; /* The receiver's answer to a confirmed send, if it gives one. */
 
     uint64_t mark; /* The target's own; starts as 0. */
@@ -108,8 +110,8 @@ struct target_calls {
     /* Files are on their way: connects ahead of them. A failure is left for them to find.
      * Returns whether opening an empty window now would make the first real one quicker. */
     bool (*expect)(struct target *target);
-    /* Begins a window, ahead of its prepare(). */
-    bool (*open)(struct target *target, const char *window, struct error *err);
+    /* Begins a window, ahead of its prepare(). No lane has more than `longest` parcels in it. */
+    bool (*open)(struct target *target, const char *window, size_t longest, struct error *err);
     /* Gets parcels ready without showing anything to the receiver. A failure has sent nothing. */
     void (*prepare)(struct target *target, struct parcel **parcels, size_t count);
     /* Sends one run for each of some lanes: one parcel, or up to `run` that come together and in
@@ -144,6 +146,9 @@ struct target_calls {
     /* Of every window whose word starts with `prefix`, when none at all is. */
     bool (*sweep)(struct target *target, const char *prefix);
 
+    /* Lets the receiver drop the keys of what was delivered before this time. */
+    bool (*prune)(struct target *target, int64_t before, struct error *err);
+
     /* Tries what can be tried without delivering, leaves nothing behind, and adds a line to
      * `notes` for each thing learnt. */
     bool (*check)(struct target *target, struct texts *notes, struct error *err);
@@ -165,6 +170,9 @@ struct target {
     /* resolve() never gives more than ARRIVAL_HARMLESS. Many parcels of a lane may then be prepared
      * at once, and their deliveries committed together, though each is published alone. */
     bool idempotent;
+    /* It stores a key with what it books, and only then. So an entry keeps one key for good,
+     * whatever its body, and ARRIVAL_NEVER speaks for earlier attempts too, also with a failure. */
+    bool keeps_keys;
     size_t lanes;   /* How many may be on their way at once. */
     uint64_t heavy; /* With split(): more bytes than these would keep other lanes waiting. */
     int64_t grace;  /* See ARRIVAL_NOT_YET. */
@@ -172,7 +180,8 @@ struct target {
     /* Set by the loop, so that both go by one clock. */
     const struct schedule *hours;
     const struct world *clock;
-    const char *store; /* Its id, by which a folder is known for the job's own staging. */
+    const struct log *log; /* For what a person should know, though nothing fails. */
+    const char *store;     /* Its id, by which a folder is known for the job's own staging. */
 };
 
 /* Does no I/O. Borrows `settings` and `state`, the job's private folder. */
