@@ -1,0 +1,15 @@
+#ifndef EOIO_FS_FENCED_H
+#define EOIO_FS_FENCED_H
+
+/* A file system behind a fence. Once that has fallen it is like one whose connection is lost:
+ * nothing more is asked, and every item is ERROR_UNREACHABLE. */
+
+#include "eoio/base/fence.h"
+#include "eoio/fs/fs.h"
+
+/* Takes over `fs`, and borrows `fence`. */
+struct fs *fs_fenced(struct fs *fs, struct fence *fence);
+/* Frees only the fence's part, and gives back what it had taken over. */
+struct fs *fs_unfenced(struct fs *fenced);
+
+#endif

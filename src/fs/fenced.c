@@ -1,0 +1,120 @@
+#include "eoio/fs/fenced.h"
+
+#include "eoio/base/memory.h"
+
+#include <stdlib.h>
+
+struct fenced {
+    struct fs fs;
+    struct fs *inner;
+    struct fence *fence;
+};
+
+static struct fs *inner_of(const struct fs *fs)
+{
+    return ((const struct fenced *)fs)->inner;
+}
+
+static bool is_open(struct fs *fs, struct error *err)
+{
+    if (fence_holds(((struct fenced *)fs)->fence, err))
+        return true;
+    if (err)
+        err->kind = ERROR_UNREACHABLE;
+    return false;
+}
+
+static bool fenced_connect(struct fs *fs, struct error *err)
+{
+    return is_open(fs, err) && inner_of(fs)->calls->connect(inner_of(fs), err);
+}
+
+static unsigned fenced_features(const struct fs *fs)
+{
+    return inner_of(fs)->calls->features(inner_of(fs));
+}
+
+static bool fenced_list(struct fs *fs, const char *folder, fs_visitor *visit, void *context,
+                        struct error *err)
+{
+    return is_open(fs, err) && inner_of(fs)->calls->list(inner_of(fs), folder, visit, context, err);
+}
+
+static void fenced_list_many(struct fs *fs, struct fs_listing *listings, size_t count)
+{
+    bool open = is_open(fs, NULL);
+    if (open)
+        fs_list_many(inner_of(fs), listings, count);
+    for (size_t i = 0; !open && i < count; i++)
+        is_open(fs, &listings[i].error);
+}
+
+static void fenced_request(struct fs *fs, struct fs_request *requests, size_t count)
+{
+    bool open = is_open(fs, NULL);
+    if (open)
+        inner_of(fs)->calls->request(inner_of(fs), requests, count);
+    for (size_t i = 0; !open && i < count; i++)
+        is_open(fs, &requests[i].error);
+}
+
+static void fenced_download(struct fs *fs, struct fs_download *downloads, size_t count)
+{
+    bool open = is_open(fs, NULL);
+    if (open)
+        inner_of(fs)->calls->download(inner_of(fs), downloads, count);
+    for (size_t i = 0; !open && i < count; i++)
+        is_open(fs, &downloads[i].error);
+}
+
+static void fenced_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
+{
+    bool open = is_open(fs, NULL);
+    if (open)
+        inner_of(fs)->calls->upload(inner_of(fs), uploads, count);
+    for (size_t i = 0; !open && i < count; i++)
+        is_open(fs, &uploads[i].error);
+}
+
+/* It changes nothing, and lets what has been done be recorded. */
+static bool fenced_sync(struct fs *fs, const char *folder, struct error *err)
+{
+    return inner_of(fs)->calls->sync(inner_of(fs), folder, err);
+}
+
+static struct fs *fenced_another(struct fs *fs)
+{
+    return fs_fenced(inner_of(fs)->calls->another(inner_of(fs)), ((struct fenced *)fs)->fence);
+}
+
+static void fenced_free(struct fs *fs)
+{
+    fs_free(fs_unfenced(fs));
+}
+
+static const struct fs_calls calls = {
+    .connect = fenced_connect,
+    .features = fenced_features,
+    .list = fenced_list,
+    .list_many = fenced_list_many,
+    .request = fenced_request,
+    .download = fenced_download,
+    .upload = fenced_upload,
+    .sync = fenced_sync,
+    .another = fenced_another,
+    .free = fenced_free,
+};
+
+struct fs *fs_fenced(struct fs *fs, struct fence *fence)
+{
+    struct fenced *fenced = memory_new(1, sizeof *fenced);
+    *fenced = (struct fenced){{&calls}, fs, fence};
+    return &fenced->fs;
+}
+
+struct fs *fs_unfenced(struct fs *fenced)
+{
+    struct fs *inner = inner_of(fenced);
+    free(fenced);
+    return inner;
+}
