@@ -158,3 +158,19 @@ void postgres_promote(const struct postgres *replica)
 {
     call(replica, "promote", NULL, NULL);
 }
+
+void postgres_use_tls(const struct postgres *server, const char *certificate)
+{
+    call(server, "use_tls", certificate, NULL);
+}
+
+void postgres_add_small_disk(const struct postgres *server)
+{
+    call(server, "add_small_disk", NULL, NULL);
+}
+
+int postgres_add_pgbouncer(const struct postgres *server, const char *mode, const char *role)
+{
+    return (int)json_integer_value(
+        json_object_get(call(server, "add_pgbouncer", mode, role), "value"));
+}

@@ -48,4 +48,12 @@ const struct postgres *postgres_replica(const struct postgres *primary);
 void postgres_catch_up(const struct postgres *replica);
 void postgres_promote(const struct postgres *replica);
 
+/* Restarts it, to take only TLS. `certificate` is from web_certificate(). */
+void postgres_use_tls(const struct postgres *server, const char *certificate);
+/* Restarts it with the tablespace `small`, a disk of 24 MiB that lasts until it stops. This needs
+ * user namespaces. */
+void postgres_add_small_disk(const struct postgres *server);
+/* Returns the port of a PgBouncer in front of it, with that `pool_mode`, for this role. */
+int postgres_add_pgbouncer(const struct postgres *server, const char *mode, const char *role);
+
 #endif

@@ -137,6 +137,8 @@ class Postgres:
     def __init__(self, settings: str = SMALL, primary: "Postgres | None" = None) -> None:
         self.settings, self.primary = settings, primary
         self.process: subprocess.Popen | None = None
+        self.wrapper: list[str] = []
+        self.exits = ExitStack()
         self.holder = reserve_port()
         self.port = self.holder.getsockname()[1]
         self.folder = private_folder()
@@ -151,6 +153,7 @@ class Postgres:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.exits.close()
         self.end(signal.SIGQUIT)
         shutil.rmtree(self.folder)
         self.holder.close()
@@ -200,7 +203,7 @@ class Postgres:
         return False
 
     def resume(self) -> None:
-        self.process = launch([program("postgres"), "-D", self.data], self.folder)
+        self.process = launch([*self.wrapper, program("postgres"), "-D", self.data], self.folder)
         while not self.is_ready():
             if self.process.poll() is not None:
                 raise RuntimeError((self.folder / "log").read_text())
@@ -248,6 +251,45 @@ class Postgres:
     def promote(self) -> None:
         if self.sql("SELECT pg_promote(true, 600)") != "t":
             raise RuntimeError((self.folder / "log").read_text())
+
+    def use_tls(self, certificate: str) -> None:
+        shutil.copy(certificate, self.data / "server.pem")
+        (self.data / "server.pem").chmod(0o600)
+        hand_over(self.data / "server.pem")
+        with (self.data / "postgresql.conf").open("a") as settings:
+            settings.write("ssl = on\nssl_cert_file = server.pem\nssl_key_file = server.pem\n")
+        (self.data / "pg_hba.conf").write_text(ACCESS.replace("host ", "hostssl "))
+        self.stop()
+        self.resume()
+
+    def add_small_disk(self) -> None:
+        """A tmpfs that only the server sees. Having mounted it as root, it must cease to be."""
+        mount = "mkdir disk && mount -t tmpfs -o size=24m none disk"
+        script = f'{mount} && exec unshare --map-user=1 --map-group=1 "$@"'
+        self.stop()
+        self.wrapper = ["unshare", "-rm", "sh", "-c", script, "sh"]
+        self.resume()
+        self.sql(f"CREATE TABLESPACE small LOCATION '{self.folder}/disk'")
+
+    def add_pgbouncer(self, mode: str, role: str) -> int:
+        port = self.exits.enter_context(reserve_port()).getsockname()[1]
+        folder = self.folder / f"pgbouncer-{port}"
+        folder.mkdir()
+        (folder / "users").write_text(f'"{role}" ""\n')
+        (folder / "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\npool_mode = {mode}\n"
+        )
+        hand_over(folder)
+        process = launch(["/usr/sbin/pgbouncer", "settings"], folder)
+        self.exits.callback(process.wait)
+        self.exits.callback(process.kill)
+        while "process up" not in (folder / "log").read_text():
+            if process.poll() is not None:
+                raise RuntimeError((folder / "log").read_text())
+            time.sleep(0.01)
+        return port
 
 
 def serve() -> None:
