@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 
+#include <fcntl.h>
 #include <paths.h>
 #include <signal.h>
 #include <spawn.h>
@@ -45,7 +46,9 @@ static void set_files(posix_spawn_file_actions_t *files, const struct process_pl
     posix_spawn_file_actions_adddup2(files, plan->errors, STDERR_FILENO);
     /* Not every library opens its sockets close-on-exec. */
     posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + 1);
-    if (plan->input_copy)
+    if (plan->held)
+        posix_spawn_file_actions_addopen(files, plan->input_copy, plan->held, O_RDWR, 0);
+    else if (plan->input_copy)
         posix_spawn_file_actions_adddup2(files, STDIN_FILENO, plan->input_copy);
     if (plan->directory)
         posix_spawn_file_actions_addchdir_np(files, plan->directory);

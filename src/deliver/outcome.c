@@ -437,6 +437,8 @@ static void end_sending(struct delivery *delivery, struct turn *turn)
     size_t unsent = turn_unsent(turn);
     if (turn->launched)
         outcome_failed(delivery, turn, true);
+    if (turn->launched && turn->sends[turn->next].parcel.copies_spent)
+        works_give_up_copies(&delivery->works, turn->lane);
     for (size_t i = turn->next + 1; i < unsent; i++) {
         works_drop(&delivery->works, turn->sends[i].work);
         turn->sends[i].work = NULL;

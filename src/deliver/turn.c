@@ -295,7 +295,7 @@ void parcels_add(struct parcels *parcels, struct send *send)
     error_clear(&parcel->failure.error);
     parcel->failure = (struct failure){0};
     parcel->arrival = ARRIVAL_UNASKED;
-    parcel->deferred = false;
+    parcel->deferred = parcel->copies_spent = false;
     buffer_free(&parcel->reply);
     parcels->items = memory_grow(parcels->items, parcels->count, sizeof(struct parcel *));
     parcels->items[parcels->count++] = parcel;

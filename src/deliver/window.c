@@ -127,8 +127,10 @@ static struct window *add_window(struct delivery *delivery)
         end = &(*end)->next;
     *end = memory_new(1, sizeof **end);
     char *prefix = windows_prefix(delivery);
+    char *epoch = fence_word(delivery->target->fence);
     (*end)->word =
-        text_format("%s-%012" PRIx64, prefix, ledger->world->random(ledger->world) >> 16);
+        text_format("%s%s-%012" PRIx64, prefix, epoch, ledger->world->random(ledger->world) >> 16);
+    free(epoch);
     free(prefix);
     return *end;
 }

@@ -22,7 +22,8 @@ static int on_request(void *context, char *remote, char *local, int remote_port,
 {
     (void)remote, (void)local, (void)remote_port, (void)local_port;
     struct transfer *transfer = context;
-    if (transfer->left && !transfer->repeatable)
+    if ((transfer->left && !transfer->repeatable) ||
+        !fence_holds(transfer->fence, &transfer->error))
         return CURL_PREREQFUNC_ABORT;
     transfer->repeated = transfer->left;
     transfer->left = true;
@@ -36,7 +37,8 @@ static size_t on_read(char *into, size_t one, size_t room, void *context)
     uint64_t rest = transfer->body.size - transfer->offset;
     size_t size = rest < one * room ? (size_t)rest : one * room;
     if (size &&
-        !transfer->body.read(&transfer->body, transfer->offset, into, size, &transfer->error))
+        (!transfer->body.read(&transfer->body, transfer->offset, into, size, &transfer->error) ||
+         !fence_holds(transfer->fence, &transfer->error)))
         return CURL_READFUNC_ABORT;
     transfer->offset += size;
     return size;

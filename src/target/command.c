@@ -1,19 +1,16 @@
-/* An entry's payload is written whole to a spool file, which is locked and becomes the command's
- * standard input. The lock passes to everything that the command starts, and so outlives eoio:
- * while it is held, the send is still going on. A command that ends by its own choice has given its
- * answer, so then the file is removed at once, whatever it has left running. */
+/* An entry's payload is written whole to a spool, which becomes the command's standard input, and
+ * shows whether the send is still going on. A command that ends by its own choice has given its
+ * answer, so then the spool is removed at once, whatever it has left running. */
 
 #include "eoio/target/target.h"
 
 #include "eoio/base/memory.h"
 #include "eoio/base/world.h"
 #include "eoio/target/shell.h"
+#include "eoio/target/spool.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -30,37 +27,9 @@ struct command_target {
     size_t count;
 };
 
-static char *spool_path(const struct command_target *command, const struct parcel *parcel)
+static struct spool spool_for(const struct command_target *command, const struct parcel *parcel)
 {
-    return text_format("%s/command-%" PRId64 ".in", command->state, parcel->id);
-}
-
-/* Removes what an earlier send left, unless that is still going on, which is ERROR_BUSY. */
-static bool clear_spool(const char *path, struct error *err)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno == ENOENT || error_system(err, errno, "cannot open %s", path);
-    bool ended = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
-    close(descriptor);
-    if (ended)
-        return unlink(path) == 0 || error_system(err, errno, "cannot remove %s", path);
-    char *word = text_shell_word(path);
-    error_set(err, ERROR_BUSY, "an earlier command is still running (fuser -v %s shows it)", word);
-    free(word);
-    return false;
-}
-
-static bool write_spool(const char *path, const struct source *body, struct error *err)
-{
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor < 0)
-        return error_system(err, errno, "cannot create %s", path);
-    struct sink sink = sink_to_descriptor(&descriptor);
-    bool ok = source_pour(body, &sink, err) || error_wrap(err, "%s", path);
-    if (close(descriptor) != 0 && ok)
-        return error_system(err, errno, "cannot write %s", path);
-    return ok;
+    return spool_of(command->state, parcel, command->target.fence != NULL);
 }
 
 static void add_variable(struct texts *variables, const char *name, const char *value)
@@ -86,23 +55,21 @@ static struct texts variables_of(const struct parcel *parcel)
 }
 
 static struct shell *start_on(const struct command_target *command, const struct parcel *parcel,
-                              const char *path, struct error *err)
+                              const struct spool *spool, struct error *err)
 {
     struct shell_call call = {
         .command = command->settings->command,
         .directory = command->settings->directory,
+        .input = spool_fill(spool, &parcel->body, err),
+        .held = spool->fifo,
         .variables = variables_of(parcel),
         .spool = command->state,
         .timeout = command->settings->timeout,
         .patient = true,
         .secrets = command->settings->secrets,
     };
-    call.input = open(path, O_RDONLY | O_CLOEXEC);
-    struct shell *shell = NULL;
-    if (call.input < 0 || flock(call.input, LOCK_EX | LOCK_NB) != 0)
-        error_system(err, errno, "cannot lock %s", path);
-    else
-        shell = shell_start(&call, err);
+    struct shell *shell =
+        call.input >= 0 && target_is_open(&command->target, err) ? shell_start(&call, err) : NULL;
     if (call.input >= 0)
         close(call.input);
     texts_free(&call.variables);
@@ -112,25 +79,22 @@ static struct shell *start_on(const struct command_target *command, const struct
 static void start(struct command_target *command, struct parcel *parcel)
 {
     struct error *err = &parcel->failure.error;
-    char *path = spool_path(command, parcel);
-    bool cleared = clear_spool(path, err);
-    struct shell *shell =
-        cleared && write_spool(path, &parcel->body, err) && target_is_open(&command->target, err)
-            ? start_on(command, parcel, path, err)
-            : NULL;
+    struct spool spool = spool_for(command, parcel);
+    bool cleared = spool_clear(&spool, err);
+    struct shell *shell = cleared ? start_on(command, parcel, &spool, err) : NULL;
     parcel->failure.source = FAILURE_COMMAND;
     parcel->busy = shell != NULL;
     if (shell) {
         command->sends = memory_grow(command->sends, command->count, sizeof *command->sends);
         command->sends[command->count++] = (struct send){parcel, shell};
     } else if (cleared) {
-        unlink(path);
+        spool_remove(&spool);
     }
     /* A full disk or process table is no more the entry's fault than a server that is down. */
     if (!shell && err->kind != ERROR_INVALID && err->kind != ERROR_STORE &&
         err->kind != ERROR_STOPPED)
         err->kind = ERROR_UNREACHABLE;
-    free(path);
+    spool_free(&spool);
 }
 
 static void command_publish(struct target *target, struct parcel **parcels, size_t count)
@@ -144,9 +108,9 @@ static void finish(const struct command_target *command, struct send send)
     struct parcel *parcel = send.parcel;
     struct shell_result result = shell_finish(send.shell);
     if (!result.killed) {
-        char *path = spool_path(command, parcel);
-        unlink(path);
-        free(path);
+        struct spool spool = spool_for(command, parcel);
+        spool_remove(&spool);
+        spool_free(&spool);
     }
     parcel->busy = false;
     parcel->failure.code = result.status;
@@ -189,19 +153,39 @@ static void command_await(struct target *target, int64_t duration)
     }
 }
 
+/* Nothing here shows a command on another host, so that is given the time of its `timeout`. */
+static bool may_run_elsewhere(const struct command_target *command, struct error *err)
+{
+    const struct fence *fence = command->target.fence;
+    if (!fence || !fence->seized)
+        return false;
+    int64_t since = fence->world->now(fence->world) - fence->seized;
+    if (since < 0 || since >= command->settings->timeout)
+        return false;
+    error_set(err, ERROR_BUSY,
+              "its command may still be running on the host that had the job before");
+    return true;
+}
+
+static enum arrival arrival_of(const struct command_target *command, const struct spool *spool,
+                               struct error *err)
+{
+    if (!spool_clear(spool, err))
+        return err->kind == ERROR_BUSY ? ARRIVAL_PENDING : ARRIVAL_UNASKED;
+    bool elsewhere = may_run_elsewhere(command, err);
+    if (!command->settings->idempotent)
+        return ARRIVAL_DOUBT;
+    return elsewhere ? ARRIVAL_PENDING : ARRIVAL_HARMLESS;
+}
+
 static void command_resolve(struct target *target, struct parcel **parcels, size_t count)
 {
     const struct command_target *command = (struct command_target *)target;
     for (size_t i = 0; i < count; i++) {
-        struct parcel *parcel = parcels[i];
-        struct error *err = &parcel->failure.error;
-        char *path = spool_path(command, parcel);
-        parcel->failure.source = FAILURE_COMMAND;
-        if (clear_spool(path, err))
-            parcel->arrival = command->settings->idempotent ? ARRIVAL_HARMLESS : ARRIVAL_DOUBT;
-        else
-            parcel->arrival = err->kind == ERROR_BUSY ? ARRIVAL_PENDING : ARRIVAL_UNASKED;
-        free(path);
+        struct spool spool = spool_for(command, parcels[i]);
+        parcels[i]->failure.source = FAILURE_COMMAND;
+        parcels[i]->arrival = arrival_of(command, &spool, &parcels[i]->failure.error);
+        spool_free(&spool);
     }
 }
 

@@ -141,6 +141,7 @@ static bool make_request(struct http_target *http, struct call *call, struct err
     call->secrets = http->login.secrets;
     if (!call->transfer)
         return false;
+    call->transfer->fence = call->probing ? NULL : http->target.fence;
     call->by_bundle = !http->login.access->ca_file && !http->beyond_bundle;
     if (call->by_bundle)
         transfer_trust_bundle(call->transfer);

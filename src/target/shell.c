@@ -82,7 +82,9 @@ static char **environment_with(const struct texts *variables)
 /* Returns 0 or an errno. */
 static int spawn(struct shell *shell, const struct shell_call *call)
 {
-    const char *arguments[] = {"sh", "-c", call->command, NULL};
+    /* With a trap, the shell does not become its last program, which may close what it holds. */
+    char *command = text_format("%s%s", call->held ? "trap : EXIT; " : "", call->command);
+    const char *arguments[] = {"sh", "-c", command, NULL};
     char **environment = environment_with(&call->variables);
     struct process_plan plan = {.program = "/bin/sh",
                                 .arguments = (char *const *)arguments,
@@ -91,9 +93,11 @@ static int spawn(struct shell *shell, const struct shell_call *call)
                                 .output = shell->output,
                                 .errors = shell->errors,
                                 .input_copy = INPUT_COPY,
+                                .held = call->held,
                                 .directory = call->directory};
     int number = process_start(&plan, &shell->pid);
     free(environment);
+    free(command);
     return number;
 }
 

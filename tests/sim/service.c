@@ -208,6 +208,7 @@ struct service *service_new(struct sim *sim)
     service->sim = sim;
     service->target = (struct target){
         .calls = &calls,
+        .idempotent = sim->plan.receiver == RECEIVER_IDEMPOTENT,
         .lanes = sim->job.target.parallel,
         .grace = sim->plan.receiver == RECEIVER_PROBED ? GRACE : 0,
     };

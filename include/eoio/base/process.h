@@ -14,7 +14,8 @@ struct process_plan {
     int input;
     int output;
     int errors;
-    int input_copy;        /* Unless 0, the child has its input under this number as well. */
+    int input_copy;   /* Unless 0, the child has its input under this number as well. */
+    const char *held; /* Unless NULL, it opens this path under that number instead, or fails. */
     const char *directory; /* May be NULL. */
 };
 

@@ -4,6 +4,7 @@
 /* One request and its answer on libcurl. TLS is verified, silence is limited, and the request
  * leaves at most once unless its owner calls it repeatable. */
 
+#include "eoio/base/fence.h"
 #include "eoio/base/source.h"
 #include "eoio/http/settings.h"
 
@@ -15,7 +16,8 @@ enum {
 
 struct transfer {
     CURL *curl;
-    bool headless; /* Set by an owner who expects no HTTP answer. */
+    bool headless;       /* Set by an owner who expects no HTTP answer. */
+    struct fence *fence; /* Once it has fallen, no more of the request leaves. May be NULL. */
 
     /* These hold once it has ended. */
     bool left;      /* Some of the request may have reached the other side. */

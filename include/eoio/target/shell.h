@@ -20,6 +20,7 @@ struct shell_call {
     /* Standard input. It is also inherited under a high number, so that a lock on it is held for
      * as long as anything that the command started lives. */
     int input;
+    const char *held;       /* Unless NULL, a path that it holds open under that number instead. */
     struct texts variables; /* "NAME=value", over our own environment. */
     const char *spool;      /* The folder for its nameless output files. NULL: memory. */
     int64_t timeout;

@@ -5,6 +5,7 @@
  * makes; a target commits nothing and decides nothing. One thread uses a target at a time. */
 
 #include "eoio/base/digest.h"
+#include "eoio/base/fence.h"
 #include "eoio/base/source.h"
 #include "eoio/base/text.h"
 #include "eoio/base/world.h"
@@ -95,7 +96,8 @@ struct parcel {
     bool busy; /* The result is still to come, from await(). */
     struct failure failure;
     enum arrival arrival;
-    bool inferred; /* The file of an owed trigger is known to have arrived by the witness. */
+    bool inferred;     /* The file of an owed trigger is known to have arrived by the witness. */
+    bool copies_spent; /* With a failure: its lane's copies must be taken back, not published. */
     bool deferred; /* Its run ends before it, and it comes to the next publish() as it is. Never a
                       run's first. */
     struct buffer reply; /* The receiver's answer to a confirmed send, if it gives one. */
@@ -107,6 +109,9 @@ struct target;
 
 /* publish, resolve, check and free are required; the others may be NULL. */
 struct target_calls {
+    /* `fence` has been set. For a target that asks more of its server than target_is_open() guards.
+     */
+    void (*heed_fence)(struct target *target);
     /* Files are on their way: connects ahead of them. A failure is left for them to find.
      * Returns whether opening an empty window now would make the first real one quicker. */
     bool (*expect)(struct target *target);
@@ -182,6 +187,7 @@ struct target {
     const struct world *clock;
     const struct log *log; /* For what a person should know, though nothing fails. */
     const char *store;     /* Its id, by which a folder is known for the job's own staging. */
+    struct fence *fence;   /* Set by the run, before the loop opens it; NULL without a lease. */
 };
 
 /* Does no I/O. Borrows `settings` and `state`, the job's private folder. */
@@ -190,7 +196,7 @@ struct target *target_new(const struct target_settings *settings, const char *st
 void target_free(struct target *target);
 
 /* For just before a parcel is shown, since getting ready may have taken any time. Outside the
- * target's hours, fails with ERROR_STOPPED. `err` may be NULL. */
+ * target's hours, or behind a fallen fence, fails with ERROR_STOPPED. `err` may be NULL. */
 bool target_is_open(const struct target *target, struct error *err);
 
 /* A shell command for each entry. Keeps its spool and lock files in `state`. Borrows both. */
