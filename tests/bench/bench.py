@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Callable
 
 import features
+import sends
 from crowd import crowd
 from lab import Lab, Load
 from neighbours import beside_large, with_duplicates
@@ -167,6 +168,7 @@ GROUPS: dict[str, Rows] = {
     "sftp": SFTP_ROWS,
     "scale": SCALE_ROWS,
     "features": features.ROWS,
+    "sends": sends.ROWS,
 }
 ROWS: Rows = {name: row for group in GROUPS.values() for name, row in group.items()}
 
