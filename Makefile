@@ -12,7 +12,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 VERSION := 0.3.0
 LIBRARIES := libssh2 sqlite3 libxml-2.0 libxslt libexslt libcurl libcrypto libpcre2-8 jansson \
-	libmicrohttpd zlib libarchive libgcrypt
+	libmicrohttpd zlib libarchive libgcrypt libisal
 # Only their headers are needed here. They are loaded when a job uses them.
 ON_DEMAND := librnp libpq odbc
 
