@@ -3,14 +3,13 @@
 #include "eoio/base/buffer.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "eoio/core/deflated.h"
 #include "eoio/core/regex.h"
 
-#define ZLIB_CONST
 #include <ctype.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 enum {
     HEAD = 1024,      /* A file declares its format within this many bytes. */
@@ -55,9 +54,10 @@ struct json {
 };
 
 struct gzip {
-    z_stream stream;
-    bool started;
-    int result;
+    struct deflated *member;
+    enum deflated_state state;
+    uint64_t size; /* Of the member so far, ... */
+    uint64_t expanded;
     bool past; /* What follows is padding, or more than is worth expanding. */
 };
 
@@ -245,33 +245,26 @@ static bool json_is_whole(const struct complete *check)
 static void scan_gzip(struct complete *check, const unsigned char *at, const unsigned char *end)
 {
     struct gzip *gzip = &check->gzip;
-    z_stream *stream = &gzip->stream;
-    if (!gzip->started && inflateInit2(stream, MAX_WBITS + 16) != Z_OK)
-        memory_must(NULL);
-    gzip->started = true;
-    stream->next_in = at;
-    stream->avail_in = (uInt)(end - at);
-    for (bool full = false; (stream->avail_in || full) && !gzip->past;) {
-        if (gzip->result == Z_STREAM_END) {
-            gzip->past = *stream->next_in != 0x1f;
-            inflateReset(stream);
-        } else if (gzip->result != Z_OK && gzip->result != Z_BUF_ERROR) {
-            return;
+    unsigned char scrap[64 * 1024];
+    for (bool full = false; (at < end || full) && !gzip->past && gzip->state != DEFLATED_DAMAGED;) {
+        if (!gzip->member || gzip->state == DEFLATED_ENDED) {
+            free(gzip->member);
+            *gzip = (struct gzip){deflated_new(DEFLATED_GZIP), .past = *at != 0x1f};
         }
-        unsigned char scrap[32 * 1024];
-        stream->next_out = scrap;
-        stream->avail_out = sizeof scrap;
-        if (!gzip->past)
-            gzip->result = inflate(stream, Z_NO_FLUSH);
-        full = gzip->result == Z_OK && !stream->avail_out;
-        gzip->past |=
-            stream->total_out >> 30 && stream->total_out / EXPANSION_LIMIT > stream->total_in;
+        size_t left = (size_t)(end - at);
+        size_t got = 0;
+        gzip->state = deflated_expand(gzip->member, at, &left, scrap, sizeof scrap, &got);
+        gzip->size += (size_t)(end - at) - left;
+        gzip->expanded += got;
+        at = end - left;
+        full = gzip->state == DEFLATED_GOES_ON && got == sizeof scrap;
+        gzip->past |= gzip->expanded >> 30 && gzip->expanded / EXPANSION_LIMIT > gzip->size;
     }
 }
 
 static bool gzip_is_whole(const struct complete *check)
 {
-    return check->gzip.past || check->gzip.result == Z_STREAM_END;
+    return check->gzip.past || check->gzip.state == DEFLATED_ENDED;
 }
 
 static uint64_t number_at(const unsigned char *at, size_t size, bool big_endian)
@@ -712,8 +705,7 @@ const char *complete_end(struct complete *check)
         lack = lack_of_trailer(check);
     else if (check->format && !check->format->is_whole(check))
         lack = check->format->lack;
-    if (check->gzip.started)
-        inflateEnd(&check->gzip.stream);
+    free(check->gzip.member);
     buffer_free(&check->head);
     buffer_free(&check->tail);
     free(check);

@@ -3,11 +3,8 @@
 #include "eoio/base/memory.h"
 #include "eoio/packing/inflater.h"
 
+#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
-
-enum {
-    USUAL_MEMORY_LEVEL = 8
-};
 
 static const char magic[] = "\x1f\x8b";
 
@@ -41,22 +38,28 @@ bool gzip_unpack(const struct step *step, struct inlet *in, const struct sink *o
 bool gzip_pack(const struct step *step, struct inlet *in, const struct sink *out, struct error *err)
 {
     (void)step;
-    z_stream zlib = {0};
-    if (deflateInit2(&zlib, DEFLATE_LEVEL, Z_DEFLATED, COMPRESSION_GZIP, USUAL_MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        memory_must(NULL);
-    unsigned char *piece = memory_new(INLET_ROOM, 1);
+    struct {
+        struct isal_zstream stream;
+        uint8_t tables[ISAL_DEF_LVL2_MEDIUM];
+        uint8_t piece[INLET_ROOM];
+    } *work = memory_new(1, sizeof *work);
+    struct isal_zstream *stream = &work->stream;
+    isal_deflate_init(stream);
+    stream->gzip_flag = IGZIP_GZIP;
+    stream->level = 2;
+    stream->level_buf = work->tables;
+    stream->level_buf_size = sizeof work->tables;
     bool ok = true;
-    for (int result = Z_OK; ok && result != Z_STREAM_END && (ok = inlet_want(in, 1, err));) {
-        zlib.next_in = in->next;
-        zlib.avail_in = (uInt)in->ready;
-        zlib.next_out = piece;
-        zlib.avail_out = INLET_ROOM;
-        result = deflate(&zlib, in->ready ? Z_NO_FLUSH : Z_FINISH);
-        inlet_skip(in, in->ready - zlib.avail_in);
-        ok = out->write(out->context, piece, INLET_ROOM - zlib.avail_out, err);
+    while (ok && stream->internal_state.state != ZSTATE_END && (ok = inlet_want(in, 1, err))) {
+        stream->next_in = (uint8_t *)in->next;
+        stream->avail_in = (uint32_t)in->ready;
+        stream->end_of_stream = !in->ready;
+        stream->next_out = work->piece;
+        stream->avail_out = INLET_ROOM;
+        ok = (isal_deflate(stream) == COMP_OK || error_set(err, ERROR_FAILED, "cannot compress")) &&
+             out->write(out->context, work->piece, INLET_ROOM - stream->avail_out, err);
+        inlet_skip(in, in->ready - stream->avail_in);
     }
-    free(piece);
-    deflateEnd(&zlib);
+    free(work);
     return ok;
 }

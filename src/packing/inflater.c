@@ -2,21 +2,18 @@
 
 #include "eoio/base/memory.h"
 
+#include <stdlib.h>
+
 /* These two take what they can of the ready bytes, and return whether those are sound. */
-static bool run_zlib(struct inflater *inflater, unsigned char *into, size_t room, size_t *got)
+static bool run_deflated(struct inflater *inflater, unsigned char *into, size_t room, size_t *got)
 {
-    z_stream *stream = &inflater->zlib;
-    stream->next_in = inflater->in->next;
-    stream->avail_in = (uInt)inflater->in->ready;
-    stream->next_out = into;
-    stream->avail_out = (uInt)room;
-    int result = inflate(stream, Z_NO_FLUSH);
-    if (result == Z_MEM_ERROR)
-        memory_must(NULL);
-    inlet_skip(inflater->in, inflater->in->ready - stream->avail_in);
-    *got = room - stream->avail_out;
-    inflater->ended = result == Z_STREAM_END;
-    return inflater->ended || result == Z_OK || result == Z_BUF_ERROR;
+    struct inlet *in = inflater->in;
+    size_t left = in->ready;
+    enum deflated_state state =
+        deflated_expand(inflater->deflated, in->next, &left, into, room, got);
+    inlet_skip(in, in->ready - left);
+    inflater->ended = state == DEFLATED_ENDED;
+    return state != DEFLATED_DAMAGED;
 }
 
 static bool run_bzip2(struct inflater *inflater, unsigned char *into, size_t room, size_t *got)
@@ -38,12 +35,11 @@ static bool run_bzip2(struct inflater *inflater, unsigned char *into, size_t roo
 static bool fill(void *context, unsigned char *into, size_t room, size_t *got, struct error *err)
 {
     struct inflater *inflater = context;
-    bool bzip2 = inflater->compression == COMPRESSION_BZIP2;
     for (*got = 0; !*got && !inflater->ended;) {
         if (!inlet_want(inflater->in, 1, err))
             return false;
         bool starved = !inflater->in->ready;
-        if (!(bzip2 ? run_bzip2 : run_zlib)(inflater, into, room, got))
+        if (!(inflater->deflated ? run_deflated : run_bzip2)(inflater, into, room, got))
             return error_set(err, ERROR_INVALID, "its compressed data is damaged");
         if (starved && !*got && !inflater->ended)
             return error_set(err, ERROR_INVALID, "its compressed data breaks off");
@@ -53,17 +49,17 @@ static bool fill(void *context, unsigned char *into, size_t room, size_t *got, s
 
 void inflater_open(struct inflater *inflater, struct inlet *in, enum compression compression)
 {
-    *inflater = (struct inflater){inlet_open(fill, inflater), in, .compression = compression};
-    if (compression == COMPRESSION_BZIP2 ? BZ2_bzDecompressInit(&inflater->bzip2, 0, 0) != BZ_OK
-                                         : inflateInit2(&inflater->zlib, compression) != Z_OK)
+    *inflater = (struct inflater){inlet_open(fill, inflater), .in = in};
+    if (compression != COMPRESSION_BZIP2)
+        inflater->deflated = deflated_new((enum deflated_wrapper)compression);
+    else if (BZ2_bzDecompressInit(&inflater->bzip2, 0, 0) != BZ_OK)
         memory_must(NULL);
 }
 
 void inflater_close(struct inflater *inflater)
 {
-    if (inflater->compression == COMPRESSION_BZIP2)
+    if (!inflater->deflated)
         BZ2_bzDecompressEnd(&inflater->bzip2);
-    else
-        inflateEnd(&inflater->zlib);
+    free(inflater->deflated);
     inlet_close(&inflater->out);
 }
