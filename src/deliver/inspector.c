@@ -285,12 +285,14 @@ static bool has_room(const struct inspector *inspector, const struct inspection 
             (inspector->held < ROOM_FOR_HEADS || inspection->entry.size <= ALWAYS_FITS));
 }
 
-static bool is_served(const struct inspector *inspector, const char *lane)
+/* A small file that is only packed cannot take for ever, and a signature is worth a second thread.
+ */
+static bool is_served(const struct inspector *inspector, const struct entry *entry)
 {
+    size_t servers = 0;
     for (const struct slot *slot = inspector->slots; slot < inspector->slots + EXAMINERS; slot++)
-        if (slot->current && text_equal(slot->lane, lane))
-            return true;
-    return false;
+        servers += slot->current && text_equal(slot->lane, entry->lane);
+    return servers > (!inspector->rules && entry->size <= PACKED_SMALL);
 }
 
 static bool is_large(const struct inspector *inspector, const struct inspection *inspection)
@@ -307,8 +309,7 @@ static struct inspection *next_in_line(const struct inspector *inspector)
         large += is_large(inspector, slot->current);
     for (struct inspection *at = inspector->first; at; at = at->behind) {
         if ((found && !at->urgent) || !has_room(inspector, at) ||
-            (large >= LARGE_AT_ONCE && is_large(inspector, at)) ||
-            is_served(inspector, at->entry.lane))
+            (large >= LARGE_AT_ONCE && is_large(inspector, at)) || is_served(inspector, &at->entry))
             continue;
         found = at;
         if (at->urgent)
