@@ -4,11 +4,26 @@
 
 #include <stdlib.h>
 
-/* A server process syncs one file at a time and takes only so many bytes ahead, so uploads are
- * faster over several. Starting those costs nine round trips, which this much work repays. */
 enum {
+    /* A server process syncs one file at a time and takes only so many bytes ahead, so uploads are
+     * faster over several. Starting those costs four round trips, which this much work repays. */
     WIDEN_AT_FILES = 128,
     WIDEN_AT_BYTES = 32 * 1024 * 1024,
+    /* A stream holds 2 MiB, which is as much as a processor can move in this time. */
+    STREAM_TIME = 6,
+    /* A faster cipher costs a login, which this many bytes repay, and these for each millisecond of
+     * a round trip. */
+    FASTER_AT_BYTES = 32 * 1024 * 1024,
+    FASTER_EACH_MS = 3 * 1024 * 1024,
+};
+
+/* Of the present connection. */
+struct use {
+    size_t files; /* These two were uploaded several at a time. */
+    uint64_t bytes;
+    uint64_t bulk;  /* In files large enough to be spread. */
+    size_t streams; /* The most that were asked for. */
+    bool settled;   /* A faster cipher has been tried for. */
 };
 
 struct sftp_fs {
@@ -17,10 +32,7 @@ struct sftp_fs {
     transport_opener *open;
     struct client *client;
     bool narrow; /* This server hangs up when asked for a second stream. */
-    /* Of this connection. */
-    bool widened;
-    size_t files;
-    uint64_t bytes;
+    struct use use;
 };
 
 static struct client *client_of(const struct fs *fs)
@@ -33,9 +45,7 @@ static bool sftp_connect(struct fs *fs, struct error *err)
     struct sftp_fs *self = (struct sftp_fs *)fs;
     if (client_alive(self->client))
         return true;
-    self->widened = false;
-    self->files = 0;
-    self->bytes = 0;
+    self->use = (struct use){0};
     error_clear(err);
     struct transport *transport = self->open(self->settings, err);
     return transport && client_start(self->client, transport, err);
@@ -65,34 +75,127 @@ static void sftp_request(struct fs *fs, struct fs_request *requests, size_t coun
     fs_sftp_request(client_of(fs), requests, count);
 }
 
-static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t count)
+bool fs_sftp_can_spread(struct client *client)
 {
-    fs_sftp_download(client_of(fs), downloads, count);
+    return client_traits(client).sshd && client_offer(client)->openssh;
 }
 
-static void widen(struct sftp_fs *self)
+static size_t streams_to_fill(const struct client *client)
 {
-    self->widened = true;
-    if (client_widen(self->client))
-        return;
-    /* Nothing was in flight, so a new connection can stand in for the one that our asking cost. */
-    self->narrow = true;
+    size_t streams = 1 + (size_t)(client_round_trip(client) / STREAM_TIME);
+    return streams < TRANSPORT_STREAMS ? streams : TRANSPORT_STREAMS;
+}
+
+/* Returns whether they had not been asked for before. */
+static bool ask_for_streams(struct sftp_fs *self, size_t streams)
+{
+    if (self->narrow || streams <= self->use.streams)
+        return false;
+    self->use.streams = streams;
+    client_widen(self->client, streams);
+    return true;
+}
+
+/* A connection is replaced only while nothing is in flight, which nobody can tell from outside. */
+static void reconnect(struct sftp_fs *self)
+{
     struct error ignored = {0};
     sftp_connect(&self->fs, &ignored);
     error_clear(&ignored);
 }
 
+static void await_streams(struct sftp_fs *self)
+{
+    if (client_await_streams(self->client))
+        return;
+    self->narrow = true;
+    reconnect(self);
+}
+
+/* A client on the faster connection, unless that has too few streams to fill this link. */
+static struct client *connect_faster(const struct sftp_fs *self)
+{
+    size_t streams = streams_to_fill(self->client);
+    struct client *faster = client_new(self->settings->timeout);
+    struct error ignored = {0};
+    struct transport *transport = client_traits(self->client).faster(self->settings, &ignored);
+    bool ok = transport && client_start(faster, transport, &ignored);
+    error_clear(&ignored);
+    client_widen(faster, streams);
+    if (ok && client_await_streams(faster) && 2 * client_streams(faster) >= streams)
+        return faster;
+    client_drop(faster, "it was no faster");
+    client_free(faster);
+    return NULL;
+}
+
+static void speed_up(struct sftp_fs *self, uint64_t bulk)
+{
+    struct client *client = self->client;
+    uint64_t repaid = FASTER_AT_BYTES + FASTER_EACH_MS * (uint64_t)client_round_trip(client);
+    bool fills = streams_to_fill(client) == 1 || (fs_sftp_can_spread(client) && !self->narrow);
+    if (bulk < repaid || !fills || self->use.settled || !client_traits(client).faster)
+        return;
+    struct client *faster = connect_faster(self);
+    if (faster) {
+        self->client = faster;
+        self->use = (struct use){0};
+        client_free(client);
+    } else {
+        /* Some servers drop a connection for the next login. */
+        reconnect(self);
+    }
+    self->use.settled = true;
+}
+
+static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t count)
+{
+    struct sftp_fs *self = (struct sftp_fs *)fs;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += downloads[i].claimed ? downloads[i].size : 0;
+    if (bytes >= SFTP_SPREAD_SIZE) {
+        speed_up(self, self->use.bulk += bytes);
+        if (client_traits(self->client).window && fs_sftp_can_spread(self->client))
+            ask_for_streams(self, streams_to_fill(self->client));
+    }
+    fs_sftp_download(self->client, downloads, count);
+    self->narrow |= client_was_lost_widening(self->client);
+}
+
+/* One stream more than the link needs, since one that syncs takes nothing meanwhile. */
+static void gear_up(struct sftp_fs *self, uint64_t bulk)
+{
+    speed_up(self, bulk);
+    if (fs_sftp_can_spread(self->client))
+        ask_for_streams(self, streams_to_fill(self->client) + 1);
+}
+
+static void sftp_expect(struct fs *fs, uint64_t bytes)
+{
+    struct sftp_fs *self = (struct sftp_fs *)fs;
+    if (bytes >= SFTP_SPREAD_SIZE)
+        gear_up(self, self->use.bulk + bytes);
+}
+
 static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        self->files++;
-        self->bytes += uploads[i].source->size;
+    uint64_t hidden = 0;
+    for (size_t i = 0; i < count; i++) {
+        self->use.files += count > 1;
+        self->use.bytes += count > 1 ? uploads[i].source->size : 0;
+        hidden += uploads[i].hidden ? uploads[i].source->size : 0;
     }
-    if (!self->widened && !self->narrow &&
-        (self->files >= WIDEN_AT_FILES || self->bytes >= WIDEN_AT_BYTES))
-        widen(self);
+    bool many = self->use.files >= WIDEN_AT_FILES || self->use.bytes >= WIDEN_AT_BYTES;
+    if (hidden >= SFTP_SPREAD_SIZE)
+        speed_up(self, self->use.bulk += hidden);
+    if (many && ask_for_streams(self, SFTP_RUN_STREAMS))
+        await_streams(self);
+    if (hidden >= SFTP_SPREAD_SIZE)
+        gear_up(self, 0);
     fs_sftp_upload(self->client, uploads, count);
+    self->narrow |= client_was_lost_widening(self->client);
 }
 
 static bool sftp_sync(struct fs *fs, const char *folder, struct error *err)
@@ -104,7 +207,9 @@ static bool sftp_sync(struct fs *fs, const char *folder, struct error *err)
 static struct fs *sftp_another(struct fs *fs)
 {
     const struct sftp_fs *self = (const struct sftp_fs *)fs;
-    return fs_sftp_new(self->settings, self->open);
+    struct fs *another = fs_sftp_new(self->settings, self->open);
+    ((struct sftp_fs *)another)->narrow = self->narrow;
+    return another;
 }
 
 static void sftp_free(struct fs *fs)
@@ -124,6 +229,7 @@ static const struct fs_calls calls = {
     .sync = sftp_sync,
     .another = sftp_another,
     .free = sftp_free,
+    .expect = sftp_expect,
 };
 
 struct fs *fs_sftp_new(const struct ssh_settings *settings, transport_opener *open)

@@ -11,6 +11,7 @@ enum {
     IN_FLIGHT_EACH_MS = 256 * 1024,
     MOST_IN_FLIGHT = 16 * 1024 * 1024,
     GAUGE_TIME = 500,
+    RUN_BYTES = 1024 * 1024,
     PIECE_OVERHEAD = 2048, /* Keeps the number of pieces in bounds however small they are. */
 };
 
@@ -18,6 +19,7 @@ enum {
  * Bytes go from the packet to the sink unless an earlier piece is still incomplete. */
 struct piece {
     struct transfer *transfer;
+    size_t stream;
     uint64_t offset; /* Of what is still missing, as is `missing`. */
     uint32_t missing;
     uint32_t size;
@@ -31,10 +33,11 @@ struct piece {
 
 static void ask_for(struct batch *batch, struct piece *piece)
 {
-    struct request request = batch_request(piece->transfer, REQUEST_READ);
+    struct request request = batch_request(piece->transfer, piece->stream, REQUEST_READ);
     request.offset = piece->offset;
     request.size = piece->missing;
-    client_send(batch->client, piece->transfer->stream, &request, piece);
+    client_send(batch->client, piece->stream, &request, piece);
+    batch->asked[piece->stream] += piece->size;
 }
 
 static bool is_wanted(const struct transfer *transfer)
@@ -45,8 +48,13 @@ static bool is_wanted(const struct transfer *transfer)
 static struct piece *add_piece(struct batch *batch, struct transfer *transfer, uint64_t offset,
                                uint32_t size)
 {
+    const struct fs_download *download = transfer->item;
     struct piece *piece = memory_new(1, sizeof *piece);
     *piece = (struct piece){.transfer = transfer, .offset = offset, .missing = size, .size = size};
+    /* Where the file ends is found out on one stream, as for any other. */
+    if (offset >= download->size || transfer->end != END_AHEAD ||
+        !batch_find_room(batch, transfer, &piece->stream))
+        piece->stream = transfer->stream;
     *(transfer->oldest ? &transfer->newest->next : &transfer->oldest) = piece;
     transfer->newest = piece;
     batch->in_flight += size + PIECE_OVERHEAD;
@@ -231,6 +239,7 @@ static void take(struct batch *batch, const struct answer *answer)
     struct transfer *transfer = piece->transfer;
     const struct reply *reply = &answer->reply;
     bool has_data = reply->type == REPLY_DATA;
+    batch->asked[piece->stream] -= piece->size;
     if (has_data && reply->bytes.size > piece->missing) {
         client_drop(batch->client, "the server sent more bytes than were asked for");
         return;
@@ -253,6 +262,29 @@ static void take(struct batch *batch, const struct answer *answer)
     catch_up(batch, transfer);
 }
 
+/* Only where one stream cannot hold what the link does. */
+static void choose_streams(struct batch *batch, struct transfer *transfers, size_t count)
+{
+    struct client *client = batch->client;
+    size_t window = client_traits(client).window;
+    if (!window || !fs_sftp_can_spread(client) ||
+        (client_streams(client) == 1 && !client_is_widening(client)))
+        return;
+    uint64_t bytes = 0;
+    for (struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
+        const struct fs_download *download = transfer->item;
+        if (!download->claimed)
+            continue;
+        batch->most_asked = window;
+        if (download->size >= SFTP_SPREAD_SIZE) {
+            batch_spread(transfer);
+        } else {
+            transfer->stream = (size_t)(bytes / RUN_BYTES % client_streams(client));
+            bytes += download->size < RUN_BYTES ? download->size : RUN_BYTES;
+        }
+    }
+}
+
 void fs_sftp_download(struct client *client, struct fs_download *downloads, size_t count)
 {
     struct transfer *transfers = memory_new(count, sizeof *transfers);
@@ -263,7 +295,8 @@ void fs_sftp_download(struct client *client, struct fs_download *downloads, size
                               .item = &downloads[i],
                               .limit = downloads[i].size + (downloads[i].size < INT64_MAX)};
     struct batch batch = {
-        .client = client, .opening = REQUEST_OPEN, .streams = 1, .advance = advance, .take = take};
+        .client = client, .opening = REQUEST_OPEN, .advance = advance, .take = take};
+    choose_streams(&batch, transfers, count);
     batch_run(&batch, transfers, count);
     for (struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
         while (transfer->oldest)

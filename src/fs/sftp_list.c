@@ -220,7 +220,7 @@ bool fs_sftp_list(struct client *client, const char *folder, fs_visitor *visit, 
 static bool ask_for_names(struct batch *batch, struct transfer *transfer)
 {
     struct listing *listing = transfer->item;
-    struct request request = batch_request(transfer, REQUEST_READDIR);
+    struct request request = batch_request(transfer, 0, REQUEST_READDIR);
     do
         client_send(batch->client, 0, &request, transfer);
     while (++listing->unanswered < listing->ahead && client_has_room(batch->client, 0));
@@ -252,11 +252,8 @@ void fs_sftp_list_many(struct client *client, struct fs_listing *listings, size_
                                   &item->error, &vagues,      .ahead = FIRST_AHEAD};
         transfers[i] = (struct transfer){item->folder, &item->error, .item = &all[i]};
     }
-    struct batch batch = {.client = client,
-                          .opening = REQUEST_OPENDIR,
-                          .streams = 1,
-                          .advance = ask_for_names,
-                          .take = take_round};
+    struct batch batch = {
+        .client = client, .opening = REQUEST_OPENDIR, .advance = ask_for_names, .take = take_round};
     batch_run(&batch, transfers, count);
     visit_vagues(client, &vagues);
     free(transfers);

@@ -1,6 +1,9 @@
 #include "eoio/fs/sftp_transfer.h"
 
+#include "eoio/base/memory.h"
 #include "eoio/base/world.h"
+
+#include <stdlib.h>
 
 enum {
     PAUSE = 250
@@ -30,16 +33,63 @@ void batch_resume(struct batch *batch, struct transfer *transfer)
     enqueue(batch, &batch->active[transfer->stream], transfer);
 }
 
-struct request batch_request(const struct transfer *transfer, enum request_kind kind)
+void batch_spread(struct transfer *transfer)
 {
-    return (struct request){.kind = kind, .object = {transfer->handle.data, transfer->handle.size}};
+    transfer->spread = memory_new(1, sizeof *transfer->spread);
+}
+
+bool batch_is_open_on(const struct transfer *transfer, size_t stream)
+{
+    return stream == transfer->stream ||
+           (transfer->spread && transfer->spread->handles[stream].data);
+}
+
+bool batch_find_room(const struct batch *batch, const struct transfer *transfer, size_t *stream)
+{
+    size_t streams = client_streams(batch->client);
+    for (size_t i = 0; i < (transfer->spread ? streams : 1); i++) {
+        *stream = (transfer->stream + i) % streams;
+        if (batch_is_open_on(transfer, *stream) && client_has_room(batch->client, *stream) &&
+            (!batch->most_asked || batch->asked[*stream] < batch->most_asked))
+            return true;
+    }
+    return false;
+}
+
+struct request batch_request(const struct transfer *transfer, size_t stream, enum request_kind kind)
+{
+    const struct buffer *handle =
+        stream == transfer->stream ? &transfer->handle : &transfer->spread->handles[stream];
+    return (struct request){.kind = kind, .object = {handle->data, handle->size}};
+}
+
+/* Where handles are scarce, other files need them more. */
+static void spread_out(struct batch *batch, struct transfer *transfer)
+{
+    struct spread *spread = transfer->spread;
+    struct request request = {.kind =
+                                  batch->opening == REQUEST_CREATE ? REQUEST_REOPEN : REQUEST_OPEN};
+    if (!spread || batch->rationed)
+        return;
+    request.object = packet_text(transfer->path);
+    for (; spread->tried < client_streams(batch->client); spread->tried++)
+        if (spread->tried != transfer->stream)
+            client_send(batch->client, spread->tried, &request, transfer);
+}
+
+static void close_on(struct batch *batch, struct transfer *transfer, size_t stream)
+{
+    struct request request = batch_request(transfer, stream, REQUEST_CLOSE);
+    client_send(batch->client, stream, &request, transfer);
+    buffer_free(stream == transfer->stream ? &transfer->handle
+                                           : &transfer->spread->handles[stream]);
 }
 
 void batch_close(struct batch *batch, struct transfer *transfer)
 {
-    struct request request = batch_request(transfer, REQUEST_CLOSE);
-    client_send(batch->client, transfer->stream, &request, transfer);
-    buffer_free(&transfer->handle);
+    for (size_t stream = 0; stream < client_streams(batch->client); stream++)
+        if (batch_is_open_on(transfer, stream))
+            close_on(batch, transfer, stream);
     transfer->stage = TRANSFER_CLOSING;
 }
 
@@ -86,18 +136,27 @@ static void open_more(struct batch *batch)
     }
 }
 
+static bool advance_first(struct batch *batch, size_t stream)
+{
+    struct transfer *transfer = batch->active[stream].first;
+    if (!transfer)
+        return false;
+    spread_out(batch, transfer);
+    /* The next one is then open everywhere when its turn comes. */
+    if (transfer->next)
+        spread_out(batch, transfer->next);
+    return batch_find_room(batch, transfer, &(size_t){0}) && batch->advance(batch, transfer);
+}
+
 /* A step on one file may be what another was waiting for. */
 static void send_more(struct batch *batch)
 {
     for (bool moved = true; moved;) {
         moved = false;
         open_more(batch);
-        for (size_t stream = 0; stream < batch->streams; stream++) {
-            const struct transfer_queue *active = &batch->active[stream];
-            while (active->first && client_has_room(batch->client, stream) &&
-                   batch->advance(batch, active->first))
+        for (size_t stream = 0; stream < client_streams(batch->client); stream++)
+            while (advance_first(batch, stream))
                 moved = true;
-        }
     }
 }
 
@@ -137,20 +196,48 @@ static void take_refusal(struct batch *batch, struct transfer *transfer,
     enqueue(batch, &batch->waiting, transfer);
 }
 
+static void take_further(struct batch *batch, struct transfer *transfer,
+                         const struct answer *answer)
+{
+    const struct reply *reply = &answer->reply;
+    if (answer->kind == REQUEST_CLOSE)
+        batch_check(transfer, answer);
+    if (reply->type != REPLY_HANDLE)
+        return;
+    buffer_add(&transfer->spread->handles[answer->stream], reply->bytes.data, reply->bytes.size);
+    if (transfer->stage != TRANSFER_ACTIVE)
+        close_on(batch, transfer, answer->stream);
+}
+
 static void take(struct batch *batch, const struct answer *answer)
 {
-    if (answer->reply.type == REPLY_HANDLE) {
-        take_handle(batch, answer->subject, answer->reply.bytes);
+    if (answer->kind != batch->opening && answer->kind != REQUEST_REOPEN &&
+        answer->kind != REQUEST_CLOSE) {
+        batch->take(batch, answer);
+        return;
+    }
+    struct transfer *transfer = answer->subject;
+    if (answer->stream != transfer->stream) {
+        take_further(batch, transfer, answer);
+    } else if (answer->reply.type == REPLY_HANDLE) {
+        take_handle(batch, transfer, answer->reply.bytes);
     } else if (answer->kind == batch->opening) {
-        take_refusal(batch, answer->subject, answer);
-    } else if (answer->kind == REQUEST_CLOSE) {
-        batch_check(answer->subject, answer);
+        take_refusal(batch, transfer, answer);
+    } else {
+        batch_check(transfer, answer);
         batch->held--;
         batch->open--;
-        finish(batch, answer->subject);
-    } else {
-        batch->take(batch, answer);
+        finish(batch, transfer);
     }
+}
+
+static void release(struct transfer *transfer)
+{
+    buffer_free(&transfer->handle);
+    for (size_t stream = 0; transfer->spread && stream < TRANSPORT_STREAMS; stream++)
+        buffer_free(&transfer->spread->handles[stream]);
+    free(transfer->spread);
+    transfer->spread = NULL;
 }
 
 void batch_run(struct batch *batch, struct transfer *transfers, size_t count)
@@ -181,6 +268,6 @@ void batch_run(struct batch *batch, struct transfer *transfers, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (transfers[i].stage != TRANSFER_FINISHED && transfers[i].error->kind == ERROR_NONE)
             client_lost(batch->client, transfers[i].error);
-        buffer_free(&transfers[i].handle);
+        release(&transfers[i]);
     }
 }

@@ -1,7 +1,10 @@
 #include "eoio/base/memory.h"
+#include "eoio/base/text.h"
+#include "eoio/base/world.h"
 #include "eoio/fs/sftp.h"
 #include "eoio/fs/sftp_transfer.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 
 /* Modification times are kept in order without setting any, which many servers refuse. A file is
@@ -10,11 +13,17 @@
  *
  * Another server may date a file by its first write or its close, and gets files that follow each
  * other one by one on one stream. OpenSSH gets them in runs on several. A run's syncs come after
- * all its writes, so that the next run is written meanwhile. */
+ * all its writes, so that the next run is written meanwhile.
+ *
+ * A file that is spread gets its last write once all others have been answered. So that one dates
+ * it, the sync behind it covers them all, and a file of the full size has no hole. */
 enum {
     RUN_FILES = 32,
     RUN_BYTES = 1024 * 1024,
-    RUN_HANDLES = 2 * RUN_FILES * TRANSPORT_STREAMS, /* With fewer, runs would starve each other. */
+    RUN_HANDLES = 2 * RUN_FILES, /* With fewer for each stream, runs would starve each other. */
+    FAST_PROOF = 256 * 1024,     /* A link is fast once it has moved this much, ... */
+    FAST_RATE = 256,             /* ... at this many bytes a millisecond. */
+    SYNC_EVERY = 16 * 1024 * 1024,
 };
 
 /* The transfers of a batch lie in one array, and each has one of these as its item. */
@@ -25,6 +34,8 @@ struct progress {
     bool written;        /* All have been sent. */
     bool ends_run;       /* Otherwise its sync and close may wait for the next file's. */
     bool lingering;      /* They do. */
+    bool syncing;        /* A sync on another stream is unanswered. */
+    uint64_t synced;     /* The offset at which that was sent. */
 };
 
 static struct progress *progress_of(const struct transfer *transfer)
@@ -94,22 +105,59 @@ static void complete(struct batch *batch, struct transfer *last)
     for (; transfer <= last; transfer++) {
         progress_of(transfer)->lingering = false;
         if (is_sound(transfer) && client_offer(batch->client)->fsync) {
-            struct request request = batch_request(transfer, REQUEST_FSYNC);
+            struct request request = batch_request(transfer, transfer->stream, REQUEST_FSYNC);
             client_send(batch->client, transfer->stream, &request, transfer);
         }
         batch_close(batch, transfer);
     }
 }
 
-static void write_next(struct batch *batch, struct transfer *transfer, uint32_t size)
+/* On a slow link, larger writes and more of them at once would make the server seem silent. */
+static bool is_fast(const struct batch *batch)
+{
+    return batch->gauged >= FAST_PROOF &&
+           batch->gauged >= FAST_RATE * (uint64_t)(world_ticks() - batch->gauged_since);
+}
+
+/* Lets the server's disk work while the rest is on its way, which shortens the sync at the end. */
+static void sync_ahead(struct batch *batch, struct transfer *transfer)
 {
     struct progress *progress = progress_of(transfer);
-    struct request request = batch_request(transfer, REQUEST_WRITE);
+    size_t streams = client_streams(batch->client);
+    size_t stream = (transfer->stream + streams - 1) % streams;
+    if (progress->syncing || transfer->offset - progress->synced < SYNC_EVERY ||
+        stream == transfer->stream || !batch_is_open_on(transfer, stream) ||
+        !client_offer(batch->client)->fsync)
+        return;
+    struct request request = batch_request(transfer, stream, REQUEST_FSYNC);
+    client_send(batch->client, stream, &request, transfer);
+    progress->syncing = true;
+    progress->synced = transfer->offset;
+}
+
+/* False if it has to wait. */
+static bool write_next(struct batch *batch, struct transfer *transfer, uint32_t size)
+{
+    struct progress *progress = progress_of(transfer);
+    size_t stream = transfer->stream;
+    if (transfer->spread && transfer->offset + size == size_of(transfer)) {
+        if (progress->writes)
+            return false;
+    } else if (transfer->spread) {
+        if (!batch_find_room(batch, transfer, &stream) ||
+            (stream != transfer->stream && !is_fast(batch)))
+            return false;
+        sync_ahead(batch, transfer);
+    }
+    struct request request = batch_request(transfer, stream, REQUEST_WRITE);
     request.offset = transfer->offset;
     request.size = size;
     transfer->offset += size;
-    progress->writes += client_send_data(batch->client, transfer->stream, &request, transfer,
+    if (!batch->gauged_since)
+        batch->gauged_since = world_ticks();
+    progress->writes += client_send_data(batch->client, stream, &request, transfer,
                                          progress->upload->source, transfer->error);
+    return true;
 }
 
 static bool advance(struct batch *batch, struct transfer *transfer)
@@ -117,15 +165,15 @@ static bool advance(struct batch *batch, struct transfer *transfer)
     struct progress *progress = progress_of(transfer);
     const struct offer *offer = client_offer(batch->client);
     uint64_t left = size_of(transfer) - transfer->offset;
-    bool last = left <= offer->write_size;
+    uint64_t most =
+        left > offer->write_size && is_fast(batch) ? offer->fast_write_size : offer->write_size;
+    bool last = left <= most;
     if (is_sound(transfer) && (last || !offer->openssh) && !has_turn(batch, transfer))
         return false;
     if (is_empty_behind_empty(transfer) && transfer[-1].refusals > progress->refusals_before)
         give_up(transfer);
-    if (is_sound(transfer) && left > 0) {
-        write_next(batch, transfer, (uint32_t)(last ? left : offer->write_size));
-        return true;
-    }
+    if (is_sound(transfer) && left > 0)
+        return write_next(batch, transfer, (uint32_t)(last ? left : most));
     batch_retire(batch, transfer);
     progress->written = true;
     progress->lingering = !progress->ends_run && (transfer[1].stage == TRANSFER_OPENING ||
@@ -148,18 +196,52 @@ static void make_way(struct batch *batch, struct transfer *transfers, size_t cou
 
 static void take(struct batch *batch, const struct answer *answer)
 {
-    progress_of(answer->subject)->writes -= answer->kind == REQUEST_WRITE;
+    struct transfer *transfer = answer->subject;
+    struct progress *progress = progress_of(transfer);
+    if (answer->kind == REQUEST_STATVFS) {
+        /* Object stores are mounted through FUSE, which gives no id. They may take writes only in
+         * order, or keep those of one handle alone. */
+        if (answer->reply.file_system)
+            batch_spread(transfer);
+        return;
+    }
+    if (answer->kind == REQUEST_WRITE) {
+        progress->writes--;
+        batch->gauged += answer->size;
+    }
+    progress->syncing &= answer->kind != REQUEST_FSYNC;
     if (answer->kind == REQUEST_FSYNC && answer->reply.status == STATUS_UNSUPPORTED)
         client_offer(batch->client)->fsync = false;
     else
-        batch_check(answer->subject, answer);
+        batch_check(transfer, answer);
+}
+
+/* The answer comes before the file is open. */
+static void ask_about_disk(struct client *client, struct transfer *transfer)
+{
+    char *path = text_copy(transfer->path);
+    struct request request = {.kind = REQUEST_STATVFS, .object = packet_text(dirname(path))};
+    client_send(client, transfer->stream, &request, transfer);
+    free(path);
+}
+
+static void choose_spread(struct client *client, struct transfer *transfers, size_t count)
+{
+    if (!fs_sftp_can_spread(client) || (client_streams(client) == 1 && !client_is_widening(client)))
+        return;
+    for (struct transfer *transfer = transfers; transfer < transfers + count; transfer++)
+        if (progress_of(transfer)->upload->hidden && size_of(transfer) >= SFTP_SPREAD_SIZE &&
+            client_has_room(client, transfer->stream))
+            ask_about_disk(client, transfer);
 }
 
 static void choose_streams(struct client *client, struct transfer *transfers, size_t count)
 {
     const struct offer *offer = client_offer(client);
     size_t streams = client_streams(client);
-    bool in_runs = offer->openssh && streams > 1 && offer->handles >= RUN_HANDLES;
+    size_t most = (size_t)offer->handles / RUN_HANDLES;
+    bool in_runs = offer->openssh && streams > 1 && most >= SFTP_RUN_STREAMS;
+    streams = in_runs && most < streams ? most : streams;
     size_t files = 0;
     uint64_t bytes = 0;
     for (size_t i = 0, turn = 0; i < count; i++) {
@@ -186,9 +268,9 @@ void fs_sftp_upload(struct client *client, struct fs_upload *uploads, size_t cou
             .path = uploads[i].path, .error = &uploads[i].error, .item = &progress[i]};
     }
     choose_streams(client, transfers, count);
+    choose_spread(client, transfers, count);
     struct batch batch = {.client = client,
                           .opening = REQUEST_CREATE,
-                          .streams = client_streams(client),
                           .may_open = may_open,
                           .make_way = make_way,
                           .advance = advance,

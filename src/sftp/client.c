@@ -17,8 +17,8 @@ enum {
     FIRST_READ_SIZE = 4 * 1024,
     UNSENT_LIMIT = 128 * 1024,
     SAFE_PIECE = 32 * 1024, /* What every server takes. */
-    LARGEST_READ = 255 * 1024,
-    LARGEST_WRITE = 63 * 1024, /* On a slow link, the wait for its reply counts as silence. */
+    LARGEST_PIECE = 255 * 1024,
+    USUAL_WRITE = 63 * 1024, /* On a slow link, the wait for its reply counts as silence. */
     USUAL_HANDLES = 256,
     IDLE = 2000,
     SHORT_TIMEOUT = 5000, /* For questions whose failure only costs a new connection. */
@@ -32,6 +32,7 @@ struct slot {
     uint32_t id;
     enum request_kind kind;
     size_t stream;
+    uint32_t size;
     void *subject;
     struct buffer opening; /* The packet, if it opens something. */
     unsigned reliefs;      /* The account's, when that was sent. */
@@ -51,7 +52,9 @@ struct client {
     int64_t last_heard;
     struct offer offer;
     struct stream streams[TRANSPORT_STREAMS];
-    size_t stream_count;
+    struct width width;
+    int64_t round_trip; /* TIME_NEVER until one is known. */
+    int64_t timed;      /* When the request was sent that found it idle, until an answer; or 0. */
     struct slot *slots;
     size_t slot_count; /* A power of two. */
     int64_t awaited;   /* Since when it waits for a whole answer after a request to stop, or 0. */
@@ -113,7 +116,8 @@ static void reset(struct client *client)
     int64_t timeout = client->timeout;
     memset(client, 0, sizeof *client);
     client->timeout = timeout;
-    client->stream_count = 1;
+    client->width = (struct width){1, 1};
+    client->round_trip = TIME_NEVER;
 }
 
 struct client *client_new(int64_t timeout)
@@ -132,7 +136,27 @@ void client_free(struct client *client)
 
 size_t client_streams(const struct client *client)
 {
-    return client->stream_count;
+    return client->width.open;
+}
+
+bool client_is_widening(const struct client *client)
+{
+    return client->width.open < client->width.wanted;
+}
+
+bool client_was_lost_widening(const struct client *client)
+{
+    return !client->transport && client_is_widening(client);
+}
+
+struct traits client_traits(const struct client *client)
+{
+    return client->transport ? client->transport->traits : (struct traits){0};
+}
+
+int64_t client_round_trip(const struct client *client)
+{
+    return client->round_trip == TIME_NEVER ? 0 : client->round_trip;
 }
 
 struct offer *client_offer(struct client *client)
@@ -206,12 +230,13 @@ bool client_send_data(struct client *client, size_t stream, const struct request
         return false;
     }
     struct slot *slot = slot_of(client, id);
-    *slot = (struct slot){true, id, request->kind, stream, subject, {0}, 0};
+    *slot = (struct slot){true, id, request->kind, stream, request->size, subject, {0}, 0};
     if (client->transport && client->transport->crowding && opens(request->kind)) {
         buffer_add(&slot->opening, out->data + start, out->size - start);
         slot->reliefs = atomic_load(&client->transport->crowding->reliefs);
     }
-    client->unanswered++;
+    if (client->unanswered++ == 0)
+        client->timed = world_ticks();
     return true;
 }
 
@@ -275,6 +300,13 @@ static bool is_crowded_out(struct client *client, struct slot *slot, const struc
     return false;
 }
 
+static void time_answer(struct client *client)
+{
+    int64_t took = client->timed ? world_ticks() - client->timed : TIME_NEVER;
+    client->round_trip = took < client->round_trip ? took : client->round_trip;
+    client->timed = 0;
+}
+
 static bool match(struct client *client, size_t index, struct answer *answer)
 {
     struct stream *stream = &client->streams[index];
@@ -289,6 +321,7 @@ static bool match(struct client *client, size_t index, struct answer *answer)
     if (!slot || !slot->taken || slot->id != reply->id || slot->stream != index ||
         !packet_answers(reply, slot->kind))
         return false;
+    time_answer(client);
     if (is_crowded_out(client, slot, reply)) {
         buffer_add(backlog_end(&stream->out), slot->opening.data, slot->opening.size);
         *answer = (struct answer){0};
@@ -297,28 +330,37 @@ static bool match(struct client *client, size_t index, struct answer *answer)
     buffer_free(&slot->opening);
     answer->kind = slot->kind;
     answer->subject = slot->subject;
+    answer->stream = index;
+    answer->size = slot->size;
     slot->taken = false;
     client->unanswered--;
     return true;
 }
 
-/* Leaves REPLY_NONE unless a whole reply has come. */
+static bool take_from(struct client *client, size_t index, struct answer *answer)
+{
+    struct stream *stream = &client->streams[index];
+    struct bytes packet = {backlog_front(&stream->in), backlog_size(&stream->in)};
+    *answer = (struct answer){0};
+    if (!packet_measure(packet, &packet.size))
+        return misbehaved(client, stream, "the server sent a packet of more than 1 MiB");
+    if (packet.size == 0)
+        return true;
+    backlog_use(&stream->in, packet.size);
+    if (!packet_parse(packet, &answer->reply))
+        return misbehaved(client, stream, "the server sent a malformed reply");
+    return match(client, index, answer) ||
+           misbehaved(client, stream, "the server sent a reply that fits no request");
+}
+
+/* Leaves REPLY_NONE unless a whole reply has come. A further stream's greeting is nobody's. */
 static bool take_answer(struct client *client, struct answer *answer)
 {
     *answer = (struct answer){0};
-    for (size_t i = 0; i < client->stream_count; i++) {
-        struct stream *stream = &client->streams[i];
-        struct bytes packet = {backlog_front(&stream->in), backlog_size(&stream->in)};
-        if (!packet_measure(packet, &packet.size))
-            return misbehaved(client, stream, "the server sent a packet of more than 1 MiB");
-        if (packet.size == 0)
-            continue;
-        backlog_use(&stream->in, packet.size);
-        if (!packet_parse(packet, &answer->reply))
-            return misbehaved(client, stream, "the server sent a malformed reply");
-        return match(client, i, answer) ||
-               misbehaved(client, stream, "the server sent a reply that fits no request");
-    }
+    for (size_t i = 0; i < client->width.open && answer->reply.type == REPLY_NONE; i++)
+        if (!take_from(client, i, answer) ||
+            (i > 0 && answer->reply.type == REPLY_VERSION && !take_from(client, i, answer)))
+            return false;
     return true;
 }
 
@@ -352,7 +394,11 @@ static bool exchange(struct client *client, size_t index, bool *moved)
 
 static bool exchange_all(struct client *client, bool *moved)
 {
-    for (size_t i = 0; i < client->stream_count; i++)
+    struct transport *transport = client->transport;
+    if (client_is_widening(client) &&
+        !transport->calls->widen(transport, &client->width, &client->failure))
+        return hang_up(client);
+    for (size_t i = 0; i < client->width.open; i++)
         if (!exchange(client, i, moved))
             return hang_up(client);
     return true;
@@ -378,6 +424,18 @@ static bool holds_up_a_stop(struct client *client)
     return true;
 }
 
+static bool pause_within(struct client *client, struct patience *patience)
+{
+    if (patience->since < client->transport->heard)
+        patience->since = client->transport->heard;
+    int duration = patience_left(patience, &client->failure);
+    if (duration == 0) {
+        error_wrap(&client->failure, "SFTP: connection lost");
+        return hang_up(client);
+    }
+    return !holds_up_a_stop(client) && pause_for(client, duration);
+}
+
 static bool step_within(struct client *client, int64_t timeout, struct answer *answer)
 {
     if (!client->transport || !take_answer(client, answer))
@@ -391,14 +449,7 @@ static bool step_within(struct client *client, int64_t timeout, struct answer *a
             return take_answer(client, answer) &&
                    (answer->reply.type != REPLY_NONE || !holds_up_a_stop(client));
         }
-        if (patience.since < client->transport->heard)
-            patience.since = client->transport->heard;
-        int duration = patience_left(&patience, &client->failure);
-        if (duration == 0) {
-            error_wrap(&client->failure, "SFTP: connection lost");
-            return hang_up(client);
-        }
-        if (holds_up_a_stop(client) || !pause_for(client, duration))
+        if (!pause_within(client, &patience))
             return false;
     }
     return false;
@@ -424,13 +475,6 @@ bool client_ask(struct client *client, const struct request *request, struct ans
     return await_answer(client, client->timeout, answer);
 }
 
-static bool greet(struct client *client, size_t stream, int64_t timeout, struct answer *answer)
-{
-    packet_encode(backlog_end(&client->streams[stream].out), 0,
-                  &(struct request){.kind = REQUEST_INIT});
-    return await_answer(client, timeout, answer);
-}
-
 static uint64_t at_most(uint64_t stated, uint64_t ceiling)
 {
     return stated > 0 && stated < ceiling ? stated : ceiling;
@@ -443,10 +487,11 @@ static bool learn_limits(struct client *client)
     if (offer->limits && !client_ask(client, &(struct request){.kind = REQUEST_LIMITS}, &answer))
         return false;
     const struct offer *stated = &answer.reply.offer;
-    bool known = answer.reply.type == REPLY_LIMITS;
-    offer->read_size = at_most(stated->read_size, stated->read_size ? LARGEST_READ : SAFE_PIECE);
-    offer->write_size =
-        at_most(stated->write_size, stated->write_size ? LARGEST_WRITE : SAFE_PIECE);
+    bool known = answer.reply.type == REPLY_EXTENDED;
+    offer->read_size = at_most(stated->read_size, stated->read_size ? LARGEST_PIECE : SAFE_PIECE);
+    offer->fast_write_size =
+        at_most(stated->write_size, stated->write_size ? LARGEST_PIECE : SAFE_PIECE);
+    offer->write_size = at_most(offer->fast_write_size, USUAL_WRITE);
     offer->handles = at_most(stated->handles, known ? CLIENT_HANDLES : USUAL_HANDLES);
     return true;
 }
@@ -457,7 +502,8 @@ static bool take_over(struct client *client, struct transport *transport)
     client->transport = transport;
     client->tag = transport->tag;
     struct answer answer = {0};
-    bool greeted = greet(client, 0, client->timeout, &answer);
+    packet_encode(backlog_end(&client->streams[0].out), 0, &(struct request){.kind = REQUEST_INIT});
+    bool greeted = await_answer(client, client->timeout, &answer);
     client->offer = answer.reply.offer;
     return greeted;
 }
@@ -505,18 +551,25 @@ bool client_ping(struct transport *transport, int64_t timeout)
     return answered;
 }
 
-bool client_widen(struct client *client)
+void client_widen(struct client *client, size_t streams)
 {
-    struct transport *transport = client->transport;
-    while (transport && transport->calls->widen && client->stream_count < TRANSPORT_STREAMS) {
-        bool opened = false;
-        if (!transport->calls->widen(transport, short_timeout(client), &opened, &client->failure))
-            return hang_up(client);
-        if (!opened)
-            break;
-        struct answer answer;
-        if (!greet(client, client->stream_count++, short_timeout(client), &answer))
+    streams = streams < TRANSPORT_STREAMS ? streams : TRANSPORT_STREAMS;
+    if (client->transport && client->transport->calls->widen && streams > client->width.wanted)
+        client->width.wanted = streams;
+}
+
+bool client_await_streams(struct client *client)
+{
+    struct patience patience = patience_start(short_timeout(client));
+    while (client->transport && client_is_widening(client)) {
+        size_t before = client->width.open;
+        bool moved = false;
+        if (!exchange_all(client, &moved) || !take_answer(client, &(struct answer){0}))
+            return false;
+        if (client->width.open > before)
+            patience = patience_start(patience.timeout);
+        else if (client_is_widening(client) && !pause_within(client, &patience))
             return false;
     }
-    return true;
+    return !client_is_widening(client);
 }

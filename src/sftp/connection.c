@@ -3,7 +3,6 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/world.h"
 #include "eoio/sftp/backlog.h"
-#include "eoio/sftp/carrier.h"
 #include "eoio/sftp/client.h"
 #include "eoio/sftp/patience.h"
 
@@ -66,7 +65,9 @@ struct connection {
     int64_t answered; /* When an answer last came, ... */
     int64_t awaited;  /* ... and since when the next one has been due. */
     struct stream streams[TRANSPORT_STREAMS];
-    size_t stream_count;
+    struct width width;
+    bool at_limit; /* The server has refused a stream. */
+    struct traits traits;
     struct share *shares;
     uint64_t requests;
     uint64_t answers;
@@ -182,14 +183,29 @@ static bool exchange(struct connection *connection, size_t index)
     return route(connection, index);
 }
 
+static bool widen(struct connection *connection)
+{
+    struct transport *carrier = connection->carrier;
+    struct width before = connection->width;
+    if (before.open == before.wanted)
+        return true;
+    if (!carrier->calls->widen(carrier, &connection->width, &connection->failure))
+        return lose(connection);
+    connection->at_limit |= connection->width.wanted < before.wanted;
+    if (connection->width.wanted < before.wanted || connection->width.open > before.open)
+        connection->drained = false;
+    return true;
+}
+
 /* Moves what can be moved at once. A thread that is in the carrier's wait() does it afterwards. */
 static void pump(struct connection *connection)
 {
     if (connection->waiting || has_ended(connection))
         return;
     connection->drained = true;
-    for (size_t i = 0; i < connection->stream_count && exchange(connection, i); i++)
-        continue;
+    bool stands = widen(connection);
+    for (size_t i = 0; stands && i < connection->width.open; i++)
+        stands = exchange(connection, i);
     if (!connection->drained)
         pthread_cond_broadcast(&connection->changed);
 }
@@ -222,10 +238,10 @@ static void await_carrier(struct connection *connection, int64_t duration)
     error_clear(&failure);
 }
 
-/* Takes the carrier's next stream into use. The server greets once, for every client to come. */
+/* The server greets once, for every client to come. */
 static bool greet(struct connection *connection, int64_t timeout)
 {
-    struct stream *stream = &connection->streams[connection->stream_count++];
+    struct stream *stream = &connection->streams[0];
     packet_encode(backlog_end(&stream->out), 0, &(struct request){.kind = REQUEST_INIT});
     struct patience patience = patience_start(timeout);
     for (pump(connection); !stream->greeting.size && !has_ended(connection); pump(connection)) {
@@ -239,6 +255,8 @@ static bool greet(struct connection *connection, int64_t timeout)
             await_carrier(connection, duration);
         error_clear(&silence);
     }
+    if (connection->carrier)
+        connection->traits = connection->carrier->traits;
     return stream->greeting.size > 0;
 }
 
@@ -341,22 +359,26 @@ static bool share_wait(struct transport *transport, int64_t duration, struct err
     return leave(connection, true, err);
 }
 
-static bool share_widen(struct transport *transport, int64_t timeout, bool *opened,
-                        struct error *err)
+static bool is_greeted(const struct connection *connection, size_t stream)
+{
+    return stream < connection->width.open && connection->streams[stream].greeting.size > 0;
+}
+
+static bool share_widen(struct transport *transport, struct width *width, struct error *err)
 {
     struct connection *connection = enter(transport);
     struct share *share = (struct share *)transport;
-    struct transport *carrier = connection->carrier;
     bool alone = share->unlimited && connection->shares == share && !share->next;
-    *opened = alone && share->tap_count < connection->stream_count;
-    if (alone && !*opened && !has_ended(connection) && carrier->calls->widen) {
-        if (!carrier->calls->widen(carrier, timeout, opened, &connection->failure))
-            lose(connection);
-        *opened = *opened && !has_ended(connection) && greet(connection, timeout);
+    if (alone && !connection->at_limit && connection->width.wanted < width->wanted) {
+        connection->width.wanted = width->wanted;
+        connection->drained = false;
     }
-    if (*opened)
+    while (alone && share->tap_count < width->wanted && is_greeted(connection, share->tap_count))
         add_tap(share);
-    return leave(connection, false, err);
+    width->open = share->tap_count;
+    size_t most = alone ? connection->width.wanted : width->open;
+    width->wanted = width->wanted < most ? width->wanted : most;
+    return leave(connection, true, err);
 }
 
 static bool is_congested(const struct connection *connection)
@@ -426,6 +448,7 @@ struct transport *connection_join(struct connection *connection, bool unlimited)
     struct share *share = memory_new(1, sizeof *share);
     pthread_mutex_lock(&connection->lock);
     *share = (struct share){.transport.calls = &calls,
+                            .transport.traits = connection->traits,
                             .connection = connection,
                             .next = connection->shares,
                             .unlimited = unlimited};
@@ -437,14 +460,15 @@ struct transport *connection_join(struct connection *connection, bool unlimited)
     return &share->transport;
 }
 
-struct connection *connection_open(const struct ssh_settings *settings, struct error *err)
+struct connection *connection_open(transport_opener *open, const struct ssh_settings *settings,
+                                   struct error *err)
 {
     int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (bell < 0) {
         error_set(err, ERROR_UNREACHABLE, "SSH: cannot connect: %s", strerror(errno));
         return NULL;
     }
-    struct transport *carrier = carrier_open(settings, err);
+    struct transport *carrier = open(settings, err);
     if (!carrier) {
         close(bell);
         return NULL;
@@ -452,6 +476,7 @@ struct connection *connection_open(const struct ssh_settings *settings, struct e
     carrier->bell = bell;
     struct connection *connection = memory_new(1, sizeof *connection);
     connection->carrier = carrier;
+    connection->width = (struct width){1, 1};
     connection->timeout = settings->timeout;
     pthread_mutex_init(&connection->lock, NULL);
     pthread_cond_init(&connection->changed, NULL);

@@ -169,15 +169,15 @@ static void make_environment(const struct openssh *ssh, struct texts *environmen
     texts_add(environment, NULL);
 }
 
-static int spawn(struct openssh *ssh, const struct texts *argv, int stream, int errors)
+static int spawn(struct openssh *ssh, const struct texts *argv, int input, int output, int errors)
 {
     struct texts environment = {0};
     make_environment(ssh, &environment);
     struct process_plan plan = {.program = "ssh",
                                 .arguments = argv->items,
                                 .environment = environment.items,
-                                .input = stream,
-                                .output = stream,
+                                .input = input,
+                                .output = output,
                                 .errors = errors};
     int problem = process_start(&plan, &ssh->pid);
     texts_free(&environment);
@@ -190,29 +190,38 @@ static void close_if_open(int descriptor)
         close(descriptor);
 }
 
+static bool pair_up(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
+/* ssh keeps its input open while any stream lasts, so one socket for both would hide the end. */
 static bool run(struct openssh *ssh, const struct texts *argv, struct error *err)
 {
-    int stream[2] = {-1, -1};
+    int input[2] = {-1, -1};
+    int output[2] = {-1, -1};
     int errors[2] = {-1, -1};
-    int problem = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) == 0 &&
-                          pipe2(errors, O_CLOEXEC) == 0
-                      ? spawn(ssh, argv, stream[1], errors[1])
+    int problem = pair_up(input) && pair_up(output) && pipe2(errors, O_CLOEXEC) == 0
+                      ? spawn(ssh, argv, input[1], output[1], errors[1])
                       : errno;
-    ssh->stream = stream[0];
+    ssh->input = input[0];
+    ssh->output = output[0];
     ssh->errors = errors[0];
-    close_if_open(stream[1]);
+    close_if_open(input[1]);
+    close_if_open(output[1]);
     close_if_open(errors[1]);
     if (problem)
         return error_set(err, problem == ENOENT ? ERROR_REFUSED : ERROR_UNREACHABLE,
                          "SSH: cannot run ssh, which `ssh = openssh` needs: %s", strerror(problem));
-    fcntl(ssh->stream, F_SETFL, O_NONBLOCK);
+    fcntl(ssh->input, F_SETFL, O_NONBLOCK);
+    fcntl(ssh->output, F_SETFL, O_NONBLOCK);
     fcntl(ssh->errors, F_SETFL, O_NONBLOCK);
     return true;
 }
 
 bool openssh_prepare(struct openssh *ssh, const struct ssh_settings *settings, struct error *err)
 {
-    *ssh = (struct openssh){.settings = settings, .stream = -1, .errors = -1};
+    *ssh = (struct openssh){.settings = settings, .input = -1, .output = -1, .errors = -1};
     for (size_t i = 0; i < OPENSSH_FILES; i++)
         ssh->files[i] = -1;
     buffer_text(&ssh->said, "\n");
@@ -258,27 +267,25 @@ static void gather(struct openssh *ssh)
     }
 }
 
-/* With its proxies, and before it can pass on requests that we have given up on. */
-static void kill_all(const struct openssh *ssh)
+void openssh_kill(const struct openssh *ssh)
 {
     if (ssh->pid > 0)
         kill(-ssh->pid, SIGKILL);
 }
 
-void openssh_wait(struct openssh *ssh, short events, int bell, int duration)
+void openssh_wait(struct openssh *ssh, struct pollfd *watched, size_t count, int duration)
 {
-    struct pollfd watched[] = {{.fd = ssh->errors, .events = POLLIN},
-                               {.fd = ssh->files[OPENSSH_QUESTIONS], .events = POLLIN},
-                               {.fd = events ? ssh->stream : -1, .events = events},
-                               {.fd = bell ? bell : -1, .events = POLLIN}};
-    if (poll(watched, COUNT_OF(watched), duration) <= 0)
+    struct pollfd *own = watched + count;
+    own[0] = (struct pollfd){.fd = ssh->errors, .events = POLLIN};
+    own[1] = (struct pollfd){.fd = ssh->files[OPENSSH_QUESTIONS], .events = POLLIN};
+    if (poll(watched, count + OPENSSH_WATCHES, duration) <= 0)
         return;
     /* An answer rests on all that ssh said before it asked. */
-    if (watched[0].revents || watched[1].revents)
+    if (own[0].revents || own[1].revents)
         gather(ssh);
     /* Left without an answer, ssh would try an empty password. */
-    if (watched[1].revents && !openssh_answer(ssh))
-        kill_all(ssh);
+    if (own[1].revents && !openssh_answer(ssh))
+        openssh_kill(ssh);
 }
 
 void openssh_logged_in(struct openssh *ssh)
@@ -297,11 +304,12 @@ void openssh_logged_in(struct openssh *ssh)
 
 void openssh_end(struct openssh *ssh)
 {
-    kill_all(ssh);
+    openssh_kill(ssh);
     while (ssh->pid > 0 && waitpid(ssh->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     openssh_logged_in(ssh);
-    close_if_open(ssh->stream);
+    close_if_open(ssh->input);
+    close_if_open(ssh->output);
     close_if_open(ssh->errors);
     buffer_free(&ssh->said);
     error_clear(&ssh->refusal);
@@ -372,7 +380,7 @@ bool openssh_failure(struct openssh *ssh, struct error *err)
 {
     struct patience patience = patience_start(LAST_WORDS_TIMEOUT);
     for (int left = 0; ssh->errors >= 0 && (left = patience_left(&patience, err)) > 0;)
-        openssh_wait(ssh, 0, 0, left);
+        openssh_wait(ssh, (struct pollfd[OPENSSH_WATCHES]){{0}}, 0, left);
     if (ssh->refusal.kind) {
         error_copy(err, &ssh->refusal);
         return account_refuse(ssh->settings, err);

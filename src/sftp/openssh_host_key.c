@@ -29,9 +29,10 @@ static bool finish(struct openssh *ssh, struct buffer *output, struct error *err
         int left = patience_left(&patience, err);
         if (left == 0)
             return account_fail(ssh->settings, ERROR_UNREACHABLE, "cannot connect to", err);
-        openssh_wait(ssh, open ? POLLIN : 0, 0, left);
+        struct pollfd watched[1 + OPENSSH_WATCHES] = {{open ? ssh->output : -1, POLLIN, 0}};
+        openssh_wait(ssh, watched, 1, left);
         char piece[4096];
-        ssize_t got = read(ssh->stream, piece, sizeof piece);
+        ssize_t got = read(ssh->output, piece, sizeof piece);
         if (got > 0 && output->size < OUTPUT_LIMIT)
             buffer_add(output, piece, (size_t)got);
         open = got > 0 || (got < 0 && errno == EAGAIN);
@@ -83,16 +84,26 @@ static char *configured_name(const char *config)
     return name;
 }
 
-/* Sets the key's name and file, and adds the user's known_hosts files to the one in `files`. */
-static bool read_config(const struct ssh_settings *settings, struct host_key *key,
-                        struct texts *files, struct error *err)
+bool openssh_read_config(const struct ssh_settings *settings, struct buffer *config,
+                         struct error *err)
 {
     struct texts options = {0};
     texts_add(&options, "-G");
     struct openssh ssh;
-    struct buffer config = {0};
     bool ok = openssh_prepare(&ssh, settings, err) && openssh_start(&ssh, &options, err) &&
-              finish(&ssh, &config, err);
+              finish(&ssh, config, err) &&
+              (strstr(config->data, "\nhostname ") || openssh_failure(&ssh, err));
+    openssh_end(&ssh);
+    texts_free(&options);
+    return ok;
+}
+
+/* Sets the key's name and file, and adds the user's known_hosts files to the one in `files`. */
+static bool place_key(const struct ssh_settings *settings, struct host_key *key,
+                      struct texts *files, struct error *err)
+{
+    struct buffer config = {0};
+    bool ok = openssh_read_config(settings, &config, err);
     if (ok) {
         if (settings->known_hosts)
             texts_add(files, settings->known_hosts);
@@ -100,11 +111,12 @@ static bool read_config(const struct ssh_settings *settings, struct host_key *ke
             add_configured_files(config.data, files);
         key->name = configured_name(config.data);
         key->file = files->count > 1 ? text_copy(files->items[1]) : NULL;
-        ok = (key->name && key->file) || openssh_failure(&ssh, err);
+        ok = (key->name && key->file) ||
+             error_set(err, ERROR_REFUSED,
+                       "SSH: ssh_config names no known_hosts file for %s: add `known_hosts`",
+                       settings->host);
     }
     buffer_free(&config);
-    openssh_end(&ssh);
-    texts_free(&options);
     return ok;
 }
 
@@ -184,7 +196,7 @@ bool openssh_host_key(const struct ssh_settings *settings, struct host_key *key,
     if (ok && settings->carrier == SSH_AUTO)
         add_descriptor(&files, ssh.files[OPENSSH_HOST_KEYS]);
     else if (ok)
-        ok = read_config(settings, key, &files, err);
+        ok = place_key(settings, key, &files, err);
     ok = ok && probe(&ssh, &files, key, err);
     openssh_end(&ssh);
     texts_free(&files);

@@ -9,6 +9,7 @@ enum {
     LENGTH_SIZE = 4,
     WORDS_LIMIT = 300,
     OPEN_READ = 0x01,
+    OPEN_WRITE = 0x02,
     OPEN_NEW = 0x02 | 0x08 | 0x20, /* Write, create, exclusive. */
     HAS_SIZE = 0x01,
     HAS_OWNER = 0x02,
@@ -16,6 +17,8 @@ enum {
     HAS_TIMES = 0x08,
     HAS_PAIRS_BIT = 31,
     EXTENDED = 200,
+    STATVFS_SIZE = 11 * 8,
+    STATVFS_ID_AT = 8 * 8,
 };
 
 static const struct {
@@ -25,10 +28,11 @@ static const struct {
     const char *extension;
 } requests[] = {
     [REQUEST_INIT] = {"start", 1, REPLY_VERSION, NULL},
-    [REQUEST_LIMITS] = {"ask for limits", EXTENDED, REPLY_LIMITS, "limits@openssh.com"},
+    [REQUEST_LIMITS] = {"ask for limits", EXTENDED, REPLY_EXTENDED, "limits@openssh.com"},
     [REQUEST_PING] = {"resolve", 16, REPLY_NAMES, NULL},
     [REQUEST_OPEN] = {"open", 3, REPLY_HANDLE, NULL},
     [REQUEST_CREATE] = {"create", 3, REPLY_HANDLE, NULL},
+    [REQUEST_REOPEN] = {"open", 3, REPLY_HANDLE, NULL},
     [REQUEST_READ] = {"read", 5, REPLY_DATA, NULL},
     [REQUEST_WRITE] = {"write", 6, REPLY_STATUS, NULL},
     [REQUEST_FSYNC] = {"sync", EXTENDED, REPLY_STATUS, "fsync@openssh.com"},
@@ -36,6 +40,7 @@ static const struct {
     [REQUEST_OPENDIR] = {"list", 11, REPLY_HANDLE, NULL},
     [REQUEST_READDIR] = {"list", 12, REPLY_NAMES, NULL},
     [REQUEST_LSTAT] = {"stat", 7, REPLY_ATTRIBUTES, NULL},
+    [REQUEST_STATVFS] = {"stat", EXTENDED, REPLY_EXTENDED, "statvfs@openssh.com"},
     [REQUEST_REMOVE] = {"remove", 13, REPLY_STATUS, NULL},
     [REQUEST_RENAME] = {"rename", 18, REPLY_STATUS, NULL},
     [REQUEST_POSIX_RENAME] = {"rename", EXTENDED, REPLY_STATUS, "posix-rename@openssh.com"},
@@ -76,14 +81,14 @@ static void store_number(char *at, uint64_t number, size_t size)
         at[--size] = (char)(number & 0xffU);
 }
 
-static void put_number(struct buffer *out, uint64_t number, size_t size)
+void packet_put_number(struct buffer *out, uint64_t number, size_t size)
 {
     store_number(buffer_extend(out, size), number, size);
 }
 
-static void put_string(struct buffer *out, struct bytes string)
+void packet_put_string(struct buffer *out, struct bytes string)
 {
-    put_number(out, string.size, 4);
+    packet_put_number(out, string.size, 4);
     buffer_add(out, string.data, string.size);
 }
 
@@ -91,23 +96,26 @@ void packet_encode(struct buffer *out, uint32_t id, const struct request *reques
 {
     enum request_kind kind = request->kind;
     size_t start = out->size;
-    put_number(out, 0, LENGTH_SIZE);
-    put_number(out, requests[kind].type, 1);
-    put_number(out, kind == REQUEST_INIT ? PACKET_VERSION : id, 4);
+    packet_put_number(out, 0, LENGTH_SIZE);
+    packet_put_number(out, requests[kind].type, 1);
+    packet_put_number(out, kind == REQUEST_INIT ? PACKET_VERSION : id, 4);
     if (requests[kind].extension)
-        put_string(out, packet_text(requests[kind].extension));
+        packet_put_string(out, packet_text(requests[kind].extension));
     if (request->object.data)
-        put_string(out, request->object);
+        packet_put_string(out, request->object);
     if (request->to.data)
-        put_string(out, request->to);
-    bool opens = kind == REQUEST_OPEN || kind == REQUEST_CREATE;
+        packet_put_string(out, request->to);
+    uint32_t opens = kind == REQUEST_OPEN     ? OPEN_READ
+                     : kind == REQUEST_CREATE ? OPEN_NEW
+                     : kind == REQUEST_REOPEN ? OPEN_WRITE
+                                              : 0;
     if (opens)
-        put_number(out, kind == REQUEST_OPEN ? OPEN_READ : OPEN_NEW, 4);
+        packet_put_number(out, opens, 4);
     if (opens || kind == REQUEST_MKDIR)
-        put_number(out, 0, 4); /* No attributes: some servers refuse to set any. */
+        packet_put_number(out, 0, 4); /* No attributes: some servers refuse to set any. */
     if (kind == REQUEST_READ || kind == REQUEST_WRITE) {
-        put_number(out, request->offset, 8);
-        put_number(out, request->size, 4);
+        packet_put_number(out, request->offset, 8);
+        packet_put_number(out, request->size, 4);
     }
     size_t data = kind == REQUEST_WRITE ? request->size : 0;
     store_number(out->data + start, out->size - start - LENGTH_SIZE + data, LENGTH_SIZE);
@@ -247,6 +255,14 @@ static void get_limits(struct reader *reader, struct offer *offer)
     offer->handles = get_number(reader, 8);
 }
 
+static uint64_t file_system_in(struct reader reader)
+{
+    if (reader.rest.size < STATVFS_SIZE)
+        return 0;
+    get_bytes(&reader, STATVFS_ID_AT);
+    return get_number(&reader, 8);
+}
+
 bool packet_measure(struct bytes stream, size_t *size)
 {
     struct reader reader = {stream, false};
@@ -283,7 +299,8 @@ bool packet_parse(struct bytes packet, struct reply *reply)
     case REPLY_ATTRIBUTES:
         reply->attributes = get_attributes(&reader);
         break;
-    case REPLY_LIMITS:
+    case REPLY_EXTENDED:
+        reply->file_system = file_system_in(reader);
         get_limits(&reader, &reply->offer);
         break;
     default:

@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/sftp/account.h"
 #include "eoio/sftp/backoff.h"
+#include "eoio/sftp/carrier.h"
 #include "eoio/sftp/connection.h"
 #include "eoio/sftp/credentials.h"
 #include "eoio/sftp/known_hosts.h"
@@ -18,6 +19,7 @@ enum {
     CLOSING = 250,           /* A server counts a closed connection for a moment longer. */
     USUAL_CONNECTIONS = 16,
     MOST_CONNECTIONS = 48,
+    MOST_FAST = 8,
     IDLE = 1000,
     NAP = 50,
 };
@@ -33,6 +35,7 @@ enum sharing {
 struct manner {
     struct digest credentials;
     struct digest host_keys;
+    bool fast;
 };
 
 struct member {
@@ -64,6 +67,7 @@ struct pool {
     struct setback *setbacks;
     size_t learnt;
     int64_t learnt_until;
+    int64_t slow_until; /* No faster cipher is tried before then. */
     int64_t last_login; /* These two by world_ticks(). */
     int64_t last_close;
 };
@@ -144,8 +148,8 @@ static bool read_manner(const struct ssh_settings *settings, struct manner *mann
     struct buffer keys = {0};
     char *lines = known_hosts_lines(&known);
     buffer_text(&keys, by_ssh && settings->known_hosts ? settings->known_hosts : lines);
-    *manner = (struct manner){credentials_digest(&credentials, settings),
-                              digest_of(keys.data, keys.size)};
+    *manner = (struct manner){.credentials = credentials_digest(&credentials, settings),
+                              .host_keys = digest_of(keys.data, keys.size)};
     free(lines);
     buffer_free(&keys);
     known_hosts_free(&known);
@@ -205,6 +209,15 @@ static bool holds_up_a_stop(const struct pool *pool, struct error *err)
     return patience_left(&(struct patience){pool->asked, TIME_NEVER}, err) == 0;
 }
 
+/* A fast connection takes less ahead on each stream, so it goes unasked only to who has no choice.
+ */
+static bool will_do(const struct manner *has, const struct manner *wants, enum sharing sharing)
+{
+    return digest_equal(&has->credentials, &wants->credentials) &&
+           digest_equal(&has->host_keys, &wants->host_keys) &&
+           (has->fast == wants->fast || sharing == SHARE_ANY);
+}
+
 /* The least used connection of this manner, once it has answered. One that is congested counts as
  * having more clients than any other. A busy one among several is asked only if `proof` is needed:
  * its answer would come after a neighbour's, and keep everybody from the other connections. */
@@ -220,8 +233,7 @@ static struct connection *find_standing(struct pool *pool, const struct manner *
         for (const struct member *at = pool->members; at; at = at->next) {
             struct connection_state state = connection_state(at->connection);
             size_t load = state.clients + (state.congested ? congested : 0);
-            if (load <= fewest && digest_equal(&at->manner.credentials, &manner->credentials) &&
-                digest_equal(&at->manner.host_keys, &manner->host_keys)) {
+            if (load <= fewest && will_do(&at->manner, manner, sharing)) {
                 best = at->connection;
                 busy = state.busy && !state.ended;
                 fewest = load;
@@ -273,19 +285,25 @@ static bool make_room(struct pool *pool, const struct ssh_settings *settings, st
     return true;
 }
 
+static void add_member(struct pool *pool, struct connection *connection,
+                       const struct manner *manner)
+{
+    struct member *member = memory_new(1, sizeof *member);
+    *member = (struct member){pool->members, connection, *manner};
+    pool->members = member;
+    pool->count++;
+    pool->last_login = world_ticks();
+}
+
 static struct connection *log_in(struct pool *pool, const struct ssh_settings *settings,
                                  const struct manner *manner, struct setback *setback,
                                  struct error *err)
 {
     if (!make_room(pool, settings, err))
         return NULL;
-    struct connection *connection = connection_open(settings, err);
+    struct connection *connection = connection_open(carrier_open, settings, err);
     if (connection) {
-        struct member *member = memory_new(1, sizeof *member);
-        *member = (struct member){pool->members, connection, *manner};
-        pool->members = member;
-        pool->count++;
-        pool->last_login = world_ticks();
+        add_member(pool, connection, manner);
         backoff_succeeded(&setback->backoff);
         return connection;
     }
@@ -327,22 +345,70 @@ static struct connection *provide(struct pool *pool, const struct ssh_settings *
     return NULL;
 }
 
-struct transport *pool_open(const struct ssh_settings *settings, struct error *err)
+static bool may_add_fast(struct pool *pool, const struct manner *manner)
+{
+    size_t fast = 0;
+    for (const struct member *at = pool->members; at; at = at->next)
+        fast += at->manner.fast;
+    return fast < MOST_FAST && pool->count < MOST_CONNECTIONS && limit_of(pool) == SIZE_MAX &&
+           ticks(pool) >= pool->slow_until && !backoff_holds(&setback_of(pool, manner)->backoff);
+}
+
+/* Its failure may be that of ssh alone, so it neither teaches a limit nor begins a back-off. */
+static struct connection *provide_fast(struct pool *pool, const struct ssh_settings *settings,
+                                       const struct manner *manner, struct error *err)
+{
+    struct connection *connection = find_standing(pool, manner, SHARE_NONE, false);
+    if (connection)
+        return connection;
+    if (!may_add_fast(pool, manner)) {
+        error_set(err, ERROR_BUSY, "SSH: no further connection is opened for a faster cipher");
+        return NULL;
+    }
+    connection = connection_open(openssh_transport_open_fast, settings, err);
+    if (connection)
+        add_member(pool, connection, manner);
+    else
+        pool->slow_until = ticks(pool) + LESSON;
+    return connection;
+}
+
+static transport_opener open_fast;
+
+static struct transport *join(struct pool *pool, struct connection *connection)
+{
+    /* Some servers count each stream as a connection. */
+    bool unlimited = limit_of(pool) == SIZE_MAX;
+    struct transport *transport = connection_join(connection, unlimited);
+    transport->crowding = &pool->crowding;
+    transport->traits.faster = transport->traits.faster && unlimited ? open_fast : NULL;
+    return transport;
+}
+
+static struct transport *open_as(const struct ssh_settings *settings, bool fast, struct error *err)
 {
     struct pool *pool = settings->pool;
     int64_t asked = world_ticks();
     struct manner manner;
     if (!read_manner(settings, &manner, err))
         return NULL;
+    manner.fast = fast;
     pthread_mutex_lock(&pool->lock);
     pool->asked = asked;
-    struct connection *connection =
-        holds_up_a_stop(pool, err) ? NULL : provide(pool, settings, &manner, err);
-    /* Some servers count each stream as a connection. */
-    struct transport *transport =
-        connection ? connection_join(connection, limit_of(pool) == SIZE_MAX) : NULL;
+    struct connection *connection = NULL;
+    if (!holds_up_a_stop(pool, err))
+        connection = (fast ? provide_fast : provide)(pool, settings, &manner, err);
+    struct transport *transport = connection ? join(pool, connection) : NULL;
     pthread_mutex_unlock(&pool->lock);
-    if (transport)
-        transport->crowding = &pool->crowding;
     return transport;
+}
+
+static struct transport *open_fast(const struct ssh_settings *settings, struct error *err)
+{
+    return open_as(settings, true, err);
+}
+
+struct transport *pool_open(const struct ssh_settings *settings, struct error *err)
+{
+    return open_as(settings, false, err);
 }

@@ -17,6 +17,7 @@
 enum {
     LIBSSH2_1_11 = 0x010b00,
     NO_MORE_LOGIN_METHODS = 14,
+    OPENING_SIZE = 4096,
 };
 
 #if LIBSSH2_VERSION_NUM >= 0x010b01
@@ -60,6 +61,8 @@ static LIBSSH2_RECV_FUNC(on_receive)
     if (session->closing)
         return -ECONNRESET;
     size_t got = wire_take(&session->wire, buffer, length);
+    size_t room = OPENING_SIZE - session->opening.size;
+    buffer_add(&session->opening, buffer, got < room ? got : room);
     return got > 0 ? (ssize_t)got : -EAGAIN;
 }
 
@@ -107,6 +110,21 @@ bool session_is_dated(void)
 bool session_may_pass(const struct ssh_settings *settings)
 {
     return settings->carrier == SSH_AUTO && openssh_is_installed();
+}
+
+bool session_is_with_sshd(const struct session *session)
+{
+    const char *banner = libssh2_session_banner_get(session->ssh);
+    return banner && text_starts(banner, "SSH-2.0-OpenSSH_");
+}
+
+bool session_misses_gcm(const struct session *session)
+{
+    static const char gcm[] = "-gcm@openssh.com";
+    const char *cipher = libssh2_session_methods(session->ssh, LIBSSH2_METHOD_CRYPT_SC);
+    return cipher && !strstr(cipher, gcm) &&
+           memmem(session->opening.data, session->opening.size, gcm, sizeof gcm - 1) &&
+           session_may_pass(session->settings);
 }
 
 void session_blame(const struct ssh_settings *settings, const char *inability, struct error *err)
@@ -324,5 +342,6 @@ void session_close(struct session *session)
     }
     wire_close(&session->wire);
     error_clear(&session->failure);
+    buffer_free(&session->opening);
     free(session->label);
 }

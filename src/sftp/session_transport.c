@@ -1,6 +1,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/sftp/account.h"
 #include "eoio/sftp/carrier.h"
+#include "eoio/sftp/packet.h"
 #include "eoio/sftp/session.h"
 
 #include <stdlib.h>
@@ -15,6 +16,10 @@ struct channels {
     struct session session;
     LIBSSH2_CHANNEL *open[TRANSPORT_STREAMS];
     size_t count;
+    bool starting;                              /* The first has yet to get its SFTP server. */
+    LIBSSH2_CHANNEL *coming[TRANSPORT_STREAMS]; /* Further ones, of which that holds too, ... */
+    bool started[TRANSPORT_STREAMS];            /* ... or whose server has yet to greet. */
+    size_t coming_count;
     char *remark; /* The last of the server's error output. */
 };
 
@@ -40,16 +45,43 @@ static void drain_remarks(struct channels *channels, LIBSSH2_CHANNEL *channel)
     }
 }
 
+static LIBSSH2_CHANNEL *open_channel(const struct session *session)
+{
+    return libssh2_channel_open_ex(session->ssh, "session", sizeof "session" - 1, WINDOW,
+                                   LIBSSH2_CHANNEL_PACKET_DEFAULT, NULL, 0);
+}
+
+/* Called until it no longer would block. As with ssh, bytes may follow the request at once. */
+static int start_sftp(LIBSSH2_CHANNEL *channel)
+{
+    return libssh2_channel_process_startup(channel, "subsystem", sizeof "subsystem" - 1, "sftp",
+                                           sizeof "sftp" - 1);
+}
+
+static bool start_first(struct channels *channels, struct error *err)
+{
+    int result = start_sftp(channels->open[0]);
+    channels->starting = result == LIBSSH2_ERROR_EAGAIN;
+    if (channels->starting || result == 0)
+        return true;
+    if (result != LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED || channels->session.failure.kind)
+        return lost(channels, NULL, err);
+    error_set(err, ERROR_REFUSED, "the server offers it no SFTP");
+    return account_refuse(channels->session.settings, err);
+}
+
 static bool channels_read(struct transport *transport, size_t stream, void *into, size_t *size,
                           struct error *err)
 {
     struct channels *channels = (struct channels *)transport;
     LIBSSH2_CHANNEL *channel = channels->open[stream];
-    ssize_t got = libssh2_channel_read(channel, into, *size);
+    if (channels->starting && !start_first(channels, err))
+        return false;
+    ssize_t got = channels->starting ? 0 : libssh2_channel_read(channel, into, *size);
     *size = got > 0 ? (size_t)got : 0;
     if (got < 0 && got != LIBSSH2_ERROR_EAGAIN)
         return lost(channels, NULL, err);
-    if (got > 0)
+    if (got > 0 || channels->starting)
         return true;
     drain_remarks(channels, channel);
     return libssh2_channel_eof(channel) != 1 ||
@@ -83,29 +115,66 @@ static bool channels_wait(struct transport *transport, int64_t duration, struct 
            lost(channels, NULL, err);
 }
 
-/* A refused channel stays with the session, which frees it. */
-static bool channels_widen(struct transport *transport, int64_t timeout, bool *opened,
-                           struct error *err)
+static void greet(LIBSSH2_CHANNEL *channel)
+{
+    struct buffer init = {0};
+    packet_encode(&init, 0, &(struct request){.kind = REQUEST_INIT});
+    libssh2_channel_write(channel, init.data, init.size);
+    buffer_free(&init);
+}
+
+/* libssh2 opens one channel at a time, but those before it may be starting meanwhile. */
+static void ask_for_more(struct channels *channels, struct width *width)
+{
+    const struct session *session = &channels->session;
+    while (channels->count + channels->coming_count < width->wanted) {
+        LIBSSH2_CHANNEL *channel = open_channel(session);
+        if (!channel && libssh2_session_last_errno(session->ssh) == LIBSSH2_ERROR_EAGAIN)
+            return;
+        int result = channel ? start_sftp(channel) : LIBSSH2_ERROR_CHANNEL_FAILURE;
+        if (result != 0 && result != LIBSSH2_ERROR_EAGAIN) {
+            width->wanted = channels->count + channels->coming_count;
+            return;
+        }
+        greet(channel);
+        channels->started[channels->coming_count] = result == 0;
+        channels->coming[channels->coming_count++] = channel;
+    }
+}
+
+/* Returns whether it has greeted or failed. One that failed stays with the session, which frees it.
+ */
+static bool has_come(struct channels *channels, size_t index, struct width *width)
+{
+    LIBSSH2_CHANNEL *channel = channels->coming[index];
+    int result = channels->started[index] ? 0 : start_sftp(channel);
+    if (result == LIBSSH2_ERROR_EAGAIN)
+        return false;
+    channels->started[index] = true;
+    drain_remarks(channels, channel);
+    unsigned long waiting = 0;
+    libssh2_channel_window_read_ex(channel, &waiting, NULL);
+    if (result == 0 && !waiting && libssh2_channel_eof(channel) != 1)
+        return false;
+    if (result == 0 && waiting)
+        channels->open[channels->count++] = channel;
+    else
+        width->wanted--;
+    return true;
+}
+
+static bool channels_widen(struct transport *transport, struct width *width, struct error *err)
 {
     struct channels *channels = (struct channels *)transport;
-    struct session *session = &channels->session;
-    session->patience = patience_start(timeout);
-    LIBSSH2_CHANNEL *channel = NULL;
-    do
-        channel = libssh2_channel_open_ex(session->ssh, "session", sizeof "session" - 1, WINDOW,
-                                          LIBSSH2_CHANNEL_PACKET_DEFAULT, NULL, 0);
-    while (session_again_for(session, channel));
-    int result = LIBSSH2_ERROR_CHANNEL_FAILURE;
-    if (channel) {
-        do
-            result = libssh2_channel_process_startup(channel, "subsystem", sizeof "subsystem" - 1,
-                                                     "sftp", sizeof "sftp" - 1);
-        while (session_again(session, result));
+    ask_for_more(channels, width);
+    for (size_t i = channels->coming_count; i-- > 0;) {
+        if (has_come(channels, i, width)) {
+            channels->coming[i] = channels->coming[--channels->coming_count];
+            channels->started[i] = channels->started[channels->coming_count];
+        }
     }
-    *opened = result == 0;
-    if (*opened)
-        channels->open[channels->count++] = channel;
-    return session->failure.kind == ERROR_NONE || lost(channels, NULL, err);
+    width->open = channels->count;
+    return channels->session.failure.kind == ERROR_NONE || lost(channels, NULL, err);
 }
 
 static void channels_free(struct transport *transport)
@@ -126,16 +195,18 @@ static const struct transport_calls calls = {
 
 static bool open_first(struct channels *channels, struct error *err)
 {
-    const struct session *session = &channels->session;
-    bool opened = false;
-    if (!channels_widen(&channels->transport, session->settings->timeout, &opened, err))
-        return false;
-    if (opened)
-        return true;
-    if (libssh2_session_last_errno(session->ssh) != LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED)
+    struct session *session = &channels->session;
+    session->patience = patience_start(session->settings->timeout);
+    do
+        channels->open[0] = open_channel(session);
+    while (session_again_for(session, channels->open[0]));
+    if (!channels->open[0])
         return lost(channels, NULL, err);
-    error_set(err, ERROR_REFUSED, "the server offers it no SFTP");
-    return account_refuse(session->settings, err);
+    channels->count = 1;
+    channels->transport.traits =
+        (struct traits){.sshd = session_is_with_sshd(session),
+                        .faster = session_misses_gcm(session) ? openssh_transport_open_fast : NULL};
+    return start_first(channels, err);
 }
 
 static struct transport *log_in(const struct ssh_settings *settings,

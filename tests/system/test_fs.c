@@ -232,6 +232,7 @@ static void a_server_may_hang_up_on_a_second_channel(void **state)
     struct sshd *sshd = sshd_start();
     const char *script = put_file(sshd->folder, "once",
                                   "mkdir \"$0.$PPID\" && exec /usr/lib/openssh/sftp-server\n"
+                                  "mkdir \"$0.$PPID/cut\" || exec cat >/dev/null\n"
                                   "echo cut >>\"$0.log\"; kill -9 $PPID\n");
     sshd_configure(sshd, format("Subsystem sftp exec /bin/sh %s", script));
     pass_files_on(sshd, 1);

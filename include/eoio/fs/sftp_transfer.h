@@ -5,7 +5,10 @@
  * many handles as the server turns out to allow, and closing each one.
  *
  *     waiting ─▶ opening ─▶ active ─▶ closing ─▶ finished
- *        ▲──────────┘ refused, perhaps for want of handles */
+ *        ▲──────────┘ refused, perhaps for want of handles
+ *
+ * A large file may be spread: once it is open on its own stream, it is opened on the others too, as
+ * they come. Nothing depends on those, and they are closed with it. */
 
 #include "eoio/sftp/client.h"
 
@@ -28,6 +31,11 @@ enum file_end {
     END_REACHED,
 };
 
+struct spread {
+    struct buffer handles[TRANSPORT_STREAMS]; /* Without data where it is not open. */
+    size_t tried;                             /* On this many streams. */
+};
+
 struct transfer {
     const char *path;
     struct error *error; /* Keeps the first. */
@@ -35,6 +43,7 @@ struct transfer {
 
     size_t stream; /* The caller's choice. */
     struct buffer handle;
+    struct spread *spread; /* NULL unless batch_spread() was called. */
     enum transfer_stage stage;
     bool touched; /* The file was opened, or may have been. */
     int refusals;
@@ -56,7 +65,6 @@ struct transfer_queue {
 struct batch {
     struct client *client;
     enum request_kind opening;
-    size_t streams;
     /* May be NULL. Whether a file may be opened yet; one that it gives an error never is. With
      * this, files keep the order in which they were given, even past a refusal. */
     bool (*may_open)(struct batch *batch, struct transfer *transfer);
@@ -64,12 +72,16 @@ struct batch {
     void (*make_way)(struct batch *batch, struct transfer *transfers, size_t count);
     /* Sends the next read or write of an open file, or returns false if that has to wait. */
     bool (*advance)(struct batch *batch, struct transfer *transfer);
-    /* Takes the answers to what advance() sent. */
+    /* Takes the answers to what the caller and advance() sent. */
     void (*take)(struct batch *batch, const struct answer *answer);
-    uint64_t in_flight;   /* For those two. */
+    uint64_t in_flight; /* For those two. */
+    /* Downloads: what each stream has been asked for, and is given no more from `most_asked` on,
+     * unless that is 0. */
+    uint64_t asked[TRANSPORT_STREAMS];
+    uint64_t most_asked;
     int64_t round_trip;   /* How long the first answer took. */
     uint64_t best_rate;   /* Downloads: bytes a millisecond, or 0; ... */
-    uint64_t gauged;      /* ... from how many have come, ... */
+    uint64_t gauged;      /* ... from how many have come, or in uploads been written, ... */
     int64_t gauged_since; /* ... and since when. */
 
     struct transfer_queue waiting;
@@ -89,8 +101,13 @@ void batch_run(struct batch *batch, struct transfer *transfers, size_t count);
 void batch_retire(struct batch *batch, struct transfer *transfer);
 /* Gives a retired one to advance() again. */
 void batch_resume(struct batch *batch, struct transfer *transfer);
-/* A request about the transfer's open file. */
-struct request batch_request(const struct transfer *transfer, enum request_kind kind);
+void batch_spread(struct transfer *transfer);
+bool batch_is_open_on(const struct transfer *transfer, size_t stream);
+/* Finds a stream that has the file open, and room. Its own comes first. */
+bool batch_find_room(const struct batch *batch, const struct transfer *transfer, size_t *stream);
+/* A request about the transfer's open file, for one of the streams that have it open. */
+struct request batch_request(const struct transfer *transfer, size_t stream,
+                             enum request_kind kind);
 void batch_close(struct batch *batch, struct transfer *transfer);
 /* Makes a status other than STATUS_OK the transfer's error, unless it has one. */
 void batch_check(struct transfer *transfer, const struct answer *answer);

@@ -14,6 +14,8 @@ transport_opener session_transport_open;
 bool session_host_key(const struct ssh_settings *settings, struct host_key *key, struct error *err);
 
 transport_opener openssh_transport_open;
+/* The same with AES-GCM in front of the ciphers that ssh_config allows, if it is among them. */
+transport_opener openssh_transport_open_fast;
 bool openssh_host_key(const struct ssh_settings *settings, struct host_key *key, struct error *err);
 
 #endif

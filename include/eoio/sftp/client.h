@@ -18,6 +18,8 @@ struct answer {
     struct reply reply;
     enum request_kind kind;
     void *subject;
+    size_t stream;
+    uint32_t size;
 };
 
 struct client;
@@ -33,9 +35,19 @@ bool client_start(struct client *client, struct transport *transport, struct err
 bool client_alive(struct client *client);
 /* Whether the server answers on a new transport, which is then freed. */
 bool client_ping(struct transport *transport, int64_t timeout);
-/* Opens as many streams as the server allows. False if that cost the connection. */
-bool client_widen(struct client *client);
+/* Asks for this many streams in all, as far as the server allows. They open while other requests
+ * go on. */
+void client_widen(struct client *client, size_t streams);
+bool client_is_widening(const struct client *client);
+bool client_was_lost_widening(const struct client *client);
+/* Waits for them, while nothing is in flight. False if that cost the connection. */
+bool client_await_streams(struct client *client);
 size_t client_streams(const struct client *client);
+
+/* All {0} without a connection. */
+struct traits client_traits(const struct client *client);
+/* The shortest that a request has taken, or 0. */
+int64_t client_round_trip(const struct client *client);
 
 /* What the server offers, with usable limits. The caller may lower what proves untrue. */
 struct offer *client_offer(struct client *client);

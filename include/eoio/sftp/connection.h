@@ -21,8 +21,10 @@ struct connection_state {
     int64_t last_use; /* By world_ticks(). */
 };
 
-/* Logs in, and waits for the server's greeting. Borrows `settings` as a transport does. */
-struct connection *connection_open(const struct ssh_settings *settings, struct error *err);
+/* Logs in by `open`, and waits for the server's greeting. Borrows `settings` as a transport does.
+ */
+struct connection *connection_open(transport_opener *open, const struct ssh_settings *settings,
+                                   struct error *err);
 
 /* A transport for one more client. Only if `unlimited` does it widen, while it is the only one, or
  * say that it is held up. */

@@ -10,7 +10,12 @@
 #include "eoio/sftp/credentials.h"
 #include "eoio/sftp/known_hosts.h"
 
+#include <poll.h>
 #include <sys/types.h>
+
+enum {
+    OPENSSH_WATCHES = 2
+};
 
 enum openssh_file {
     OPENSSH_KEY,
@@ -26,7 +31,8 @@ enum openssh_file {
 struct openssh {
     const struct ssh_settings *settings;
     pid_t pid;
-    int stream;         /* Its standard input and output; never blocks. */
+    int input; /* These two are sockets, and never block. */
+    int output;
     int errors;         /* Its error output, or -1 after the end of that. */
     struct buffer said; /* Its error output so far. */
 
@@ -54,12 +60,14 @@ bool openssh_start(struct openssh *ssh, const struct texts *options, struct erro
 /* Puts `text` into one of `files`. */
 bool openssh_put(struct openssh *ssh, enum openssh_file file, const char *text, struct error *err);
 
-/* Waits up to `duration` for poll's `events` on the stream, or for input on `bell` unless that is
- * 0. Gathers error output and answers questions meanwhile. */
-void openssh_wait(struct openssh *ssh, short events, int bell, int duration);
+/* Waits up to `duration` for one of `count` descriptors, as poll() does. Gathers error output and
+ * answers questions meanwhile, for which `watched` needs room for OPENSSH_WATCHES more. */
+void openssh_wait(struct openssh *ssh, struct pollfd *watched, size_t count, int duration);
 
 /* Forgets what served the login. */
 void openssh_logged_in(struct openssh *ssh);
+/* With its proxies, and before it can pass on requests that we have given up on. */
+void openssh_kill(const struct openssh *ssh);
 void openssh_end(struct openssh *ssh);
 
 /* Reads the credentials, and adds the options that make ssh log in with them. */
@@ -72,6 +80,11 @@ bool openssh_was_denied(const struct openssh *ssh);
 bool openssh_is_logging_in(const struct openssh *ssh);
 /* Once ssh has been denied: puts the cause into `err`, if its log shows one. */
 void openssh_find_refusal(const struct openssh *ssh, struct error *err);
+
+/* Appends what ssh makes of its configuration for this server: a line break, and a line for each
+ * option. */
+bool openssh_read_config(const struct ssh_settings *settings, struct buffer *config,
+                         struct error *err);
 
 /* With `ssh = auto`: judges the host key that ssh has been shown. False if there was none. */
 bool openssh_shown_key(const struct openssh *ssh, struct host_key *key);

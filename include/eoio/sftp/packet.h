@@ -26,6 +26,7 @@ enum request_kind {
     REQUEST_PING,
     REQUEST_OPEN,
     REQUEST_CREATE,
+    REQUEST_REOPEN, /* For writing, a file that has been created. */
     REQUEST_READ,
     REQUEST_WRITE,
     REQUEST_FSYNC,
@@ -33,6 +34,7 @@ enum request_kind {
     REQUEST_OPENDIR,
     REQUEST_READDIR,
     REQUEST_LSTAT,
+    REQUEST_STATVFS,
     REQUEST_REMOVE,
     REQUEST_RENAME,
     REQUEST_POSIX_RENAME,
@@ -56,7 +58,7 @@ enum reply_type {
     REPLY_DATA = 103,
     REPLY_NAMES = 104,
     REPLY_ATTRIBUTES = 105,
-    REPLY_LIMITS = 201,
+    REPLY_EXTENDED = 201,
 };
 
 enum {
@@ -81,6 +83,7 @@ struct offer {
     bool errs_at_end; /* It has answered a read past the end of a file with an error. */
     uint64_t read_size;
     uint64_t write_size;
+    uint64_t fast_write_size; /* For a link that has proved fast. */
     uint64_t handles;
 };
 
@@ -92,9 +95,14 @@ struct reply {
     uint32_t count;     /* Of names. */
     struct attributes attributes;
     struct offer offer;
+    uint64_t file_system; /* Its id, in answer to REQUEST_STATVFS. */
 };
 
 struct bytes packet_text(const char *text);
+
+/* Appends a big-endian number of `size` bytes, or a string behind its length. */
+void packet_put_number(struct buffer *out, uint64_t number, size_t size);
+void packet_put_string(struct buffer *out, struct bytes string);
 
 /* Appends a request. A write's `size` bytes of data are the caller's to append. */
 void packet_encode(struct buffer *out, uint32_t id, const struct request *request);

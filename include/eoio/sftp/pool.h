@@ -8,6 +8,10 @@
  * What it allows is the lowest `connections` of its settings, or is learnt when the server turns
  * away or drops one connection while another stands. Only logins that are made alike share.
  *
+ * An account without a limit may have a few connections with a faster cipher, for clients that ask
+ * through `traits.faster`. If such a login fails, nothing follows but that none is tried for a
+ * while.
+ *
  * Logins happen one at a time. One that was refused is not made again for some minutes, and fails
  * with the same error meanwhile, unless its key or secrets have changed; see backoff.h. */
 

@@ -19,8 +19,9 @@ struct session {
     struct patience patience; /* For the call that is being repeated. */
     struct error failure;     /* Set once the connection is of no more use. */
     bool closing;
-    const char *password; /* Only while keyboard-interactive may ask for it. */
-    bool questioned;      /* The server asked for more than that. */
+    struct buffer opening; /* What the server sent first, which has its algorithms in plain text. */
+    const char *password;  /* Only while keyboard-interactive may ask for it. */
+    bool questioned;       /* The server asked for more than that. */
 };
 
 /* Connects, agrees on keys, and refuses a host key that is not known. */
@@ -34,6 +35,10 @@ bool session_login(struct session *session, const struct credentials *credential
 bool session_again(struct session *session, int result);
 /* The same for calls that return a pointer. */
 bool session_again_for(struct session *session, const void *result);
+
+bool session_is_with_sshd(const struct session *session);
+/* Whether the server offers AES-GCM, which this session lacks and the system's ssh may use. */
+bool session_misses_gcm(const struct session *session);
 
 /* libssh2's words for its last error. */
 const char *session_words(const struct session *session);

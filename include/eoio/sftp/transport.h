@@ -11,7 +11,7 @@
 #include <stddef.h>
 
 enum {
-    TRANSPORT_STREAMS = 4
+    TRANSPORT_STREAMS = 10 /* As many as sshd allows by default. */
 };
 
 /* What the clients of one account know of each other's open files. */
@@ -22,6 +22,24 @@ struct crowding {
 
 struct transport;
 
+/* Connects and logs in, or fails with ERROR_UNREACHABLE or ERROR_REFUSED. A carrier may instead
+ * report that through the first read(). The transport borrows `settings`. */
+typedef struct transport *transport_opener(const struct ssh_settings *settings, struct error *err);
+
+/* What is known of a connection once the server has greeted. */
+struct traits {
+    bool sshd;     /* The SSH server is OpenSSH's, which refuses a stream without hanging up. */
+    size_t window; /* How much the server may send ahead on a stream; 0 for more than is asked. */
+    /* Unless NULL, makes the same login with a faster cipher. That is worth it only for bulk. */
+    transport_opener *faster;
+};
+
+/* How many streams a transport has, and how many it is trying for. */
+struct width {
+    size_t open;
+    size_t wanted;
+};
+
 struct transport_calls {
     /* These two never wait. They lower *size to what they moved, which may be nothing. Bytes that
      * write() did not take must be offered again. */
@@ -31,9 +49,11 @@ struct transport_calls {
                   struct error *err);
     /* Sends on what was written, and returns once trying again may help, or after `duration`. */
     bool (*wait)(struct transport *transport, int64_t duration, struct error *err);
-    /* Opens the next stream, to a server process of its own. A refusal harms nothing. May be
+    /* Works towards more streams, each to a server process of its own, and never waits. Call it
+     * again after each wait(), until no more are wanted than are open. A refusal harms nothing, and
+     * lowers `wanted`. The server's greeting is the first thing to be read on a new stream. May be
      * NULL. */
-    bool (*widen)(struct transport *transport, int64_t timeout, bool *opened, struct error *err);
+    bool (*widen)(struct transport *transport, struct width *width, struct error *err);
     /* Whether another client is holding it up, and a new transport might do better. May be NULL. */
     bool (*is_held_up)(struct transport *transport);
     void (*free)(struct transport *transport);
@@ -42,6 +62,7 @@ struct transport_calls {
 /* The first member of each implementation. */
 struct transport {
     const struct transport_calls *calls;
+    struct traits traits;
     int bell; /* Unless 0, a descriptor whose input ends a wait(). */
 
     /* For a connection that has several clients. */
@@ -55,9 +76,5 @@ struct transport {
 /* A read() of up to *size bytes onto the end of `into`. */
 bool transport_receive(struct transport *transport, size_t stream, struct backlog *into,
                        size_t *size, struct error *err);
-
-/* Connects and logs in, or fails with ERROR_UNREACHABLE or ERROR_REFUSED. A carrier may instead
- * report that through the first read(). The transport borrows `settings`. */
-typedef struct transport *transport_opener(const struct ssh_settings *settings, struct error *err);
 
 #endif
