@@ -56,7 +56,8 @@ static unsigned sftp_features(const struct fs *fs)
     const struct offer *offer = client_offer(client_of(fs));
     /* Gateways to object stores offer posix-rename too, and then copy and delete. */
     bool atomic = offer->openssh && offer->posix_rename;
-    return (atomic ? FS_ATOMIC_RENAME : 0U) | (offer->fsync ? FS_FSYNC : 0U);
+    return (atomic ? FS_ATOMIC_RENAME : 0U) | (offer->fsync ? FS_FSYNC : 0U) |
+           (offer->posix_rename ? FS_POSIX_RENAME : 0U);
 }
 
 static bool sftp_list(struct fs *fs, const char *folder, fs_visitor *visit, void *context,

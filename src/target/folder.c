@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static char *dot_name(const struct folder *folder, const char *window, int64_t id, const char *tag)
 {
@@ -57,6 +58,20 @@ char *folder_second_name(const struct folder *folder, const struct parcel *parce
     return dot_name(folder, parcel->window, parcel->id, folder_is_trigger(parcel) ? "tb" : "b");
 }
 
+char *folder_second_of(const struct folder *folder, const char *path)
+{
+    const char *first = basename(path);
+    char *name = text_format("%.*sb.tmp", (int)(strlen(first) - strlen(".tmp")), first);
+    char *second = file_join(folder->temporary, name);
+    free(name);
+    return second;
+}
+
+char *folder_chain_path(const struct folder *folder, const char *window, bool fenced)
+{
+    return dot_name(folder, window, 0, fenced ? "cb" : "c");
+}
+
 char *folder_final_name(const struct folder *folder, const struct parcel *parcel)
 {
     return file_join(folder->settings->folder.path,
@@ -92,6 +107,12 @@ bool folder_is_atomic(const struct folder *folder)
     enum atomic atomic = folder->settings->atomic;
     return atomic == ATOMIC_YES || (atomic == ATOMIC_AS_KNOWN &&
                                     folder->fs->calls->features(folder->fs) & FS_ATOMIC_RENAME);
+}
+
+bool folder_is_wary(const struct folder *folder)
+{
+    return !folder->settings->write_only &&
+           !(folder->fs->calls->features(folder->fs) & FS_ATOMIC_RENAME);
 }
 
 bool folder_rename_did_nothing(const struct folder *folder, enum error_kind kind)

@@ -196,8 +196,13 @@ bool folder_check_target(struct target *target, struct texts *notes, struct erro
 {
     struct folder *folder = (struct folder *)target;
     const struct target_settings *settings = folder->settings;
-    if (!folder->fs->calls->connect(folder->fs, err) || !try_looking(folder, err) ||
-        (settings->direct && !folder_try_direct(folder, err)) ||
+    if (!folder->fs->calls->connect(folder->fs, err))
+        return false;
+    int64_t start = folder->world->ticks(folder->world);
+    if (!try_looking(folder, err))
+        return false;
+    int64_t round_trip = folder->world->ticks(folder->world) - start;
+    if ((settings->direct && !folder_try_direct(folder, err)) ||
         !(settings->direct ? try_creating(folder, notes, err) : try_witness(folder, notes, err)) ||
         (settings->temp_dir && !try_moving_in(folder, notes, err)))
         return false;
@@ -210,5 +215,8 @@ bool folder_check_target(struct target *target, struct texts *notes, struct erro
                              : "renames are not known to be atomic, so a crash or a failed one "
                                "leaves a file in doubt; if they are, set atomic = yes");
     note_syncing(folder->fs, notes);
-    return true;
+    char *window = trial_word();
+    bool ok = folder_check_chains(folder, window, round_trip, notes, err);
+    free(window);
+    return ok;
 }

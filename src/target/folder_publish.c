@@ -70,9 +70,9 @@ static void fail_rename(struct folder *folder, struct parcel *parcel,
                   rename->error.text);
         return;
     }
-    struct error *answer = memory_new(1, sizeof *answer);
-    error_copy(answer, &rename->error);
-    table_put(&folder->unacknowledged, rename->path, answer);
+    struct publishing *publishing = memory_new(1, sizeof *publishing);
+    publishing->answer = kind;
+    table_put(&folder->unacknowledged, rename->path, publishing);
     if (kind == ERROR_UNREACHABLE)
         table_put(&folder->contested, rename->to, folder);
     if (kind == ERROR_UNREACHABLE || (looks && look_for(folder, rename->to) == ERROR_NONE))
@@ -97,10 +97,7 @@ static struct parcel *next_of(const struct folder *folder, const struct parcel *
 static void rename_some(struct folder *folder, struct parcel **parcels, size_t from, size_t to,
                         size_t count)
 {
-    /* rclone looks for a file that it has renamed, and answers "no such file" if the receiver was
-     * quicker. A look just before tells that from a file that had vanished. */
-    bool wary = !folder->settings->write_only &&
-                !(folder->fs->calls->features(folder->fs) & FS_ATOMIC_RENAME);
+    bool wary = folder_is_wary(folder);
     struct name_check check = {0};
     struct fs_batch *batch = &check.batch;
     folder_mind_hours(folder, parcels + from, to - from);

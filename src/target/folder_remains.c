@@ -1,9 +1,12 @@
 #include "eoio/target/folder.h"
 
+#include "eoio/base/fence.h"
 #include "eoio/base/file.h"
+#include "eoio/base/memory.h"
 #include "eoio/core/recovery.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool digest_bytes(void *context, const void *bytes, size_t size, struct error *err)
 {
@@ -111,21 +114,35 @@ struct hearing {
     struct folder *folder;
     const struct fs_request *next;
     bool earlier_waits;
+    const struct table *unwitnessed; /* The windows whose chain folder has lost its witness. */
 };
 
+static const struct publishing *publishing_of(const struct folder *folder,
+                                              const struct parcel *parcel)
+{
+    const struct chain_folder *home = folder_chain_of(folder, parcel->window);
+    char *path = folder_first_name(folder, parcel);
+    const struct publishing *known = home ? table_get(&home->unconfirmed, path) : NULL;
+    known = known ? known : table_get(&folder->unacknowledged, path);
+    free(path);
+    return known;
+}
+
 /* Returns the first answer that said neither "there" nor "not there": denied is not absent. */
-static const struct error *gather_evidence(struct hearing *hearing, bool trigger,
+static const struct error *gather_evidence(struct hearing *hearing, const struct parcel *parcel,
                                            struct evidence *evidence)
 {
     const struct folder *folder = hearing->folder;
     const struct fs_request *rename = hearing->next++;
-    const struct error *answer = table_get(&folder->unacknowledged, rename->path);
+    const struct publishing *known = publishing_of(folder, parcel);
+    bool trigger = folder_is_trigger(parcel);
     evidence->taken_back = !rename->error.kind;
     /* A file is shown only while its trigger's name is free. */
-    evidence->name_was_free = answer || trigger;
-    evidence->refused = answer && answer->kind != ERROR_UNREACHABLE;
+    evidence->name_was_free = known || trigger;
+    evidence->refused = known && known->answer != ERROR_UNREACHABLE && !known->was_there;
     evidence->atomic_rename =
-        folder_is_atomic(folder) && (!answer || folder_rename_did_nothing(folder, answer->kind));
+        (known && known->harmless) ||
+        (folder_is_atomic(folder) && (!known || folder_rename_did_nothing(folder, known->answer)));
     if (folder->settings->write_only) {
         evidence->second_name = evidence->taken_back;
         return rename->error.kind == ERROR_UNREACHABLE ? &rename->error : NULL;
@@ -133,7 +150,8 @@ static const struct error *gather_evidence(struct hearing *hearing, bool trigger
     hearing->next += trigger ? 4 : 3;
     evidence->first_name = !rename[1].error.kind;
     evidence->second_name = !rename[2].error.kind;
-    evidence->witness = !rename[3].error.kind && !hearing->next[-1].error.kind;
+    evidence->witness = !rename[3].error.kind && !hearing->next[-1].error.kind &&
+                        !table_get(hearing->unwitnessed, parcel->window);
     for (const struct fs_request *look = rename + 1; look < hearing->next; look++)
         if (!request_is_settled(look))
             return &look->error;
@@ -143,13 +161,16 @@ static const struct error *gather_evidence(struct hearing *hearing, bool trigger
 static void hear(struct hearing *hearing, struct parcel *parcel)
 {
     struct evidence evidence = {.earlier_waits = hearing->earlier_waits};
-    const struct error *error = gather_evidence(hearing, folder_is_trigger(parcel), &evidence);
+    const struct error *error = gather_evidence(hearing, parcel, &evidence);
+    const struct publishing *known = publishing_of(hearing->folder, parcel);
     char *final = folder_final_name(hearing->folder, parcel);
     if (!error)
         table_remove(&hearing->folder->contested, final);
     free(final);
+    if (known && !known->answer)
+        parcel->arrival = ARRIVAL_PROVEN;
     /* Nobody is harmed by a trigger that was taken under its dot name. */
-    if (folder_is_trigger(parcel) && evidence.earlier_waits)
+    else if (folder_is_trigger(parcel) && evidence.earlier_waits)
         parcel->arrival = ARRIVAL_NEVER;
     else if (error)
         folder_fail(parcel, error);
@@ -177,12 +198,10 @@ static void join_trigger(struct parcel *parcel, struct parcel *trigger)
     error_clear(&trigger->failure.error);
 }
 
-void folder_resolve(struct target *target, struct parcel **parcels, size_t count)
+/* Sets `witnesses`, for each parcel, to the place in the batch of the look at its witness. */
+static struct fs_batch ask_about_all(struct folder *folder, struct parcel **parcels, size_t count,
+                                     size_t *witnesses)
 {
-    struct folder *folder = (struct folder *)target;
-    if (!folder_connect(folder, parcels, count))
-        return;
-    folder_forget_names(folder);
     struct fs_batch batch = {0};
     for (size_t i = 0; i < count; i++) {
         struct parcel trigger = folder_trigger_of(parcels[i]);
@@ -190,11 +209,91 @@ void folder_resolve(struct target *target, struct parcel **parcels, size_t count
         ask_for_evidence(folder, parcels[i], &batch);
         if (parcels[i]->step == TRIGGER_PAIRED)
             ask_for_evidence(folder, &trigger, &batch);
+        witnesses[i] = batch.count - 1;
     }
     folder_look(folder, &batch);
+    return batch;
+}
 
-    struct hearing hearing = {folder, .next = batch.requests};
-    for (size_t i = 0; i < count; i++) {
+/* Fences each window that may have chains, and lists those that have, or should. A job may have
+ * ceased to ask for chains since. */
+static bool fence_windows(struct folder *folder, struct parcel **parcels, size_t count,
+                          const struct fs_batch *batch, const size_t *witnesses,
+                          struct texts *chained, struct error *err)
+{
+    struct table seen = {0};
+    for (size_t i = 0; i < count && !folder->settings->write_only && !err->kind; i++) {
+        const char *window = parcels[i]->window;
+        const struct fs_request *look = &batch->requests[witnesses[i]];
+        bool told = !look->error.kind && folder_witness_tells_of_chains(look->info.size);
+        if ((!told && !look->error.kind) || table_get(&seen, window))
+            continue;
+        table_put(&seen, window, folder);
+        if (!request_is_settled(look))
+            error_copy(err, &look->error);
+        else if (folder_fence(folder, window, err) && (told || folder_chain_of(folder, window)))
+            texts_add(chained, window);
+    }
+    table_free(&seen, NULL);
+    return !err->kind;
+}
+
+static bool find_chain_witnesses(struct folder *folder, const struct texts *windows,
+                                 struct table *unwitnessed, struct error *err)
+{
+    struct fs_batch batch = {0};
+    for (size_t i = 0; i < windows->count; i++)
+        fs_batch_add(&batch, FS_STAT, folder_chain_witness(folder, windows->items[i], true), NULL);
+    folder_look(folder, &batch);
+    for (size_t i = 0; i < batch.count; i++) {
+        const struct chain_folder *home = folder_chain_of(folder, windows->items[i]);
+        if (!request_is_settled(&batch.requests[i]))
+            error_copy(err, &batch.requests[i].error);
+        else if (batch.requests[i].error.kind || !home || !home->fenced)
+            table_put(unwitnessed, windows->items[i], folder);
+    }
+    fs_batch_free(&batch);
+    return !err->kind;
+}
+
+/* Files that lay in a chain have their second names only after the fence, so there all is asked
+ * again. */
+static bool ask(struct folder *folder, struct parcel **parcels, size_t count,
+                struct fs_batch *batch, struct table *unwitnessed, struct error *err)
+{
+    size_t *witnesses = memory_new(count, sizeof *witnesses);
+    struct texts chained = {0};
+    *batch = ask_about_all(folder, parcels, count, witnesses);
+    bool ok = fence_windows(folder, parcels, count, batch, witnesses, &chained, err);
+    if (ok && chained.count) {
+        struct fs_batch first = *batch;
+        *batch = ask_about_all(folder, parcels, count, witnesses);
+        for (size_t i = 0; i < first.count; i++)
+            if (first.requests[i].verb == FS_RENAME && !first.requests[i].error.kind)
+                error_clear(&batch->requests[i].error);
+        fs_batch_free(&first);
+        ok = find_chain_witnesses(folder, &chained, unwitnessed, err);
+    }
+    texts_free(&chained);
+    free(witnesses);
+    return ok;
+}
+
+void folder_resolve(struct target *target, struct parcel **parcels, size_t count)
+{
+    struct folder *folder = (struct folder *)target;
+    if (!folder_connect(folder, parcels, count))
+        return;
+    folder_forget_names(folder);
+    struct fs_batch batch = {0};
+    struct table unwitnessed = {0};
+    struct error error = {0};
+    bool asked = ask(folder, parcels, count, &batch, &unwitnessed, &error);
+    for (size_t i = 0; !asked && i < count; i++)
+        folder_fail(parcels[i], &error);
+
+    struct hearing hearing = {folder, batch.requests, .unwitnessed = &unwitnessed};
+    for (size_t i = 0; asked && i < count; i++) {
         struct parcel *parcel = parcels[i];
         struct parcel trigger = folder_trigger_of(parcel);
         hear(&hearing, parcel);
@@ -208,6 +307,8 @@ void folder_resolve(struct target *target, struct parcel **parcels, size_t count
             join_trigger(parcel, &trigger);
         hearing.earlier_waits &= parcel->behind != NULL;
     }
+    error_clear(&error);
+    table_free(&unwitnessed, NULL);
     fs_batch_free(&batch);
 }
 
@@ -339,7 +440,8 @@ bool folder_retire(struct target *target, const char *window, struct error *take
     struct folder *folder = (struct folder *)target;
     struct fs_batch batch = {0};
     folder_drop_witness(folder, window, &batch);
-    bool clean = remove_all(folder, &batch);
+    folder_drop_chains(folder, window, &batch);
+    bool clean = remove_all(folder, &batch) && !folder->chains.littered;
     if (taken && batch.requests[0].error.kind == ERROR_NOT_FOUND)
         folder_lose_trust(folder, NULL, batch.requests[0].path, taken);
     fs_batch_free(&batch);
@@ -350,14 +452,23 @@ struct sweep {
     const struct folder *folder;
     char *prefix;
     struct fs_batch batch;
+    struct texts chain_folders;
 };
 
 static bool gather(void *context, const char *name, const struct fs_info *info, struct error *err)
 {
     struct sweep *sweep = context;
     (void)err;
-    if (info->type != FS_MISNAMED && text_starts(name, sweep->prefix) && text_ends(name, ".tmp"))
-        fs_batch_add(&sweep->batch, FS_REMOVE, file_join(sweep->folder->temporary, name), NULL);
+    if (info->type == FS_MISNAMED || !text_starts(name, sweep->prefix) ||
+        !text_ends(name, ".tmp") ||
+        fence_is_successors(sweep->folder->target.fence, name + strlen(sweep->prefix)))
+        return true;
+    char *path = file_join(sweep->folder->temporary, name);
+    if (info->type == FS_FOLDER)
+        texts_add(&sweep->chain_folders, path);
+    else
+        fs_batch_add(&sweep->batch, FS_REMOVE, text_copy(path), NULL);
+    free(path);
     return true;
 }
 
@@ -366,7 +477,7 @@ bool folder_sweep(struct target *target, const char *prefix)
     struct folder *folder = (struct folder *)target;
     if (!can_clean(folder))
         return false;
-    struct sweep sweep = {folder, text_format(".eoio-%s", prefix), {0}};
+    struct sweep sweep = {folder, text_format(".eoio-%s", prefix), {0}, {0}};
     struct error error = {0};
     folder->fs->calls->list(folder->fs, folder->temporary, gather, &sweep, &error);
     /* A folder that may not be listed will not be listed next time either. */
@@ -375,5 +486,11 @@ bool folder_sweep(struct target *target, const char *prefix)
     free(sweep.prefix);
     bool clean = remove_all(folder, &sweep.batch);
     fs_batch_free(&sweep.batch);
+    for (size_t i = 0, files = 0; i < sweep.chain_folders.count; i++) {
+        clean &= folder_clear_chains(folder, sweep.chain_folders.items[i], &files, &error);
+        error_clear(&error);
+    }
+    texts_free(&sweep.chain_folders);
+    folder->chains.littered = false;
     return clean && listed;
 }

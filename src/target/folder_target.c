@@ -2,6 +2,7 @@
 
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
+#include "eoio/fs/fenced.h"
 #include "eoio/target/folder.h"
 
 #include <stdlib.h>
@@ -24,7 +25,8 @@ static void upload(struct folder *folder, struct parcel **parcels, size_t count,
         uploads[i] =
             (struct fs_upload){.path = name(folder, parcels[i]),
                                .source = folder_is_trigger(parcels[i]) ? &empty : &parcels[i]->body,
-                               .follows = i && parcels[i - 1]->behind == parcels[i]};
+                               .follows = i && parcels[i - 1]->behind == parcels[i],
+                               .hidden = name != folder_final_name};
     if (count)
         folder->fs->calls->upload(folder->fs, uploads, count);
     for (size_t i = 0; i < count; i++) {
@@ -46,10 +48,10 @@ static bool expect(struct target *target)
 static bool open_window(struct target *target, const char *window, size_t longest,
                         struct error *err)
 {
-    (void)longest;
     struct folder *folder = (struct folder *)target;
     folder_forget_names(folder);
-    return folder_reach(folder, err) && folder_place_witness(folder, window, err);
+    return folder_reach(folder, err) && folder_open_chains(folder, window, longest, err) &&
+           folder_place_witness(folder, window, err);
 }
 
 /* If a server hangs up and can be reached again at once, it is not down. One of the files may be
@@ -101,6 +103,10 @@ static void prepare(struct target *target, struct parcel **parcels, size_t count
 static void publish(struct target *target, struct parcel **parcels, size_t count)
 {
     struct folder *folder = (struct folder *)target;
+    if (folder->settings->chain) {
+        folder_publish_chains(folder, parcels, count);
+        return;
+    }
     folder_claim_names(folder, parcels, count);
     folder_show(folder, parcels, count, folder_move_in);
 }
@@ -176,16 +182,17 @@ static bool rejoin(struct target *target, struct target *side, struct error *err
     return folder_reach(folder, err);
 }
 
-static void free_error(void *error)
+static void heed_fence(struct target *target)
 {
-    error_clear(error);
-    free(error);
+    struct folder *folder = (struct folder *)target;
+    folder->fs = fs_fenced(folder->fs, target->fence);
 }
 
 static void release(struct target *target)
 {
     struct folder *folder = (struct folder *)target;
-    table_free(&folder->unacknowledged, free_error);
+    table_free(&folder->unacknowledged, free);
+    chains_free(&folder->chains);
     table_free(&folder->contested, NULL);
     table_free(&folder->unsynced, free);
     folder_forget_names(folder);
@@ -208,6 +215,7 @@ static const struct target_calls by_rename = {
     .retire = folder_retire,
     .sweep = folder_sweep,
     .check = folder_check_target,
+    .heed_fence = heed_fence,
     .free = release,
 };
 
@@ -219,6 +227,7 @@ static const struct target_calls directly = {
     .split = split,
     .rejoin = rejoin,
     .check = folder_check_target,
+    .heed_fence = heed_fence,
     .free = release,
 };
 
@@ -229,6 +238,7 @@ struct target *folder_target_new(const struct target_settings *settings, struct 
     *folder = (struct folder){
         .target = {.calls = settings->direct ? &directly : &by_rename,
                    .staged = !settings->direct,
+                   .run = settings->chain ? CHAIN_LONGEST : 1,
                    .lanes = settings->direct ? DIRECT_LANES : LANES,
                    .heavy = settings->heavy ? settings->heavy : HEAVY},
         .settings = settings,

@@ -17,6 +17,16 @@ enum {
     NAMES_LOOKED_AT = 10000,
 };
 
+static const char plain_text[] = "eoio is delivering here. Leave its dot files alone.\n";
+static const char chain_text[] =
+    "eoio is delivering here, by chains of renames. Leave its dot files alone, and its dot folders "
+    "with all that is in them.\n";
+
+bool folder_witness_tells_of_chains(uint64_t size)
+{
+    return size == sizeof chain_text - 1;
+}
+
 static int64_t probation_due(const struct folder *folder)
 {
     struct stat passes;
@@ -161,15 +171,19 @@ bool folder_find_witness(struct folder *folder, const char *window, struct error
 static bool write_witness(struct folder *folder, const char *window, struct error *err)
 {
     struct buffer text = {0};
-    buffer_text(&text, "eoio is delivering here. Leave its dot files alone.\n");
+    bool chains = folder_chain_of(folder, window);
+    buffer_text(&text, chains ? chain_text : plain_text);
     struct source source = source_of_buffer(&text);
     const struct buffer nothing = {0};
     struct source empty = source_of_buffer(&nothing);
-    struct fs_upload uploads[3] = {{.path = folder_witness(folder, window), .source = &source}};
+    struct fs_upload uploads[4] = {{.path = folder_witness(folder, window), .source = &source}};
     size_t count = 1;
     if (!folder->rehearsed)
         uploads[count++] =
             (struct fs_upload){folder_trial(folder, window, false), .source = &source};
+    if (chains)
+        uploads[count++] =
+            (struct fs_upload){folder_chain_witness(folder, window, false), .source = &source};
     /* Some clean-up jobs remove only empty files. */
     if (folder->settings->marker)
         uploads[count++] =
@@ -234,11 +248,13 @@ static bool is_left_alone(struct folder *folder, const struct fs_request *look, 
     return !look->error.kind || error_copy(err, &look->error);
 }
 
-static bool serve_probation(struct folder *folder, int64_t time, struct error *err)
+static bool serve_probation(struct folder *folder, const char *window, int64_t time,
+                            struct error *err)
 {
     const struct world *world = folder->world;
     int64_t end = world->ticks(world) + time;
-    if (!is_not_staging(folder, err))
+    if (!is_not_staging(folder, err) ||
+        (folder->settings->chain && !folder_probe(folder, window, err)))
         return false;
     int64_t rest = end - world->ticks(world);
     if (rest > 0)
@@ -255,7 +271,7 @@ static bool try_witness(struct folder *folder, const char *window, struct error 
     if (!folder->rehearsed) {
         if (!rename_trial(folder, window, err))
             return false;
-        if (probation && !serve_probation(folder, probation, err))
+        if (probation && !serve_probation(folder, window, probation, err))
             return false;
         fs_batch_add(&batch, folder->settings->write_only ? FS_RENAME : FS_STAT,
                      folder_trial(folder, window, true), folder_trial(folder, window, false));
@@ -283,6 +299,7 @@ bool folder_place_witness(struct folder *folder, const char *window, struct erro
     error_clear(err);
     struct fs_batch batch = {0};
     folder_drop_witness(folder, window, &batch);
+    folder_drop_chains(folder, window, &batch);
     fs_batch_run(&batch, folder->fs);
     fs_batch_free(&batch);
     return try_witness(folder, window, err);

@@ -22,6 +22,12 @@ bool path_is_hidden(const char *path)
     return path_name(path)[0] == '.';
 }
 
+bool path_is_in_dot_folder(const char *path)
+{
+    const char *dot = strstr(path, "/.");
+    return dot && strchr(dot + 1, '/');
+}
+
 static size_t index_of(const struct folder *folder, const char *path)
 {
     size_t i = 0;

@@ -74,5 +74,6 @@ void folder_lose_power(struct folder *folder, struct dice *dice);
 const char *path_name(const char *path);
 bool path_is_in(const char *path, const char *directory);
 bool path_is_hidden(const char *path);
+bool path_is_in_dot_folder(const char *path);
 
 #endif

@@ -153,6 +153,10 @@ struct plan plan_roll(struct dice *dice)
     if (dice_one_in(dice, 6))
         plan.companion = dice_one_in(dice, 2) ? COMPANION_FURTHER : COMPANION_MAIN;
     plan.acks &= plan.companion != COMPANION_MAIN;
+    plan.chain = plan.receiver == RECEIVER_FOLDER && dice_one_in(dice, 3);
+    /* Only a backlog is chained. */
+    if (plan.chain && !plan.wrap && plan.files < 6)
+        plan.files += 4;
     return plan;
 }
 
@@ -229,6 +233,7 @@ char *plan_text(const struct plan *plan)
     add_flag(&text, plan->gzipped, "gzipped");
     add_flag(&text, plan->seq_inside, "seq inside");
     add_flag(&text, plan->lane_inside, "lane inside");
+    add_flag(&text, plan->chain, "chain");
     add_flag(&text, plan->lane_folders, "lane folders");
     add_flag(&text, plan->packs, "packs");
     add_flag(&text, plan->hours, "hours");
@@ -352,6 +357,7 @@ static struct target_settings target_settings(const struct plan *plan,
         .hours = plan->hours ? fixtures->hours : NULL,
         .heavy = (uint64_t)plan->heavy,
         .write_only = plan->target.blind,
+        .chain = plan->chain,
     };
 }
 

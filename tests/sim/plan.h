@@ -80,6 +80,7 @@ struct plan {
     struct traits target;
     int heavy; /* More bytes than these are uploaded beside the delivery loop. */
     bool temp_dir;
+    bool chain;
     enum atomic atomic;
     bool eager; /* The receiver takes each file the instant it appears. */
     int greed;  /* At one in so many pauses it takes the dot files too, until faults stop. */

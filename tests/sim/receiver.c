@@ -149,7 +149,8 @@ void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes
     if (sim->plan.keys && !document->key)
         machine_fail(machine, "partial: %.20s arrives without a business key", name);
     struct feed *feed = document->slot->feed;
-    if (feed->held && ++feed->arrived_while_held > 1)
+    /* A chain is one send. */
+    if (feed->held && !sim->plan.chain && ++feed->arrived_while_held > 1)
         machine_fail(machine, "order: %.20s is the second file sent during a hold", name);
     if (!again)
         check_key(sim, document, flagged);
@@ -320,16 +321,25 @@ void receiver_lose_power(struct sim *sim)
         sim->judged = sim->arrival_count;
 }
 
+/* A file that is removed from a chain lets the next one pass, which a job with chains accepts. So
+ * the janitor takes all that is in dot folders, or nothing. */
 void janitor_act(struct sim *sim)
 {
     struct folder *folder = &sim->target.folder;
     int64_t until =
         dice_one_in(sim->dice, 2) ? folder->changes : folder->changes - dice_below(sim->dice, 8);
     bool only_empty = sim->plan.trigger && dice_one_in(sim->dice, 3);
+    if (sim->plan.chain && dice_one_in(sim->dice, 2)) {
+        machine_note(&sim->machine, "the janitor removes the dot folders");
+        sim->moment++;
+        server_remove_dot_folders(&sim->target);
+        if (dice_one_in(sim->dice, 2))
+            return;
+    }
     for (size_t i = folder->count; i-- > 0;) {
         const struct link *link = &folder->links[i];
-        if (path_is_hidden(link->path) && link->node->modified <= until &&
-            !(only_empty && link->node->bytes.size)) {
+        if (path_is_hidden(link->path) && !path_is_in_dot_folder(link->path) &&
+            link->node->modified <= until && !(only_empty && link->node->bytes.size)) {
             machine_note(&sim->machine, "the janitor removes %.70s", link->path);
             sim->moment++;
             folder_put(folder, link->path, NULL);

@@ -32,7 +32,7 @@ void receiver_squat(struct sim *sim);
 /* What nobody had taken, and the power cut has undone, never arrived. */
 void receiver_lose_power(struct sim *sim);
 
-/* Removes all dot files on the target, or only the older or the empty ones. */
+/* Removes all dot files on the target, or only the older or the empty ones, or dot folders. */
 void janitor_act(struct sim *sim);
 
 #endif

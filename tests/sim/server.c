@@ -73,6 +73,22 @@ void server_make_parents(struct server *server, const char *path)
     }
 }
 
+static bool is_below(const char *path, const char *folder)
+{
+    return text_starts(path, folder) && path[strlen(folder)] == '/';
+}
+
+static bool is_empty(const struct server *server, const char *folder)
+{
+    for (size_t i = 0; i < server->folder.count; i++)
+        if (path_is_in(server->folder.links[i].path, folder))
+            return false;
+    for (size_t i = 0; i < server->folders.count && server->seam == SEAM_TARGET; i++)
+        if (path_is_in(server->folders.items[i], folder))
+            return false;
+    return true;
+}
+
 static enum error_kind change_folder(struct server *server, const struct order *order)
 {
     char **known = find_folder(server, order->path, strlen(order->path));
@@ -82,11 +98,51 @@ static enum error_kind change_folder(struct server *server, const struct order *
         texts_add(&server->folders, order->path);
     if (order->verb == FS_MAKE_FOLDER || !known)
         return known ? ERROR_FAILED : order->verb == FS_MAKE_FOLDER ? ERROR_NONE : ERROR_NOT_FOUND;
-    for (size_t i = 0; i < server->folder.count; i++)
-        if (path_is_in(server->folder.links[i].path, order->path))
-            return ERROR_FAILED;
+    if (!is_empty(server, order->path))
+        return ERROR_FAILED;
     **known = '\0';
     return ERROR_NONE;
+}
+
+/* One that copies and never replaces is an object store, where a folder is only the start of some
+ * names, and so may have that of a file. */
+static enum error_kind move_folder(struct server *server, const struct order *order)
+{
+    struct folder *folder = &server->folder;
+    bool lax = server->traits.copies && !server->traits.replaces;
+    if (!has_parent(server, order->to) || (folder_find(folder, order->to) && !lax))
+        return ERROR_NOT_FOUND;
+    if (is_folder(server, order->to))
+        return ERROR_FAILED;
+    size_t size = strlen(order->path);
+    for (size_t i = folder->count; i-- > 0;) {
+        if (!is_below(folder->links[i].path, order->path))
+            continue;
+        char *from = text_copy(folder->links[i].path);
+        char *to = text_format("%s%s", order->to, from + size);
+        folder_relink(folder, from, to);
+        free(to);
+        free(from);
+    }
+    for (size_t i = 0; i < server->folders.count; i++) {
+        char *path = server->folders.items[i];
+        if (!text_equal(path, order->path) && !is_below(path, order->path))
+            continue;
+        server->folders.items[i] = text_format("%s%s", order->to, path + size);
+        free(path);
+    }
+    return ERROR_NONE;
+}
+
+void server_remove_dot_folders(struct server *server)
+{
+    struct folder *folder = &server->folder;
+    for (size_t i = folder->count; i-- > 0;)
+        if (path_is_in_dot_folder(folder->links[i].path))
+            folder_put(folder, folder->links[i].path, NULL);
+    for (size_t i = 0; i < server->folders.count; i++)
+        if (strstr(server->folders.items[i], "/."))
+            *server->folders.items[i] = '\0';
 }
 
 static enum error_kind create(struct server *server, const struct order *order)
@@ -111,6 +167,8 @@ static enum error_kind move(struct server *server, const struct order *order, bo
     struct node *node = folder_find(&server->folder, order->path);
     if (server->traits.no_rename)
         return server->traits.misleads ? ERROR_NOT_FOUND : ERROR_DENIED;
+    if (!node && find_folder(server, order->path, strlen(order->path)))
+        return move_folder(server, order);
     if (folder_find(&server->folder, order->to) && !server->traits.replaces)
         return server->traits.links ? ERROR_FAILED : ERROR_EXISTS;
     if (!node || !has_parent(server, order->to))
@@ -166,7 +224,7 @@ static enum error_kind obey(struct server *server, const struct order *order, bo
     enum error_kind kind = perform(server, order, dies);
     if (!server->traits.local)
         folder_harden(&server->folder, NULL);
-    machine_note(server->machine, "  %s%s %.70s %.70s%s", order->belated ? "belated " : "",
+    machine_note(server->machine, "  %s%s %.200s %.200s%s", order->belated ? "belated " : "",
                  order->upload ? "upload" : verbs[order->verb], order->path,
                  order->to ? order->to : "", kind ? " (fails)" : "");
     return kind == ERROR_NOT_FOUND && server->traits.vague ? ERROR_FAILED : kind;
@@ -312,7 +370,8 @@ static bool connect_to(struct fs *fs, struct error *err)
 static unsigned features(const struct fs *fs)
 {
     const struct traits *traits = &((const struct line *)fs)->server->traits;
-    return FS_FSYNC | (traits->links || traits->copies ? 0 : FS_ATOMIC_RENAME);
+    return FS_FSYNC | (traits->links || traits->copies ? 0 : FS_ATOMIC_RENAME) |
+           (traits->links || traits->local ? 0 : FS_POSIX_RENAME);
 }
 
 /* A NULL `node` is a folder. */
@@ -354,7 +413,7 @@ static bool list_half(struct server *server, const char *directory, uint64_t sal
     for (size_t i = 0; i < server->folders.count; i++) {
         const char *path = server->folders.items[i];
         struct fs_info info = info_of(server, NULL);
-        if (path_is_in(path, directory) && !path_is_hidden(path) &&
+        if (path_is_in(path, directory) && (!path_is_hidden(path) || server->seam == SEAM_TARGET) &&
             bar(server, path) != ERROR_NOT_FOUND && is_in_half(path, salt, half) &&
             !visit(context, path_name(path), &info, err))
             return false;

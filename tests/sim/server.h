@@ -74,6 +74,9 @@ void server_finish(struct server *server);
 /* As somebody else does, who is about to write `path`. */
 void server_make_parents(struct server *server, const char *path);
 
+/* With all that is in them. */
+void server_remove_dot_folders(struct server *server);
+
 /* Runs the oldest request of a dead connection. False if there is none. */
 bool server_catch_up(struct server *server);
 

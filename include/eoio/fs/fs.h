@@ -80,6 +80,7 @@ struct fs_upload {
 enum fs_feature {
     FS_ATOMIC_RENAME = 1, /* A rename is known to be the operating system's own. */
     FS_FSYNC = 2,
+    FS_POSIX_RENAME = 4, /* A server offers to rename in one step. */
 };
 
 /* Takes one name of a listing. It is never empty, "." or "..", and holds a slash only if it

@@ -8,6 +8,7 @@
  *   .eoio-W-N.tmp    the prepared file, which a rename publishes
  *   .eoio-W-Nb.tmp   the same file once taken back, where no late request can publish it
  *   .eoio-W-0a.tmp   a trial file, which is renamed to .eoio-W-0b.tmp
+ *   .eoio-W-0c.tmp   the chain folder, which is fenced as .eoio-W-0cb.tmp; see folder_chain.h
  *
  * With a marker, a "t" after the number makes it the trigger's. Theirs is a second witness, which
  * is empty like them. The folders in a name exist only in the final folder. */
@@ -15,7 +16,15 @@
 #include "eoio/base/table.h"
 #include "eoio/base/world.h"
 #include "eoio/fs/fs.h"
+#include "eoio/target/folder_chain.h"
 #include "eoio/target/target.h"
+
+/* What this run knows of the rename to a final name, if that has not confirmed its parcel. */
+struct publishing {
+    enum error_kind answer;
+    bool harmless;  /* If the file is still there, it was not shown. */
+    bool was_there; /* It was seen just before. If it is gone, it has moved despite the answer. */
+};
 
 struct folder {
     struct target target;
@@ -33,7 +42,7 @@ struct folder {
     char *passes;          /* A local file with a byte for each probation passed, or NULL. */
     bool has_published;
     int doubtful_renames; /* Before that. */
-    /* By temporary path, the `struct error` of each publishing that was not acknowledged. */
+    /* By temporary path, each `struct publishing` that was not acknowledged. */
     struct table unacknowledged;
     struct table contested; /* The final paths that a rename without an answer may yet take. */
 
@@ -42,6 +51,7 @@ struct folder {
     struct table listings;
     struct table presumed; /* Under write_only, the folders that were made in this window. */
     struct table unsynced; /* The paths of folders below the final one that have changed. */
+    struct chains chains;
 };
 
 /* A parcel's mark is 0 until its upload may have left a file, then MARK_PLACED or a later round. */
@@ -65,6 +75,8 @@ char *folder_empty_witness(const struct folder *folder, const char *window);
 char *folder_trial(const struct folder *folder, const char *window, bool renamed);
 char *folder_first_name(const struct folder *folder, const struct parcel *parcel);
 char *folder_second_name(const struct folder *folder, const struct parcel *parcel);
+/* The same, of a file that has its first name in any folder. */
+char *folder_second_of(const struct folder *folder, const char *path);
 char *folder_final_name(const struct folder *folder, const struct parcel *parcel);
 
 bool folder_reach(struct folder *folder, struct error *err);
@@ -74,6 +86,9 @@ void folder_fail(struct parcel *parcel, const struct error *error);
 
 /* By the job's word, or else by what the present connection has shown. */
 bool folder_is_atomic(const struct folder *folder);
+/* rclone looks for a file that it has renamed, and answers "no such file" if the receiver was
+ * quicker. Where that may be, a look just before tells it from a file that had vanished. */
+bool folder_is_wary(const struct folder *folder);
 /* Whether a rename that ended in this kind of error, and left its old name, showed nothing. */
 bool folder_rename_did_nothing(const struct folder *folder, enum error_kind kind);
 
@@ -147,6 +162,8 @@ bool folder_place_witness(struct folder *folder, const char *window, struct erro
 /* Adds the removal of the witness, and then of what lies beside it. */
 void folder_drop_witness(const struct folder *folder, const char *window, struct fs_batch *batch);
 
+/* Whether a witness of this size says that its window has a chain folder. */
+bool folder_witness_tells_of_chains(uint64_t size);
 /* Fails with ERROR_NOT_FOUND if it is gone. */
 bool folder_find_witness(struct folder *folder, const char *window, struct error *err);
 /* Whether the next witness is left for a moment, as in the first runs on a target. */
