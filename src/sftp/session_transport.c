@@ -11,14 +11,19 @@ enum {
     REMARK_SIZE = 200,
 };
 
+/* A further channel whose server has yet to greet. */
+struct coming {
+    LIBSSH2_CHANNEL *channel;
+    bool started;
+    size_t written; /* Of our own greeting. sshd takes none before it has started the server. */
+};
+
 struct channels {
     struct transport transport;
     struct session session;
     LIBSSH2_CHANNEL *open[TRANSPORT_STREAMS];
     size_t count;
-    bool starting;                              /* The first has yet to get its SFTP server. */
-    LIBSSH2_CHANNEL *coming[TRANSPORT_STREAMS]; /* Further ones, of which that holds too, ... */
-    bool started[TRANSPORT_STREAMS];            /* ... or whose server has yet to greet. */
+    struct coming coming[TRANSPORT_STREAMS];
     size_t coming_count;
     char *remark; /* The last of the server's error output. */
 };
@@ -51,23 +56,10 @@ static LIBSSH2_CHANNEL *open_channel(const struct session *session)
                                    LIBSSH2_CHANNEL_PACKET_DEFAULT, NULL, 0);
 }
 
-/* Called until it no longer would block. As with ssh, bytes may follow the request at once. */
 static int start_sftp(LIBSSH2_CHANNEL *channel)
 {
     return libssh2_channel_process_startup(channel, "subsystem", sizeof "subsystem" - 1, "sftp",
                                            sizeof "sftp" - 1);
-}
-
-static bool start_first(struct channels *channels, struct error *err)
-{
-    int result = start_sftp(channels->open[0]);
-    channels->starting = result == LIBSSH2_ERROR_EAGAIN;
-    if (channels->starting || result == 0)
-        return true;
-    if (result != LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED || channels->session.failure.kind)
-        return lost(channels, NULL, err);
-    error_set(err, ERROR_REFUSED, "the server offers it no SFTP");
-    return account_refuse(channels->session.settings, err);
 }
 
 static bool channels_read(struct transport *transport, size_t stream, void *into, size_t *size,
@@ -75,13 +67,11 @@ static bool channels_read(struct transport *transport, size_t stream, void *into
 {
     struct channels *channels = (struct channels *)transport;
     LIBSSH2_CHANNEL *channel = channels->open[stream];
-    if (channels->starting && !start_first(channels, err))
-        return false;
-    ssize_t got = channels->starting ? 0 : libssh2_channel_read(channel, into, *size);
+    ssize_t got = libssh2_channel_read(channel, into, *size);
     *size = got > 0 ? (size_t)got : 0;
     if (got < 0 && got != LIBSSH2_ERROR_EAGAIN)
         return lost(channels, NULL, err);
-    if (got > 0 || channels->starting)
+    if (got > 0)
         return true;
     drain_remarks(channels, channel);
     return libssh2_channel_eof(channel) != 1 ||
@@ -115,63 +105,63 @@ static bool channels_wait(struct transport *transport, int64_t duration, struct 
            lost(channels, NULL, err);
 }
 
-static void greet(LIBSSH2_CHANNEL *channel)
-{
-    struct buffer init = {0};
-    packet_encode(&init, 0, &(struct request){.kind = REQUEST_INIT});
-    libssh2_channel_write(channel, init.data, init.size);
-    buffer_free(&init);
-}
-
 /* libssh2 opens one channel at a time, but those before it may be starting meanwhile. */
 static void ask_for_more(struct channels *channels, struct width *width)
 {
     const struct session *session = &channels->session;
     while (channels->count + channels->coming_count < width->wanted) {
         LIBSSH2_CHANNEL *channel = open_channel(session);
-        if (!channel && libssh2_session_last_errno(session->ssh) == LIBSSH2_ERROR_EAGAIN)
+        if (channel)
+            channels->coming[channels->coming_count++] = (struct coming){.channel = channel};
+        else if (libssh2_session_last_errno(session->ssh) == LIBSSH2_ERROR_EAGAIN)
             return;
-        int result = channel ? start_sftp(channel) : LIBSSH2_ERROR_CHANNEL_FAILURE;
-        if (result != 0 && result != LIBSSH2_ERROR_EAGAIN) {
+        else
             width->wanted = channels->count + channels->coming_count;
-            return;
-        }
-        greet(channel);
-        channels->started[channels->coming_count] = result == 0;
-        channels->coming[channels->coming_count++] = channel;
     }
 }
 
-/* Returns whether it has greeted or failed. One that failed stays with the session, which frees it.
- */
-static bool has_come(struct channels *channels, size_t index, struct width *width)
+static void greet(struct coming *coming)
 {
-    LIBSSH2_CHANNEL *channel = channels->coming[index];
-    int result = channels->started[index] ? 0 : start_sftp(channel);
-    if (result == LIBSSH2_ERROR_EAGAIN)
-        return false;
-    channels->started[index] = true;
-    drain_remarks(channels, channel);
-    unsigned long waiting = 0;
-    libssh2_channel_window_read_ex(channel, &waiting, NULL);
-    if (result == 0 && !waiting && libssh2_channel_eof(channel) != 1)
-        return false;
-    if (result == 0 && waiting)
-        channels->open[channels->count++] = channel;
-    else
-        width->wanted--;
-    return true;
+    struct buffer init = {0};
+    packet_encode(&init, 0, &(struct request){.kind = REQUEST_INIT});
+    size_t left = init.size - coming->written;
+    ssize_t taken =
+        left ? libssh2_channel_write(coming->channel, init.data + coming->written, left) : 0;
+    coming->written += taken > 0 ? (size_t)taken : 0;
+    buffer_free(&init);
 }
 
+/* Returns 0 once the server has greeted, or else one of libssh2's errors. */
+static int bring_up(struct channels *channels, struct coming *coming)
+{
+    int result = coming->started ? 0 : start_sftp(coming->channel);
+    if (result != 0)
+        return result;
+    coming->started = true;
+    greet(coming);
+    drain_remarks(channels, coming->channel);
+    unsigned long waiting = 0;
+    libssh2_channel_window_read_ex(coming->channel, &waiting, NULL);
+    if (waiting)
+        return 0;
+    return libssh2_channel_eof(coming->channel) == 1 ? LIBSSH2_ERROR_CHANNEL_CLOSED
+                                                     : LIBSSH2_ERROR_EAGAIN;
+}
+
+/* A refused channel stays with the session, which frees it. */
 static bool channels_widen(struct transport *transport, struct width *width, struct error *err)
 {
     struct channels *channels = (struct channels *)transport;
     ask_for_more(channels, width);
     for (size_t i = channels->coming_count; i-- > 0;) {
-        if (has_come(channels, i, width)) {
-            channels->coming[i] = channels->coming[--channels->coming_count];
-            channels->started[i] = channels->started[channels->coming_count];
-        }
+        int result = bring_up(channels, &channels->coming[i]);
+        if (result == LIBSSH2_ERROR_EAGAIN)
+            continue;
+        if (result == 0)
+            channels->open[channels->count++] = channels->coming[i].channel;
+        else
+            width->wanted--;
+        channels->coming[i] = channels->coming[--channels->coming_count];
     }
     width->open = channels->count;
     return channels->session.failure.kind == ERROR_NONE || lost(channels, NULL, err);
@@ -206,7 +196,16 @@ static bool open_first(struct channels *channels, struct error *err)
     channels->transport.traits =
         (struct traits){.sshd = session_is_with_sshd(session),
                         .faster = session_misses_gcm(session) ? openssh_transport_open_fast : NULL};
-    return start_first(channels, err);
+    int result = 0;
+    do
+        result = start_sftp(channels->open[0]);
+    while (session_again(session, result));
+    if (result == 0)
+        return true;
+    if (result != LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED || session->failure.kind != ERROR_NONE)
+        return lost(channels, NULL, err);
+    error_set(err, ERROR_REFUSED, "the server offers it no SFTP");
+    return account_refuse(session->settings, err);
 }
 
 static struct transport *log_in(const struct ssh_settings *settings,
