@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
+import engines
+import failover
 import features
 import sends
 from crowd import crowd
@@ -168,6 +170,8 @@ GROUPS: dict[str, Rows] = {
     "sftp": SFTP_ROWS,
     "scale": SCALE_ROWS,
     "features": features.ROWS,
+    "postgres": engines.ROWS,
+    "hosts": failover.ROWS,
     "sends": sends.ROWS,
 }
 ROWS: Rows = {name: row for group in GROUPS.values() for name, row in group.items()}

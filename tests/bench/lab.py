@@ -14,6 +14,7 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 IN_CREATE, IN_MOVED_TO = 0x100, 0x80
 
@@ -57,6 +58,7 @@ class Lab:
         self.key, self.known_hosts = self.root / "key", self.root / "known_hosts"
         self.user = getpass.getuser()
         self.links: dict[float, Link] = {}
+        self.new_state: Callable[[], str] = lambda: "state"  # Asked once for each job file.
         self.children: list[subprocess.Popen] = []
 
     def __enter__(self) -> "Lab":
@@ -130,7 +132,8 @@ class Lab:
     def job(self, link: Link, more: str = "") -> Path:
         path = self.root / "job.ini"
         path.write_text(
-            "[job]\nname = BENCH\nstate = state\n[sequence]\npattern = {lane}_{seq}.dat\n"
+            f"[job]\nname = BENCH\nstate = {self.new_state()}\n"
+            "[sequence]\npattern = {lane}_{seq}.dat\n"
             f"[target]\n{self.server(link.target_port, self.target)}"
             f"[staging]\n{self.server(link.staging_port, self.staging)}ready = rename\n{more}"
         )

@@ -1,5 +1,6 @@
 #include "support/feed.h"
 
+#include "eoio/base/buffer.h"
 #include "eoio/base/text.h"
 #include "support/examining.h"
 
@@ -47,6 +48,26 @@ struct feed feed_shipped(const char *name)
 void feed_edit(struct feed feed, const char *old, const char *with)
 {
     put_file(feed.folder, "job.ini", replaced(get_file(feed.folder, "job.ini"), old, with));
+}
+
+void feed_keep_in(struct feed feed, const char *state)
+{
+    const char *text = get_file(feed.folder, "job.ini");
+    const char *rest = strstr(text, "name = ");
+    put_file(feed.folder, "job.ini", format("[job]\nstate = %s\n%s", state, rest));
+}
+
+const char *feed_numbers(int first, int last)
+{
+    struct buffer names = {0};
+    for (int number = first; number <= last; number++)
+        buffer_format(&names, "%s%d.txt", number > first ? " " : "", number);
+    return keep(buffer_take(&names));
+}
+
+void feed_stage_numbers(struct feed feed, int first, int last)
+{
+    feed_stage(feed, feed_numbers(first, last));
 }
 
 void feed_stage(struct feed feed, const char *names)

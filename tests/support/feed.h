@@ -17,11 +17,16 @@ struct feed {
 struct feed feed_new(const char *sections);
 /* jobs/NAME.ini, with only its servers replaced by the folders. */
 struct feed feed_shipped(const char *name);
+/* Sets its `state`, which further lines of [job] may follow. */
+void feed_keep_in(struct feed feed, const char *state);
 /* Replaces the first `old` in the job file. */
 void feed_edit(struct feed feed, const char *old, const char *with);
 
 /* Stages the files of a list that spaces divide, each with its name as its text. */
 void feed_stage(struct feed feed, const char *names);
+/* The same for FIRST.txt to LAST.txt, and those names. */
+void feed_stage_numbers(struct feed feed, int first, int last);
+const char *feed_numbers(int first, int last);
 /* One run that does not sleep. The audit log must verify afterwards. */
 struct outcome feed_run(struct feed feed, int status);
 /* All that has arrived so far, in order. */

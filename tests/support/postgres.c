@@ -40,6 +40,8 @@ static void start_keeper(void)
         _exit(127);
     }
     close(ends[1]);
+    /* A job in PostgreSQL has its scratch files there, and otherwise in /var/tmp. */
+    setenv("TMPDIR", scratch(), 0);
     keeper.line = fdopen(ends[0], "r");
     atexit(dismiss_keeper);
 }
