@@ -9,7 +9,7 @@
 /* A store of an earlier release is not migrated, so that its copy is a way back to that release. */
 static bool open_as_it_is(struct call *call, struct error *err)
 {
-    call->store = store_open_backup(call->job->state, call->job->name, err);
+    call->store = store_open_backup(settings_location(call->job), call->job->name, err);
     if (call->store && store_awaits_migration(call->store))
         return true;
     store_close(call->store);

@@ -176,7 +176,8 @@ static void close_job(struct call *call)
 static bool create_store(struct call *call, struct error *err)
 {
     bool created = false;
-    call->store = store_create(call->job->state, call->job->name, &world_real, &created, err);
+    call->store =
+        store_create(settings_location(call->job), call->job->name, &world_real, &created, err);
     if (created)
         log_say(&call->log, LOG_INFO, "created a new store in %s", call->job->state);
     return call->store != NULL;
@@ -186,7 +187,7 @@ static bool open_store(struct call *call, enum opening opening, struct error *er
 {
     if (opening == OPEN_CREATE)
         return create_store(call, err);
-    call->store = store_open(call->job->state, call->job->name, err);
+    call->store = store_open(settings_location(call->job), call->job->name, err);
     if (opening == OPEN_JOB) {
         /* Whoever needs the store will report what is wrong with it. */
         error_clear(err);

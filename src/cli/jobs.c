@@ -107,7 +107,7 @@ static bool pause_a_while(void)
 static bool store_opens(const struct settings *job)
 {
     struct error err = {0};
-    struct store *store = store_open(job->state, job->name, &err);
+    struct store *store = store_open(settings_location(job), job->name, &err);
     store_close(store);
     error_clear(&err);
     return store != NULL;

@@ -63,7 +63,7 @@ static bool has_news(struct reading *reading, const struct settings *job)
 {
     if (!reading->store) {
         struct error unread = {0};
-        reading->store = store_open(job->state, job->name, &unread);
+        reading->store = store_open(settings_location(job), job->name, &unread);
         error_clear(&unread);
         if (!reading->store)
             return true;

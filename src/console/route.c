@@ -81,7 +81,7 @@ bool exchange_open(struct exchange *exchange, const char *name, struct error *er
     if (!text_equal(exchange->job->name, name))
         return error_set(err, ERROR_FAILED, "%s now names the job %s; restart the console",
                          exchange->job->path, exchange->job->name);
-    exchange->store = store_open(exchange->job->state, name, err);
+    exchange->store = store_open(settings_location(exchange->job), name, err);
     if (exchange->store || err->kind == ERROR_NOT_FOUND) {
         error_clear(err);
         return true;

@@ -48,6 +48,11 @@ char *settings_target_section(const struct settings *view)
     return view->target.name ? text_format("target.%s", view->target.name) : text_copy("target");
 }
 
+struct location settings_location(const struct settings *job)
+{
+    return (struct location){job->state, job->state_password};
+}
+
 const char *settings_local_folder(const struct settings *job)
 {
     return job->scratch ? job->scratch : job->state;

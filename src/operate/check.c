@@ -58,7 +58,7 @@ static struct history check_state(struct checker *checker)
     const struct settings *job = checker->job;
     struct error err = {0};
     struct history history = {0};
-    struct store *store = store_open(job->state, job->name, &err);
+    struct store *store = store_open(settings_location(job), job->name, &err);
     bool ok = err.kind == ERROR_NOT_FOUND;
     if (store) {
         store_view(store);
@@ -91,7 +91,7 @@ static void check_owner(struct checker *checker, struct fs *fs)
     const struct settings *job = checker->job;
     struct error err = {0};
     struct owner_view view = {0};
-    struct store *store = store_open(job->state, job->name, &err);
+    struct store *store = store_open(settings_location(job), job->name, &err);
     char *lost = store ? mark_text(store, MARK_OWNER_LOST) : NULL;
     char *weakness = store || !job->staging.owner_mark ? survey_owner_weakness(job, store) : NULL;
     char *word = text_shell_word(job->path);

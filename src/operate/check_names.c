@@ -151,7 +151,7 @@ static void screen(struct roll *roll)
 {
     const struct settings *job = roll->checker->job;
     struct error err = {0};
-    struct store *store = store_open(job->state, job->name, &err);
+    struct store *store = store_open(settings_location(job), job->name, &err);
     if (store)
         store_view(store);
     struct screening *screening = screening_new(job, store, world_real.now(&world_real));

@@ -18,7 +18,7 @@
 static bool copy_backup(const struct settings *job, const char *from, const char *to,
                         struct error *err)
 {
-    struct store *backup = store_open_backup(from, job->name, err);
+    struct store *backup = store_open_backup(location_of(from), job->name, err);
     bool ok = backup && backup_write(backup, to, err);
     store_close(backup);
     return ok;
@@ -40,7 +40,7 @@ static bool hold_copy(const struct settings *job, const char *folder, const stru
                       const struct decider *decider, struct error *err)
 {
     struct desk desk = {.job = job,
-                        .store = store_open(folder, job->name, err),
+                        .store = store_open(location_of(folder), job->name, err),
                         .world = &world_real,
                         .log = log,
                         .decider = {decider->user, "restored from a backup"}};

@@ -389,7 +389,7 @@ json_t *status_of_job(const struct settings *job, const struct settings *only, i
 {
     struct error err = {0};
     json_t *status = NULL;
-    struct store *store = store_open(job->state, job->name, &err);
+    struct store *store = store_open(settings_location(job), job->name, &err);
     if (store || err.kind == ERROR_NOT_FOUND)
         status = status_read(&(struct selection){job, only, store}, now, NULL, standing, &err);
     if (!status) {

@@ -20,7 +20,7 @@ static bool open_store(struct ledger *ledger, struct error *err)
 {
     const struct settings *job = ledger->job;
     bool created = false;
-    ledger->store = store_create(job->state, job->name, ledger->world, &created, err);
+    ledger->store = store_create(settings_location(job), job->name, ledger->world, &created, err);
     if (created && ledger->store)
         log_say(ledger->log, LOG_INFO, "created a new store in %s", job->state);
     if (!ledger->store || !store_lock_run(ledger->store, err))

@@ -69,18 +69,16 @@ void archive_each(struct store *store, const struct archive_filter *filter, arch
                   void *context)
 {
     struct db *db = &store->keys;
-    /* A blob sorts after every text. */
-    sqlite3_stmt *query =
-        db_query(db,
-                 "SELECT delivery, file, name, lane, position, size, sha256, time, until, flagged,"
-                 " resent, resent AND EXISTS (SELECT 1 FROM deliveries d INDEXED BY deliveries_file"
-                 "  WHERE d.file = a.file AND d.target = a.target)"
-                 " FROM archive a INDEXED BY archive_place CROSS JOIN files f ON f.id = file"
-                 " WHERE target = ?1 AND lane BETWEEN ifnull(?2, '') AND ifnull(?2, x'00')"
-                 " AND time >= ?3 AND (NOT ?4 OR time < ?4) AND ?5 IN (0, delivery)"
-                 " AND (?6 IS NULL OR name = ?6) ORDER BY lane, position, delivery",
-                 "itiiit", store->target, filter->lane, filter->since, filter->until, filter->entry,
-                 filter->file);
+    char *sql = text_format(
+        "SELECT delivery, file, name, lane, position, size, sha256, time, until, flagged, resent,"
+        " resent <> 0 AND EXISTS (SELECT 1 FROM deliveries d INDEXED BY deliveries_file"
+        "  WHERE d.file = a.file AND d.target = a.target)"
+        " FROM archive a INDEXED BY archive_place CROSS JOIN files f ON (f.id = file)"
+        " WHERE target = ?1%s AND time >= ?3 AND (?4 = 0 OR time < ?4) AND ?5 IN (0, delivery)"
+        " AND (?6 IS NULL OR name = ?6) ORDER BY lane, position, delivery",
+        filter->lane ? " AND lane = ?2" : "");
+    struct query *query = db_walk(db, db_keep(db, sql), "itiiit", store->target, filter->lane,
+                                  filter->since, filter->until, filter->entry, filter->file);
     bool more = true;
     while (more && db_row(db, query)) {
         struct archived file = {0};
@@ -98,10 +96,10 @@ void archive_each(struct store *store, const struct archive_filter *filter, arch
 bool archive_claim(struct store *store, const struct archived *files, size_t count, int64_t now)
 {
     struct db *db = &store->keys;
-    struct rows rows = {0};
+    struct rows rows = {.types = "iii"};
     for (size_t i = 0; i < count; i++)
         rows_add(&rows, "iii", files[i].payload, files[i].resent, now + (now == files[i].resent));
-    sqlite3_stmt *query = db_query(db,
+    struct query *query = db_query(db,
                                    "UPDATE archive SET resent = c2 FROM batch(?)"
                                    " WHERE file = c0 AND target = ? AND resent = c1 RETURNING 1",
                                    "ri", &rows, store->target);
@@ -113,7 +111,8 @@ bool archive_claim(struct store *store, const struct archived *files, size_t cou
 
 int64_t archive_resends(struct store *store)
 {
-    return db_number(&store->keys, "SELECT count(*) FROM deliveries WHERE +target = ? AND resent",
+    return db_number(&store->keys,
+                     "SELECT count(*) FROM deliveries NOT INDEXED WHERE target = ? AND resent <> 0",
                      "i", store->target);
 }
 
@@ -123,11 +122,12 @@ void archive_yield_to_trigger(struct store *store, struct entries *front)
     /* Taken out of its place among those in order, it would show a gap that is none. */
     int64_t id = db_number(
         &store->keys,
-        "SELECT iif(out_of_order, id, (SELECT id FROM deliveries INDEXED BY deliveries_turn"
-        "  WHERE target = ?1 AND lane = ?2 AND parked = 0 AND NOT out_of_order"
-        "  ORDER BY position, state, id LIMIT 1))"
-        " FROM deliveries INDEXED BY deliveries_exposed WHERE (state < 2 OR maybe_sent)"
-        " AND target = ?1 AND lane = ?2 AND step = ?3 AND NOT parked"
+        "SELECT CASE WHEN out_of_order <> 0 THEN id ELSE"
+        " (SELECT id FROM deliveries INDEXED BY deliveries_turn"
+        "  WHERE target = ?1 AND lane = ?2 AND parked = 0 AND out_of_order = 0"
+        "  ORDER BY position, state, id LIMIT 1) END"
+        " FROM deliveries INDEXED BY deliveries_exposed WHERE (state < 2 OR maybe_sent <> 0)"
+        " AND target = ?1 AND lane = ?2 AND step = ?3 AND parked = 0"
         " ORDER BY out_of_order DESC, position LIMIT 1",
         "itn", store->target, front->items->lane, TRIGGER_OWED);
     if (!id || id == front->items->id || !queue_find(store, id, &owing))
@@ -143,8 +143,9 @@ struct archive_totals archive_totals(struct store *store)
     struct archive_totals totals = {0};
     struct row row = {db,
                       db_query(db,
-                               "SELECT count(*), sum(size), min(since)"
-                               " FROM holds CROSS JOIN files ON id = file WHERE kind = ?",
+                               "SELECT count(*), CAST(sum(size) AS bigint), min(since)"
+                               " FROM holds INDEXED BY holds_since CROSS JOIN files ON (id = file)"
+                               " WHERE kind = ?",
                                "n", HOLD_ARCHIVE),
                       0};
     if (db_row(db, row.query)) {
@@ -157,20 +158,20 @@ struct archive_totals archive_totals(struct store *store)
 }
 
 /* Ends the holds of those files from `removal` that no other target has here. */
-static int64_t release(struct store *store, sqlite3_stmt *removal)
+static int64_t release(struct store *store, struct query *removal)
 {
     struct db *db = &store->keys;
-    struct rows files = {0};
+    struct rows files = {.types = "i"};
     while (db_row(db, removal))
-        rows_add(&files, "i", (int64_t)sqlite3_column_int64(removal, 0));
-    sqlite3_stmt *query = db_query(db,
-                                   "DELETE FROM holds WHERE +kind = ? AND file IN"
-                                   " (SELECT c0 FROM batch(?) WHERE NOT EXISTS"
+        rows_add(&files, "i", query_number(removal, 0));
+    struct query *query = db_query(db,
+                                   "DELETE FROM holds WHERE (file, kind) IN"
+                                   " (SELECT c0, ? FROM batch(?) WHERE NOT EXISTS"
                                    "  (SELECT 1 FROM archive WHERE file = c0)) RETURNING file",
                                    "nr", HOLD_ARCHIVE, &files);
     int64_t count = 0;
     for (; db_row(db, query); count++)
-        rows_add(&store->transaction.released, "i", (int64_t)sqlite3_column_int64(query, 0));
+        rows_add(&store->transaction.released, "i", query_number(query, 0));
     rows_free(&files);
     return count;
 }
@@ -178,10 +179,14 @@ static int64_t release(struct store *store, sqlite3_stmt *removal)
 int64_t archive_expire(struct store *store, int64_t now, int64_t keep)
 {
     struct db *db = &store->keys;
-    db_run(db, "UPDATE archive SET until = time + ?2 WHERE until <= ?1 AND time + ?2 > ?1", "ii",
-           now, keep);
-    return release(store,
-                   db_query(db, "DELETE FROM archive WHERE until <= ? RETURNING file", "i", now));
+    db_run(db,
+           "UPDATE archive INDEXED BY archive_until SET until = time + ?2"
+           " WHERE until <= ?1 AND time + ?2 > ?1",
+           "ii", now, keep);
+    return release(
+        store,
+        db_query(db, "DELETE FROM archive INDEXED BY archive_until WHERE until <= ? RETURNING file",
+                 "i", now));
 }
 
 int64_t archive_remove_before(struct store *store, int64_t delivered)
@@ -193,5 +198,7 @@ int64_t archive_remove_before(struct store *store, int64_t delivered)
 
 int64_t archive_first_end(struct store *store)
 {
-    return db_number(&store->keys, "SELECT min(until) FROM archive", "");
+    return db_number(&store->keys,
+                     "SELECT until FROM archive INDEXED BY archive_until ORDER BY until LIMIT 1",
+                     "");
 }

@@ -5,16 +5,18 @@
 void arrivals_note(struct store *store, const char *lane, int64_t time)
 {
     static const struct db_write note = {
-        .sql = "INSERT INTO arrivals SELECT c0, c1 FROM batch(?) WHERE true"
-               " ON CONFLICT (lane) DO UPDATE SET time = max(time, excluded.time)"};
+        .sql = "INSERT INTO arrivals SELECT c0, max(c1) FROM batch(?) GROUP BY c0"
+               " ON CONFLICT (lane) DO UPDATE SET time = excluded.time"
+               " WHERE excluded.time > arrivals.time"};
     db_defer(&store->keys, &note, NULL, "ti", lane, time);
 }
 
 void arrivals_recall(struct store *store, int64_t time)
 {
     db_run(&store->keys,
-           "INSERT OR IGNORE INTO arrivals SELECT lane, max(time) FROM journal"
-           " WHERE event = 'received' AND time >= ? AND target = 1 GROUP BY +lane",
+           "INSERT INTO arrivals SELECT lane, max(time) FROM journal INDEXED BY journal_event"
+           " WHERE event = 'received' AND time >= ? AND target = 1 GROUP BY lane"
+           " ON CONFLICT DO NOTHING",
            "i", time);
 }
 
@@ -35,7 +37,8 @@ int64_t arrivals_latest(struct store *store)
 
 void arrivals_each(struct store *store, arrival_visitor *visit, void *context)
 {
-    sqlite3_stmt *query = db_query(&store->keys, "SELECT lane, time FROM arrivals", "");
+    struct query *query =
+        db_query(&store->keys, "SELECT lane, time FROM arrivals ORDER BY lane", "");
     while (db_row(&store->keys, query))
-        visit(context, (const char *)sqlite3_column_text(query, 0), sqlite3_column_int64(query, 1));
+        visit(context, query_text(query, 0), query_number(query, 1));
 }

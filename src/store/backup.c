@@ -4,6 +4,7 @@
 #include "eoio/store/handle.h"
 #include "eoio/store/home.h"
 #include "eoio/store/payload_files.h"
+#include "eoio/store/sqlite_db.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -33,19 +33,19 @@ struct texts copies_windows(struct store *store)
 {
     return row_names(&store->keys,
                      db_query(&store->keys,
-                              "SELECT DISTINCT window_word FROM copies WHERE target = ?", "i",
-                              store->target));
+                              "SELECT DISTINCT window_word FROM copies WHERE target = ? ORDER BY 1",
+                              "i", store->target));
 }
 
 void copies_each_unprepared(struct store *store, copy_visitor *visit, void *context)
 {
     struct db *db = &store->keys;
-    sqlite3_stmt *query =
+    struct query *query =
         db_query(db,
                  "SELECT window_word, delivery FROM copies c WHERE target = ? AND NOT EXISTS"
                  " (SELECT 1 FROM deliveries WHERE id = delivery AND state = 1"
-                 "  AND window_word = c.window_word)",
+                 "  AND window_word = c.window_word) ORDER BY 1, 2",
                  "i", store->target);
     while (db_row(db, query))
-        visit(context, (const char *)sqlite3_column_text(query, 0), sqlite3_column_int64(query, 1));
+        visit(context, query_text(query, 0), query_number(query, 1));
 }

@@ -1,54 +1,30 @@
 #include "eoio/store/db.h"
 
-#include "eoio/base/file.h"
 #include "eoio/base/memory.h"
-#include "eoio/base/text.h"
+#include "eoio/store/db_engine.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
-    /* eoio's own connections queue on the OS lock; this is for other programs that look in. */
-    BUSY_TIMEOUT = 60000,
     MOST_DEFERRED = 4096,
+    MOST_PARAMETERS = 16,
 };
-
-static const char *remedy(int code)
-{
-    switch (code) {
-    case SQLITE_FULL:
-        return ". Nothing is lost: make room on that disk, and run again";
-    case SQLITE_CORRUPT:
-    case SQLITE_NOTADB:
-        return ". It is damaged: restore a backup";
-    default:
-        return "";
-    }
-}
-
-void db_fail(struct db *db)
-{
-    if (db->failure.kind)
-        return;
-    int code = sqlite3_errcode(db->sqlite) & 0xff;
-    int number = sqlite3_system_errno(db->sqlite);
-    bool system = number && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
-    error_set(&db->failure, ERROR_STORE, "%s: %s%s%s%s", db->path, sqlite3_errmsg(db->sqlite),
-              system ? ": " : "", system ? strerror(number) : "",
-              remedy(system && number == ENOSPC ? SQLITE_FULL : code));
-}
 
 void db_damaged(struct db *db, const char *what)
 {
     if (!db->failure.kind)
-        error_set(&db->failure, ERROR_STORE, "%s: %s%s", db->path, what, remedy(SQLITE_CORRUPT));
+        error_set(&db->failure, ERROR_STORE, "%s: %s. It is damaged: restore a backup", db->path,
+                  what);
+}
+
+void db_fail_stale(struct db *db)
+{
+    if (!db->failure.kind)
+        error_set(&db->failure, ERROR_STORE,
+                  "%s: an entry has changed since it was read, so nothing was written", db->path);
 }
 
 bool db_report(struct db *db, struct error *err)
@@ -60,39 +36,11 @@ bool db_report(struct db *db, struct error *err)
     return false;
 }
 
-static bool open_lock(struct db *db, struct error *err)
+static bool is_usable(struct db *db)
 {
-    char *path = text_format("%s.lock", db->path);
-    db->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (db->lock < 0) {
-        error_system(err, errno, "cannot open %s", path);
-        err->kind = ERROR_STORE;
-    }
-    free(path);
-    return db->lock >= 0;
-}
-
-bool db_open(struct db *db, const char *folder, const char *name, bool create, struct error *err)
-{
-    *db = (struct db){.path = file_join(folder, name), .lock = -1};
-    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
-    int exists = 0;
-    if (vfs->xAccess(vfs, db->path, SQLITE_ACCESS_EXISTS, &exists) != SQLITE_OK)
-        return error_set(err, ERROR_STORE, "cannot look for %s", db->path);
-    if (!exists && !create)
-        return error_set(err, ERROR_NOT_FOUND, "%s is missing", db->path);
-    if (!open_lock(db, err))
-        return false;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(db->path, &db->sqlite, flags, NULL) != SQLITE_OK ||
-        rows_install(db->sqlite) != SQLITE_OK)
-        db_fail(db);
-    else
-        sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT);
-    /* The folder is private already; this keeps a copied file so. Its journals inherit the mode. */
-    if (!exists)
-        chmod(db->path, 0600);
-    return db_report(db, err);
+    if (!db->engine && !db->failure.kind)
+        error_set(&db->failure, ERROR_STORE, "the store is not open");
+    return !db->failure.kind;
 }
 
 static void drop_deferred(struct db *db)
@@ -107,181 +55,181 @@ static void drop_deferred(struct db *db)
 
 void db_close(struct db *db)
 {
-    error_clear(&db->failure);
     drop_deferred(db);
-    if (!db->path)
-        return;
-    for (size_t i = 0; i < db->statement_count; i++)
-        sqlite3_finalize(db->statements[i].compiled);
-    if (db->lock >= 0) {
-        /* Closing may checkpoint, and before SQLite 3.51.3 that must not meet another's write. */
-        db_lock(db, LOCK_EX);
-        sqlite3_close(db->sqlite);
-        db_unlock(db);
-        close(db->lock);
+    for (size_t i = 0; i < db->query_count; i++) {
+        db->engine->free_query(db->queries[i]);
+        free(db->queries[i]);
     }
-    free(db->statements);
+    if (db->engine)
+        db->engine->close(db);
+    error_clear(&db->failure);
+    table_free(&db->kept, free);
+    free(db->queries);
     free(db->path);
     *db = (struct db){0};
 }
 
-void db_lock(struct db *db, int how)
-{
-    db->locked = db->path && TEMP_FAILURE_RETRY(flock(db->lock, how)) == 0;
-    if (!db->locked && !db->failure.kind)
-        error_set(&db->failure, ERROR_STORE, "cannot lock %s: %s", db->path, strerror(errno));
-}
-
-void db_unlock(struct db *db)
-{
-    if (db->locked)
-        flock(db->lock, LOCK_UN);
-    db->locked = false;
-}
-
 void db_begin(struct db *db)
 {
-    db_lock(db, LOCK_EX);
-    db_run(db, "BEGIN IMMEDIATE", "");
-    db->changes = db->sqlite ? sqlite3_total_changes64(db->sqlite) : 0;
+    db->writing = true;
+    if (is_usable(db))
+        db->engine->begin(db, true);
 }
 
-unsigned db_version(struct db *db)
+void db_view(struct db *db)
 {
-    unsigned version = 0;
-    sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_DATA_VERSION, &version);
-    return version;
-}
-
-/* The lock file holds a count, which is odd from before a commit until after it. So one that a
- * killed process leaves odd hides nothing. 1 stands in for a count that cannot be read. */
-static uint64_t read_count(int lock)
-{
-    uint64_t count = 0;
-    return pread(lock, &count, sizeof count, 0) == sizeof count ? count : 1;
-}
-
-static bool write_count(int lock, uint64_t count)
-{
-    return pwrite(lock, &count, sizeof count, 0) == sizeof count;
-}
-
-static void commit_with_news(struct db *db)
-{
-    db_flush(db);
-    bool writing = db->locked && !db->failure.kind;
-    uint64_t count = writing ? read_count(db->lock) : 1;
-    bool changed = writing && sqlite3_total_changes64(db->sqlite) != db->changes &&
-                   write_count(db->lock, count | 1);
-    db_run(db, "COMMIT", "");
-    db->news = changed && write_count(db->lock, (count | 1) + 1) ? (count | 1) + 1 : count;
-}
-
-bool db_has_news(const struct db *db, const char *folder, const char *name, uint64_t *seen)
-{
-    char *path = db->path ? NULL : text_format("%s/%s.lock", folder, name);
-    int lock = path ? open(path, O_RDONLY | O_CLOEXEC) : db->lock;
-    uint64_t count = read_count(lock);
-    if (path && lock >= 0)
-        close(lock);
-    free(path);
-    bool news = count != *seen || count % 2;
-    *seen = count;
-    return news;
+    if (is_usable(db))
+        db->engine->begin(db, false);
 }
 
 bool db_end(struct db *db, bool commit, struct error *err)
 {
     if (commit)
-        commit_with_news(db);
+        db_flush(db);
     drop_deferred(db);
-    if (db->sqlite && !sqlite3_get_autocommit(db->sqlite))
-        sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
-    db_unlock(db);
+    if (db->engine)
+        db->engine->end(db, commit && !db->failure.kind);
+    db->writing = false;
     return db_report(db, err);
+}
+
+uint64_t db_version(struct db *db)
+{
+    return is_usable(db) ? db->engine->version(db) : 0;
 }
 
 void db_script(struct db *db, const char *sql)
 {
     db_flush(db);
-    if (!db->failure.kind && sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL) != SQLITE_OK)
-        db_fail(db);
+    if (is_usable(db))
+        db->engine->script(db, sql);
 }
 
-static sqlite3_stmt *compile(struct db *db, const char *sql)
+const char *db_keep(struct db *db, char *sql)
 {
-    for (size_t i = 0; i < db->statement_count; i++)
-        if (db->statements[i].sql == sql && !sqlite3_stmt_busy(db->statements[i].compiled))
-            return db->statements[i].compiled;
-    sqlite3_stmt *compiled = NULL;
-    if (sqlite3_prepare_v3(db->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &compiled, NULL))
+    char *kept = table_get(&db->kept, sql);
+    if (kept)
+        free(sql);
+    else
+        table_put(&db->kept, sql, kept = sql);
+    return kept;
+}
+
+static struct query *find_idle(struct db *db, const char *sql)
+{
+    for (size_t i = 0; i < db->query_count; i++)
+        if (db->queries[i]->request.sql == sql && !db->queries[i]->busy)
+            return db->queries[i];
+    db->queries = memory_grow(db->queries, db->query_count, sizeof(struct query *));
+    return db->queries[db->query_count++] = memory_new(1, sizeof(struct query));
+}
+
+static struct query *launch(struct db *db, const struct request *request,
+                            const struct parameter *parameters, size_t count)
+{
+    if (!is_usable(db))
         return NULL;
-    db->statements = memory_grow(db->statements, db->statement_count, sizeof *db->statements);
-    db->statements[db->statement_count++] = (struct db_statement){sql, compiled};
-    return compiled;
+    struct query *query = find_idle(db, request->sql);
+    *query = (struct query){db, *request, true, query->state};
+    db->engine->start(query, parameters, count);
+    if (!db->failure.kind)
+        return query;
+    db_done(query);
+    return NULL;
 }
 
-static int bind(sqlite3_stmt *query, int index, char type, va_list *values)
+static struct parameter take_parameter(char type, va_list *values)
 {
-    if (type == 'i')
-        return sqlite3_bind_int64(query, index, va_arg(*values, int64_t));
-    if (type == 'n')
-        return sqlite3_bind_int(query, index, va_arg(*values, int));
-    if (type == 'r')
-        return rows_bind(query, index, va_arg(*values, const struct rows *));
-    const char *bytes = va_arg(*values, const char *);
-    if (type == 't')
-        return sqlite3_bind_text(query, index, bytes, -1, SQLITE_TRANSIENT);
-    return sqlite3_bind_blob64(query, index, bytes, va_arg(*values, size_t), SQLITE_STATIC);
+    if (type == 'i' || type == 'n')
+        return (struct parameter){'i', .number = type == 'i' ? va_arg(*values, int64_t)
+                                                             : va_arg(*values, int)};
+    struct parameter parameter = {type, .bytes = va_arg(*values, const void *)};
+    if (type == 'b')
+        parameter.size = va_arg(*values, size_t);
+    return parameter;
 }
 
-static sqlite3_stmt *start(struct db *db, const char *sql, const char *types, va_list *values)
+static struct query *start(struct db *db, const struct request *request, const char *types,
+                           va_list *values)
 {
+    struct parameter parameters[MOST_PARAMETERS];
+    size_t count = 0;
+    for (; types[count] && count < MOST_PARAMETERS; count++)
+        parameters[count] = take_parameter(types[count], values);
     db_flush(db);
-    if (db->failure.kind)
-        return NULL;
-    sqlite3_stmt *query = compile(db, sql);
-    for (int i = 0; query && types[i]; i++)
-        if (bind(query, i + 1, types[i], values) != SQLITE_OK)
-            query = NULL;
-    if (!query)
-        db_fail(db);
-    return query;
+    return launch(db, request, parameters, count);
 }
 
-sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
+static void leave(struct query *query)
+{
+    if (query)
+        query->db->engine->leave(query);
+}
+
+struct query *db_query(struct db *db, const char *sql, const char *types, ...)
 {
     va_list values;
     va_start(values, types);
-    sqlite3_stmt *query = start(db, sql, types, &values);
+    struct query *query = start(db, &(struct request){.sql = sql}, types, &values);
     va_end(values);
     return query;
 }
 
-bool db_row(struct db *db, sqlite3_stmt *query)
+struct query *db_walk(struct db *db, const char *sql, const char *types, ...)
 {
-    int result = db->failure.kind ? SQLITE_DONE : sqlite3_step(query);
-    if (result == SQLITE_ROW)
+    va_list values;
+    va_start(values, types);
+    struct query *query = start(db, &(struct request){sql, .walk = true}, types, &values);
+    va_end(values);
+    return query;
+}
+
+bool db_row(struct db *db, struct query *query)
+{
+    if (!db->failure.kind && query && query->busy && db->engine->step(query))
         return true;
-    if (result != SQLITE_DONE)
-        db_fail(db);
     db_done(query);
     return false;
 }
 
-void db_done(sqlite3_stmt *query)
+void db_done(struct query *query)
 {
-    sqlite3_reset(query);
+    if (!query || !query->busy)
+        return;
+    query->db->engine->finish(query);
+    query->busy = false;
+}
+
+int64_t query_number(struct query *query, int column)
+{
+    return query->db->engine->number(query, column);
+}
+
+const char *query_text(struct query *query, int column)
+{
+    return query->db->engine->bytes(query, column, NULL);
+}
+
+const void *query_bytes(struct query *query, int column, size_t *size)
+{
+    return query->db->engine->bytes(query, column, size);
 }
 
 void db_run(struct db *db, const char *sql, const char *types, ...)
 {
     va_list values;
     va_start(values, types);
-    sqlite3_stmt *query = start(db, sql, types, &values);
+    leave(start(db, &(struct request){.sql = sql}, types, &values));
     va_end(values);
-    while (db_row(db, query))
-        continue;
+}
+
+void db_run_each(struct db *db, query_visitor *visit, void *context, const char *sql,
+                 const char *types, ...)
+{
+    va_list values;
+    va_start(values, types);
+    leave(start(db, &(struct request){sql, .visit = visit, .context = context}, types, &values));
+    va_end(values);
 }
 
 void db_defer(struct db *db, const struct db_write *write, const char *key, const char *types, ...)
@@ -307,18 +255,11 @@ void db_defer(struct db *db, const struct db_write *write, const char *key, cons
 
 void db_flush(struct db *db)
 {
-    for (size_t i = 0; i < db->deferred_count && !db->failure.kind; i++) {
+    for (size_t i = 0; i < db->deferred_count; i++) {
         const struct db_deferred *item = &db->deferred[i];
-        sqlite3_stmt *query = compile(db, item->write->sql);
-        if (!query || rows_bind(query, 1, &item->rows) != SQLITE_OK)
-            db_fail(db);
-        while (db_row(db, query))
-            continue;
-        if (item->write->exact && !db->failure.kind &&
-            (size_t)sqlite3_changes(db->sqlite) != item->rows.count)
-            error_set(&db->failure, ERROR_STORE,
-                      "%s: an entry has changed since it was read, so nothing was written",
-                      db->path);
+        struct request request = {item->write->sql,
+                                  .exact = item->write->exact ? item->rows.count : 0};
+        leave(launch(db, &request, &(struct parameter){'r', .bytes = &item->rows}, 1));
     }
     drop_deferred(db);
 }
@@ -327,9 +268,9 @@ int64_t db_number(struct db *db, const char *sql, const char *types, ...)
 {
     va_list values;
     va_start(values, types);
-    sqlite3_stmt *query = start(db, sql, types, &values);
+    struct query *query = start(db, &(struct request){.sql = sql}, types, &values);
     va_end(values);
-    int64_t number = db_row(db, query) ? sqlite3_column_int64(query, 0) : 0;
+    int64_t number = db_row(db, query) ? query_number(query, 0) : 0;
     db_done(query);
     return number;
 }
@@ -338,21 +279,21 @@ char *db_text(struct db *db, const char *sql, const char *types, ...)
 {
     va_list values;
     va_start(values, types);
-    sqlite3_stmt *query = start(db, sql, types, &values);
+    struct query *query = start(db, &(struct request){.sql = sql}, types, &values);
     va_end(values);
-    char *text = db_row(db, query) ? text_copy((const char *)sqlite3_column_text(query, 0)) : NULL;
+    char *text = db_row(db, query) ? text_copy(query_text(query, 0)) : NULL;
     db_done(query);
     return text;
 }
 
 static const char *borrow(struct row *row)
 {
-    return (const char *)sqlite3_column_text(row->query, row->column++);
+    return query_text(row->query, row->column++);
 }
 
 int64_t row_number(struct row *row)
 {
-    return sqlite3_column_int64(row->query, row->column++);
+    return query_number(row->query, row->column++);
 }
 
 unsigned row_choice(struct row *row, unsigned highest)
@@ -392,11 +333,11 @@ bool row_position(struct row *row, struct position *position)
     return key != NULL;
 }
 
-struct texts row_names(struct db *db, sqlite3_stmt *query)
+struct texts row_names(struct db *db, struct query *query)
 {
     struct texts names = {0};
     while (db_row(db, query)) {
-        const char *name = (const char *)sqlite3_column_text(query, 0);
+        const char *name = query_text(query, 0);
         texts_add(&names, name ? name : "");
     }
     return names;

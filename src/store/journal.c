@@ -28,9 +28,10 @@ void journal_append(struct store *store, json_t *record, int64_t now)
     static const struct db_write append = {
         .sql = "INSERT INTO journal SELECT c0, c1, c2, c3, c4, c5, c6, c7 FROM batch(?)"};
     static const struct db_write count = {
-        .sql = "INSERT INTO totals SELECT c0, c1, 1, c2 FROM batch(?) WHERE true"
-               " ON CONFLICT (target, event)"
-               " DO UPDATE SET count = count + 1, latest = max(latest, excluded.latest)"};
+        .sql = "INSERT INTO totals SELECT c0, c1, count(*), max(c2) FROM batch(?) GROUP BY c0, c1"
+               " ON CONFLICT (target, event) DO UPDATE SET count = totals.count + excluded.count,"
+               " latest = CASE WHEN totals.latest > excluded.latest THEN totals.latest"
+               "  ELSE excluded.latest END"};
     struct transaction *end = find_end(store);
     json_put_text(record, "target_name", store->target_name);
     const char *event = json_get_text(record, "event");
@@ -44,23 +45,25 @@ void journal_append(struct store *store, json_t *record, int64_t now)
     json_decref(record);
 }
 
-/* Only the conditions in use go into the statement, so that SQLite can pick an index for them. */
+static const char *search_index(const struct journal_filter *filter, bool by_event)
+{
+    return filter->entry  ? "INDEXED BY journal_entry"
+           : filter->file ? "INDEXED BY journal_file"
+           : by_event     ? "INDEXED BY journal_event"
+           : filter->lane ? "INDEXED BY journal_lane"
+                          : "NOT INDEXED";
+}
+
+/* Only the conditions in use go into the statement, so that an index can serve them. */
 static char *search_sql(const struct journal_filter *filter, bool by_event)
 {
     return text_format(
-        "SELECT n, line FROM journal WHERE n > ?1 AND n < ?2"
-        " AND %s >= ?3 AND %s < ?4%s%s%s%s%s ORDER BY n %s LIMIT ?9",
-        by_event ? "time" : "+time", by_event ? "time" : "+time",
-        !filter->event ? ""
-        : by_event     ? " AND event = ?5"
-                       : " AND +event = ?5",
-        !filter->lane                               ? ""
-        : by_event || filter->file || filter->entry ? " AND +lane = ?6"
-                                                    : " AND lane = ?6",
-        filter->file ? " AND file = ?7" : "", filter->entry ? " AND entry = ?8" : "",
-        filter->target
-            ? " AND target = (SELECT id FROM targets WHERE name = iif(?10 = 'main', '', ?10))"
-            : "",
+        "SELECT n, line FROM journal %s WHERE n > ?1 AND n < ?2 AND time >= ?3 AND time < ?4"
+        "%s%s%s%s%s ORDER BY n %s LIMIT ?10",
+        search_index(filter, by_event), filter->event ? " AND event = ?5" : "",
+        filter->lane ? " AND lane = ?6" : "", filter->file ? " AND file = ?7" : "",
+        filter->entry ? " AND entry = ?8" : "",
+        filter->target ? " AND target = (SELECT id FROM targets WHERE name = ?9)" : "",
         filter->newest_first ? "DESC" : "ASC");
 }
 
@@ -72,54 +75,46 @@ static bool is_rare(struct store *store, const struct journal_filter *filter)
            journal_total(store, filter->event) < journal_length(store) / 50;
 }
 
-static void bind_name(sqlite3_stmt *query, int index, const char *bytes)
+static char *spell(const char *bytes)
 {
-    if (bytes)
-        sqlite3_bind_text(query, index, text_utf8(bytes), -1, free);
+    return bytes ? text_utf8(bytes) : NULL;
 }
 
 void journal_each(struct store *store, const struct journal_filter *filter, journal_visitor *visit,
                   void *context)
 {
     struct db *db = &store->keys;
-    char *sql = search_sql(filter, is_rare(store, filter));
-    sqlite3_stmt *query = NULL;
-    db_flush(db);
-    if (!db->sqlite || sqlite3_prepare_v2(db->sqlite, sql, -1, &query, NULL) != SQLITE_OK) {
-        db_fail(db);
-    } else {
-        sqlite3_bind_int64(query, 1, filter->after);
-        sqlite3_bind_int64(query, 2, filter->before ? filter->before : INT64_MAX);
-        sqlite3_bind_int64(query, 3, filter->since ? filter->since : INT64_MIN);
-        sqlite3_bind_int64(query, 4, filter->until ? filter->until : INT64_MAX);
-        bind_name(query, 5, filter->event);
-        bind_name(query, 6, filter->lane);
-        bind_name(query, 7, filter->file);
-        sqlite3_bind_int64(query, 8, filter->entry);
-        sqlite3_bind_int64(query, 9, filter->limit ? filter->limit : -1);
-        bind_name(query, 10, filter->target);
-    }
+    const char *sql = db_keep(db, search_sql(filter, is_rare(store, filter)));
+    char *lane = spell(filter->lane);
+    char *file = spell(filter->file);
+    struct query *query =
+        db_walk(db, sql, "iiiitttiti", filter->after, filter->before ? filter->before : INT64_MAX,
+                filter->since ? filter->since : INT64_MIN,
+                filter->until ? filter->until : INT64_MAX, filter->event, lane, file, filter->entry,
+                text_equal(filter->target, "main") ? "" : filter->target,
+                filter->limit ? filter->limit : INT64_MAX);
     bool more = true;
     while (more && db_row(db, query)) {
-        const char *line = (const char *)sqlite3_column_text(query, 1);
-        more = visit(context, sqlite3_column_int64(query, 0), line ? line : "");
+        const char *line = query_text(query, 1);
+        more = visit(context, query_number(query, 0), line ? line : "");
     }
-    sqlite3_finalize(query);
-    free(sql);
+    db_done(query);
+    free(file);
+    free(lane);
 }
 
 /* The first record from `from` to `to` by which an entry moved its lane on, or NULL. */
 static json_t *next_passing(struct store *store, const char *lane, int64_t from, int64_t to)
 {
     struct db *db = &store->keys;
-    sqlite3_stmt *query =
-        db_query(db,
-                 "SELECT line FROM journal INDEXED BY journal_lane WHERE lane = ?"
-                 " AND n BETWEEN ? AND ? AND target = ? AND event IN ('delivered', 'passed')"
-                 " ORDER BY n",
-                 "tiii", lane, from, to, store->target);
+    struct query *query =
+        db_walk(db,
+                "SELECT line FROM journal INDEXED BY journal_lane WHERE lane = ?"
+                " AND n BETWEEN ? AND ? AND target = ? AND event IN ('delivered', 'passed')"
+                " ORDER BY n",
+                "tiii", lane, from, to, store->target);
     while (db_row(db, query)) {
-        json_t *record = json_loads((const char *)sqlite3_column_text(query, 0), 0, NULL);
+        json_t *record = json_loads(query_text(query, 0), 0, NULL);
         if (record && !json_get_flag(record, "out_of_order")) {
             db_done(query);
             return record;
@@ -158,7 +153,7 @@ int64_t journal_length(struct store *store)
 int64_t journal_count(struct store *store, const char *event, int64_t since, int64_t until)
 {
     return db_number(&store->keys,
-                     "SELECT count(*) FROM journal"
+                     "SELECT count(*) FROM journal INDEXED BY journal_event"
                      " WHERE event = ? AND time >= ? AND time < ? AND target = ?",
                      "tiii", event, since, until, store->target);
 }

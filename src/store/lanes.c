@@ -42,7 +42,7 @@ void lanes_forget(struct transaction *transaction)
 }
 
 #define LANE_COLUMNS "c0, l.name IS NOT NULL, next, highest, held, awaits_twin"
-#define LANES_OF_BATCH " FROM batch(?1) LEFT JOIN lanes l ON l.target = ?2 AND l.name = c0"
+#define LANES_OF_BATCH " FROM batch(?1) b LEFT JOIN lanes l ON (l.target = ?2 AND l.name = c0)"
 
 /* What the transaction knows already is newer. */
 static const struct known_lane *read_lane(struct store *store, struct row *row)
@@ -65,7 +65,7 @@ static const struct known_lane *read_lane(struct store *store, struct row *row)
 void lanes_expect(struct store *store, const char *const *names, size_t count)
 {
     struct db *db = &store->keys;
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     struct table asked = {0};
     for (size_t i = 0; i < count; i++) {
         if (!meet(store, names[i])->loaded && !table_get(&asked, names[i]))
@@ -73,7 +73,7 @@ void lanes_expect(struct store *store, const char *const *names, size_t count)
         table_put(&asked, names[i], store);
     }
     if (rows.count) {
-        sqlite3_stmt *query =
+        struct query *query =
             db_query(db, "SELECT " LANE_COLUMNS LANES_OF_BATCH, "ri", &rows, store->target);
         while (db_row(db, query))
             read_lane(store, &(struct row){db, query, 0});
@@ -104,25 +104,28 @@ void lanes_look(struct store *store, const char *const *names, size_t count,
                 struct lane_facts *facts)
 {
     struct db *db = &store->keys;
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     for (size_t i = 0; i < count; i++) {
         rows_add(&rows, "t", names[i]);
         facts[i] = (struct lane_facts){0};
     }
     lanes_flush(store);
-    sqlite3_stmt *query = db_query(
+    struct query *query = db_query(
         db,
         "SELECT " LANE_COLUMNS ","
         " (SELECT received FROM deliveries INDEXED BY deliveries_age"
         "  WHERE target = ?2 AND lane = c0 AND parked = 0 ORDER BY received LIMIT 1),"
         " EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_prepared"
         "  WHERE target = ?2 AND lane = c0 AND state = 1),"
-        " EXISTS (SELECT 1 FROM skips WHERE target = ?2 AND lane = c0), s.*" LANES_OF_BATCH
-        " LEFT JOIN staged s ON s.name = ifnull((SELECT name FROM staged INDEXED BY staged_place"
-        "  WHERE lane IN (c0, '" STAGED_ANY_LANE "') AND position IS NULL"
-        "  ORDER BY kind != 12, kind IN (0, 2), first_seen LIMIT 1), (SELECT name FROM staged"
-        "  WHERE lane = c0 AND position >= ifnull(next, '') ORDER BY position LIMIT 1))",
-        "ri", &rows, store->target);
+        " EXISTS (SELECT 1 FROM skips INDEXED BY skips_lane WHERE target = ?2 AND lane = c0), "
+        "s.*" LANES_OF_BATCH " LEFT JOIN staged s ON (s.name = coalesce("
+        "  (SELECT name FROM (SELECT c0 AS one UNION ALL SELECT ?3) o"
+        "   CROSS JOIN staged INDEXED BY staged_place ON (lane = one AND position IS NULL)"
+        "   ORDER BY kind <> 12, kind IN (0, 2), first_seen LIMIT 1),"
+        "  (SELECT name FROM staged INDEXED BY staged_place"
+        "   WHERE lane = c0 AND position >= coalesce(next, '') ORDER BY position LIMIT 1)))"
+        " ORDER BY b.rowid",
+        "rit", &rows, store->target, STAGED_ANY_LANE);
     for (size_t i = 0; i < count; i++) {
         struct row row = {db, query, 0};
         bool found = db_row(db, query);
@@ -235,13 +238,13 @@ struct texts lanes_all(struct store *store)
 struct texts lanes_active(struct store *store)
 {
     lanes_flush(store);
-    return row_names(
-        &store->keys,
-        db_query(&store->keys,
-                 "SELECT DISTINCT lane FROM deliveries WHERE target = ?1 AND parked = 0"
-                 " UNION SELECT name FROM lanes INDEXED BY lanes_held"
-                 " WHERE target = ?1 AND held ORDER BY 1",
-                 "i", store->target));
+    return row_names(&store->keys,
+                     db_query(&store->keys,
+                              "SELECT DISTINCT lane FROM deliveries INDEXED BY deliveries_turn"
+                              " WHERE target = ?1 AND parked = 0"
+                              " UNION SELECT name FROM lanes INDEXED BY lanes_held"
+                              " WHERE target = ?1 AND held <> 0 ORDER BY 1",
+                              "i", store->target));
 }
 
 void lanes_plan_skip(struct store *store, const char *lane, const struct skip *skip)
@@ -257,8 +260,9 @@ bool lanes_find_skip(struct store *store, const char *lane, const struct positio
     struct db *db = &store->keys;
     struct row row = {db,
                       db_query(db,
-                               "SELECT first, last, user, reason FROM skips"
-                               " WHERE target = ?3 AND lane = ?1 AND last >= ?2 AND first <= ?2",
+                               "SELECT first, last, user, reason FROM skips INDEXED BY skips_lane"
+                               " WHERE target = ?3 AND lane = ?1 AND last >= ?2 AND first <= ?2"
+                               " ORDER BY last LIMIT 1",
                                "tti", lane, position_key(position).text, store->target),
                       0};
     *skip = (struct skip){0};
@@ -274,8 +278,9 @@ bool lanes_find_skip(struct store *store, const char *lane, const struct positio
 
 void lanes_forget_skips(struct store *store, const char *lane, const struct position *position)
 {
-    db_run(&store->keys, "DELETE FROM skips WHERE target = ? AND lane = ? AND last < ?", "itt",
-           store->target, lane, position_key(position).text);
+    db_run(&store->keys,
+           "DELETE FROM skips INDEXED BY skips_lane WHERE target = ? AND lane = ? AND last < ?",
+           "itt", store->target, lane, position_key(position).text);
 }
 
 struct move {
@@ -286,12 +291,15 @@ struct move {
 void lanes_move_receipts(struct store *store, const char *lane, position_mover *mover,
                          void *context)
 {
+    static const struct db_write refile = {
+        .sql = "UPDATE receipts SET position = c1 FROM batch(?) WHERE entry = c0"};
     struct db *db = &store->keys;
     struct move *moves = NULL;
     size_t count = 0;
-    sqlite3_stmt *query =
-        db_query(db, "SELECT entry, position FROM receipts WHERE lane = ? AND target = ?", "ti",
-                 lane, store->target);
+    struct query *query = db_walk(db,
+                                  "SELECT entry, position FROM receipts INDEXED BY receipts_place"
+                                  " WHERE lane = ? AND target = ?",
+                                  "ti", lane, store->target);
     while (db_row(db, query)) {
         struct row row = {db, query, 0};
         struct move move = {.entry = row_number(&row)};
@@ -301,26 +309,28 @@ void lanes_move_receipts(struct store *store, const char *lane, position_mover *
         }
     }
     for (size_t i = 0; i < count; i++)
-        db_run(db, "UPDATE receipts SET position = ? WHERE entry = ?", "ti",
-               position_key(&moves[i].position).text, moves[i].entry);
+        db_defer(db, &refile, NULL, "it", moves[i].entry, position_key(&moves[i].position).text);
     free(moves);
 }
 
 struct texts lanes_shapes(struct store *store)
 {
-    return row_names(&store->keys, db_query(&store->keys, "SELECT example FROM shapes", ""));
+    return row_names(&store->keys,
+                     db_query(&store->keys, "SELECT example FROM shapes ORDER BY shape", ""));
 }
 
 void lanes_add_shape(struct store *store, const char *shape, const char *example)
 {
-    db_run(&store->keys, "INSERT OR IGNORE INTO shapes VALUES (?, ?)", "tt", shape, example);
+    db_run(&store->keys, "INSERT INTO shapes VALUES (?, ?) ON CONFLICT DO NOTHING", "tt", shape,
+           example);
 }
 
 void lanes_copy_skips(struct store *store)
 {
-    db_run(&store->keys, "DELETE FROM skips WHERE target = ?", "i", store->target);
-    db_run(
-        &store->keys,
-        "INSERT INTO skips SELECT ?, lane, first, last, user, reason FROM skips WHERE target = ?",
-        "in", store->target, MAIN_TARGET);
+    db_run(&store->keys, "DELETE FROM skips INDEXED BY skips_lane WHERE target = ?", "i",
+           store->target);
+    db_run(&store->keys,
+           "INSERT INTO skips SELECT ?, lane, first, last, user, reason"
+           " FROM skips INDEXED BY skips_lane WHERE target = ?",
+           "in", store->target, MAIN_TARGET);
 }

@@ -40,6 +40,10 @@ static const char *const names[MARK_COUNT] = {
     [MARK_EPOCH] = "epoch",
     [MARK_REVISION] = "revision",
     [MARK_LAST_UNSPLIT] = "last_unsplit",
+    [MARK_PRUNED] = "pruned",
+    [MARK_LAST_ENTRY] = "last_entry",
+    [MARK_LAST_NOTICE] = "last_notice",
+    [MARK_LAST_RAISED] = "last_raised",
     [MARK_SETTLED] = "settled",
     [MARK_OUTAGE_SINCE] = "outage_since",
     [MARK_OUTAGE_TRIES] = "outage_tries",
@@ -79,16 +83,14 @@ static const char *const names[MARK_COUNT] = {
     [MARK_PAUSED_UNTIL] = "paused_until",
 };
 
-static void read_mark(struct transaction *transaction, sqlite3_stmt *query)
+static void read_mark(struct transaction *transaction, struct query *query)
 {
-    const char *name = (const char *)sqlite3_column_text(query, 0);
+    const char *name = query_text(query, 0);
     for (size_t i = 0; i < MARK_COUNT; i++) {
         if (!text_equal(names[i], name))
             continue;
-        if (sqlite3_column_type(query, 1) == SQLITE_TEXT)
-            transaction->marks[i].text = text_copy((const char *)sqlite3_column_text(query, 1));
-        else
-            transaction->marks[i].number = sqlite3_column_int64(query, 1);
+        transaction->marks[i].number = query_number(query, 1);
+        transaction->marks[i].text = text_copy(query_text(query, 2));
         return;
     }
 }
@@ -101,9 +103,9 @@ static struct known_mark *find(struct store *store, enum mark mark)
             free(transaction->marks[i].text);
             transaction->marks[i] = (struct known_mark){0};
         }
-        sqlite3_stmt *query =
-            db_query(&store->keys, "SELECT name, value FROM marks WHERE target IN (0, ?)", "i",
-                     store->target);
+        struct query *query =
+            db_query(&store->keys, "SELECT name, value, text FROM marks WHERE target IN (0, ?)",
+                     "i", store->target);
         while (db_row(&store->keys, query))
             read_mark(transaction, query);
         transaction->has_marks = transaction->open;
@@ -124,9 +126,11 @@ void mark_set_number(struct store *store, enum mark mark, int64_t number)
     known->number = number;
 }
 
-void mark_raise(struct store *store, enum mark mark)
+int64_t mark_raise(struct store *store, enum mark mark)
 {
-    mark_set_number(store, mark, mark_number(store, mark) + 1);
+    int64_t number = mark_number(store, mark) + 1;
+    mark_set_number(store, mark, number);
+    return number;
 }
 
 char *mark_text(struct store *store, enum mark mark)
@@ -144,12 +148,12 @@ void mark_set_text(struct store *store, enum mark mark, const char *text)
 void marks_flush(struct store *store)
 {
     static const struct db_write write = {
-        .sql = "REPLACE INTO marks SELECT c0, c1, ifnull(c2, c3) FROM batch(?)"};
+        .sql = "REPLACE INTO marks SELECT c0, c1, c2, c3 FROM batch(?)"};
     for (size_t i = 0; i < MARK_COUNT; i++) {
         struct known_mark *known = &store->transaction.marks[i];
         if (known->changed)
-            db_defer(&store->keys, &write, NULL, "itti", i >= MARK_SETTLED ? store->target : 0,
-                     names[i], known->text, known->number);
+            db_defer(&store->keys, &write, NULL, "itit", i >= MARK_SETTLED ? store->target : 0,
+                     names[i], known->number, known->text);
         known->changed = false;
     }
 }

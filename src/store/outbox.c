@@ -25,17 +25,18 @@ void notices_free(struct notices *notices)
 void outbox_add(struct store *store, const struct notice *notice)
 {
     static const struct db_write add = {
-        .sql = "INSERT INTO outbox SELECT NULL, c0, c1, c2, c3, c4, 0, 0, NULL FROM batch(?)"};
-    db_defer(&store->keys, &add, NULL, "nttii", notice->route, notice->name, notice->body,
-             notice->entry, notice->created);
+        .sql = "INSERT INTO outbox SELECT c0, c1, c2, c3, c4, c5, 0, 0, NULL FROM batch(?)"};
+    db_defer(&store->keys, &add, NULL, "inttii", mark_raise(store, MARK_LAST_NOTICE), notice->route,
+             notice->name, notice->body, notice->entry, notice->created);
 }
 
 struct notices outbox_front(struct store *store, enum route route, size_t limit)
 {
     struct db *db = &store->keys;
     struct notices notices = {0};
-    sqlite3_stmt *query = db_query(db, "SELECT * FROM outbox WHERE route = ? ORDER BY id LIMIT ?",
-                                   "ni", route, (int64_t)limit);
+    struct query *query = db_query(
+        db, "SELECT * FROM outbox INDEXED BY outbox_route WHERE route = ? ORDER BY id LIMIT ?",
+        "ni", route, (int64_t)limit);
     while (db_row(db, query)) {
         struct row row = {db, query, 0};
         notices.items = memory_grow(notices.items, notices.count, sizeof *notices.items);
@@ -55,15 +56,18 @@ struct notices outbox_front(struct store *store, enum route route, size_t limit)
 
 unsigned outbox_routes(struct store *store)
 {
-    return (unsigned)db_number(&store->keys,
-                               "SELECT sum(1 << column1) FROM (VALUES (0), (1), (2), (3), (4))"
-                               " WHERE EXISTS (SELECT 1 FROM outbox WHERE route = column1)",
-                               "");
+    return (unsigned)db_number(
+        &store->keys,
+        "SELECT sum(1 << column1) FROM (VALUES (0), (1), (2), (3), (4)) v"
+        " WHERE EXISTS (SELECT 1 FROM outbox INDEXED BY outbox_route WHERE route = column1)",
+        "");
 }
 
 int64_t outbox_depth(struct store *store, enum route route)
 {
-    return db_number(&store->keys, "SELECT count(*) FROM outbox WHERE route = ?", "n", route);
+    return db_number(&store->keys,
+                     "SELECT count(*) FROM outbox INDEXED BY outbox_route WHERE route = ?", "n",
+                     route);
 }
 
 void outbox_defer(struct store *store, const struct notice *notice)
@@ -86,18 +90,16 @@ bool outbox_is_raised(struct store *store, const char *key)
 
 void outbox_raise(struct store *store, const char *key, const char *alert)
 {
-    db_run(&store->keys, "REPLACE INTO raised VALUES (?, ?)", "tt", key, alert);
+    db_run(&store->keys, "REPLACE INTO raised VALUES (?, ?, ?)", "tti", key, alert,
+           mark_raise(store, MARK_LAST_RAISED));
 }
 
 struct texts outbox_raised(struct store *store)
 {
-    return row_names(&store->keys,
-                     db_query(&store->keys, "SELECT key FROM raised ORDER BY rowid", ""));
+    return row_names(&store->keys, db_query(&store->keys, "SELECT key FROM raised ORDER BY n", ""));
 }
 
 char *outbox_clear(struct store *store, const char *key)
 {
-    char *alert = db_text(&store->keys, "SELECT alert FROM raised WHERE key = ?", "t", key);
-    db_run(&store->keys, "DELETE FROM raised WHERE key = ?", "t", key);
-    return alert;
+    return db_text(&store->keys, "DELETE FROM raised WHERE key = ? RETURNING alert", "t", key);
 }

@@ -4,6 +4,7 @@
 #include "eoio/store/home.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/queue.h"
+#include "eoio/store/sqlite_db.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

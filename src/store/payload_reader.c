@@ -3,6 +3,7 @@
 #include "eoio/base/stop.h"
 #include "eoio/store/handle.h"
 #include "eoio/store/payload_files.h"
+#include "eoio/store/sqlite_db.h"
 
 #include <string.h>
 #include <sys/file.h>
@@ -27,16 +28,16 @@ static size_t share(void)
 /* Reads as much as the chunk at `offset` holds: 0 bytes if there is none. */
 static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
 {
-    sqlite3_stmt *query = db_query(db,
+    struct query *query = db_query(db,
                                    "SELECT rowid, start FROM chunks WHERE entry = ? AND start <= ?"
                                    " ORDER BY start DESC LIMIT 1",
                                    "ii", id, (int64_t)offset);
     if (!db_row(db, query))
         return 0;
-    uint64_t skip = offset - (uint64_t)sqlite3_column_int64(query, 1);
+    uint64_t skip = offset - (uint64_t)query_number(query, 1);
     sqlite3_blob *blob = NULL;
-    int result = sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes",
-                                   sqlite3_column_int64(query, 0), 0, &blob);
+    int result =
+        sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes", query_number(query, 0), 0, &blob);
     uint64_t length = (uint64_t)sqlite3_blob_bytes(blob);
     if (length < skip + size)
         size = length > skip ? (size_t)(length - skip) : 0;

@@ -4,6 +4,7 @@
 #include "eoio/store/handle.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/payload_files.h"
+#include "eoio/store/sqlite_db.h"
 
 #include <stdlib.h>
 #include <sys/file.h>
@@ -111,7 +112,7 @@ static void write_full(void *argument)
      * since to spill one costs two syncs of the journal. */
     if (full->count && full->chunks->start)
         db_script(db, "PRAGMA cache_size = -1024");
-    struct rows rows = {.texts = full->bytes};
+    struct rows rows = {.types = "iis", .texts = full->bytes};
     for (const struct chunk *chunk = full->chunks; chunk < full->chunks + full->count; chunk++)
         rows_add(&rows, "iis", chunk->id, (int64_t)chunk->start, chunk->at, chunk->size);
     db_run(db, "INSERT INTO chunks SELECT c0, c1, c2 FROM batch(?)", "r", &rows);
@@ -264,10 +265,10 @@ bool payloads_sweep(struct store *store, struct error *err)
     /* An operator writes a payload and its key under this lock, and so is never caught between. */
     store_begin(store);
     db_lock(db, LOCK_SH);
-    struct rows ids = {0};
-    sqlite3_stmt *query = db_query(db, "SELECT DISTINCT entry FROM chunks", "");
+    struct rows ids = {.types = "i"};
+    struct query *query = db_query(db, "SELECT DISTINCT entry FROM chunks", "");
     while (db_row(db, query))
-        rows_add(&ids, "i", (int64_t)sqlite3_column_int64(query, 0));
+        rows_add(&ids, "i", query_number(query, 0));
     db_unlock(db);
     int64_t *files = NULL;
     size_t count = 0;
@@ -279,7 +280,7 @@ bool payloads_sweep(struct store *store, struct error *err)
                      "SELECT c0 FROM batch(?) WHERE NOT EXISTS (SELECT 1 FROM files WHERE id = c0)",
                      "r", &ids);
     while (db_row(&store->keys, query))
-        store_doom(store, sqlite3_column_int64(query, 0), 0);
+        store_doom(store, query_number(query, 0), 0);
     rows_free(&ids);
     listed = db_report(db, err) && listed;
     return store_end(store, err) && listed && payloads_tidy(store, true, err);

@@ -29,10 +29,13 @@ enum {
     "d.id, file, name, lane, position, size, sha256, received," COURSE                             \
     ", (SELECT length(bytes) FROM bodies WHERE delivery = d.id)"
 #define ENTRIES "SELECT " ENTRY_COLUMNS " FROM deliveries d"
-#define WITH_FILES " LEFT JOIN files f ON f.id = file"
+#define WITH_FILES " LEFT JOIN files f ON (f.id = file)"
 /* The deliveries that may have reached the target, and whether this store is the one that tried. */
-#define EXPOSED " FROM deliveries INDEXED BY deliveries_exposed WHERE (state < 2 OR maybe_sent)"
+#define EXPOSED                                                                                    \
+    " FROM deliveries INDEXED BY deliveries_exposed WHERE (state < 2 OR maybe_sent <> 0)"
 #define TRIED_HERE "(window_word IS NOT NULL)"
+/* An index is looked into once for each of these, as column1. */
+#define BOTH_WAYS " FROM (VALUES (0), (1)) v"
 
 static void read_entry(struct row *row, struct entry *entry)
 {
@@ -103,25 +106,29 @@ static char *place_text(const char *lane, const char *position)
     return text_format("%s/%s", position, lane);
 }
 
+#define AT_PLACE                                                                                   \
+    " FROM deliveries INDEXED BY deliveries_turn WHERE target = ?2 AND lane = c0 AND position = "  \
+    "c1"
+#define PAST_PLACE EXPOSED " AND target = ?2 AND lane = c0 AND position > c1 AND " TRIED_HERE
+
 void queue_expect(struct store *store, const struct entry *entries, size_t count)
 {
     struct db *db = &store->keys;
-    struct rows rows = {0};
+    struct rows rows = {.types = "tt"};
     for (size_t i = 0; i < count; i++)
         rows_add(&rows, "tt", entries[i].lane, position_key(&entries[i].position).text);
-    sqlite3_stmt *query =
+    struct query *query =
         db_query(db,
                  "SELECT c0, c1 FROM batch(?1)"
-                 " WHERE NOT EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_turn"
-                 "  WHERE target = ?2 AND lane = c0 AND parked IN (0, 1) AND position = c1)"
-                 " AND NOT EXISTS (SELECT 1 FROM receipts"
+                 " WHERE NOT EXISTS (SELECT 1" AT_PLACE " AND parked = 0)"
+                 " AND NOT EXISTS (SELECT 1" AT_PLACE " AND parked = 1)"
+                 " AND NOT EXISTS (SELECT 1 FROM receipts INDEXED BY receipts_place"
                  "  WHERE lane = c0 AND position = c1 AND target = ?2)"
-                 " AND NOT EXISTS (SELECT 1" EXPOSED " AND target = ?2 AND lane = c0"
-                 "  AND " TRIED_HERE " IN (0, 1) AND position > c1)",
+                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = TRUE)"
+                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = FALSE)",
                  "ri", &rows, store->target);
     while (db_row(db, query)) {
-        char *place = place_text((const char *)sqlite3_column_text(query, 0),
-                                 (const char *)sqlite3_column_text(query, 1));
+        char *place = place_text(query_text(query, 0), query_text(query, 1));
         table_put(&store->transaction.free_places, place, store);
         free(place);
     }
@@ -193,6 +200,8 @@ void queue_save(struct store *store, struct entry *e)
              (int64_t)e->sent_size, e->sent_sha256.hex, e->scheme, e->business_key, e->fields,
              e->flagged, e->original, e->renewals, e->user, e->why, e->output, e->step, e->resent,
              e->unsorted, e->payload, store->target, e->lane, e->received);
+    if (!e->is_stored && e->id > queue_last_id(store))
+        mark_set_number(store, MARK_LAST_ENTRY, e->id);
     e->is_stored = true;
     e->stored = e->state;
     if (e->state < ENTRY_DEAD || e->maybe_sent)
@@ -224,17 +233,18 @@ void queue_end_hold(struct store *store, int64_t file, enum hold hold)
 void queue_end_holds(struct store *store, enum hold hold, int64_t time)
 {
     struct db *db = &store->keys;
-    sqlite3_stmt *query = db_query(
-        db, "DELETE FROM holds WHERE kind = ? AND since < ? RETURNING file", "ni", hold, time);
+    struct query *query = db_query(
+        db, "DELETE FROM holds INDEXED BY holds_since WHERE kind = ? AND since < ? RETURNING file",
+        "ni", hold, time);
     while (db_row(db, query))
-        rows_add(&store->transaction.released, "i", (int64_t)sqlite3_column_int64(query, 0));
+        rows_add(&store->transaction.released, "i", query_number(query, 0));
 }
 
 void queue_remove(struct store *store, struct entry *entry)
 {
     static const struct db_write remove = {
         "DELETE FROM deliveries WHERE id IN"
-        " (SELECT id FROM batch(?) CROSS JOIN deliveries WHERE id = c0 AND state = c1)",
+        " (SELECT id FROM batch(?) CROSS JOIN deliveries ON (id = c0 AND state = c1))",
         true};
     queue_keep_body(store, entry, NULL);
     outputs_drop(store, entry);
@@ -243,22 +253,24 @@ void queue_remove(struct store *store, struct entry *entry)
     note_change(store, entry, true);
 }
 
-/* A file's users are counted when it loses one, so no stored count can drift. Its place goes with
- * it. */
+static void doom_file(void *store, struct query *query)
+{
+    store_doom(store, query_number(query, 0), (uint64_t)query_number(query, 1));
+}
+
+/* A file's users are looked for when it loses one, so no stored count can drift. Its place goes
+ * with it. */
 void queue_flush(struct store *store)
 {
-    struct db *db = &store->keys;
     struct rows *released = &store->transaction.released;
     if (!released->count)
         return;
-    sqlite3_stmt *query =
-        db_query(db,
-                 "DELETE FROM files WHERE id IN (SELECT c0 FROM batch(?)"
-                 "  WHERE (SELECT count(*) FROM deliveries WHERE file = c0)"
-                 "  + (SELECT count(*) FROM holds WHERE file = c0) = 0) RETURNING id, size",
-                 "r", released);
-    while (db_row(db, query))
-        store_doom(store, sqlite3_column_int64(query, 0), (uint64_t)sqlite3_column_int64(query, 1));
+    db_run_each(
+        &store->keys, doom_file, store,
+        "DELETE FROM files WHERE id IN (SELECT c0 FROM batch(?)"
+        " WHERE NOT EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_file WHERE file = c0)"
+        " AND NOT EXISTS (SELECT 1 FROM holds WHERE file = c0)) RETURNING id, size",
+        "r", released);
     rows_free(released);
 }
 
@@ -271,7 +283,7 @@ void queue_keep_body(struct store *store, struct entry *entry, const struct buff
         db_run(db, "REPLACE INTO bodies VALUES (?, ?)", "ib", entry->id, body->data, body->size);
     else if (entry->kept_size)
         db_defer(db, &drop, NULL, "i", entry->id);
-    if (!body && entry->kept_size > LARGE_BODY)
+    if (!body && entry->kept_size > LARGE_BODY && !store_is_shared(store))
         db_script(db, "PRAGMA incremental_vacuum");
     entry->kept_size = body ? body->size : 0;
 }
@@ -282,11 +294,12 @@ struct buffer queue_body(struct store *store, const struct entry *entry)
     struct buffer body = {0};
     if (!entry->kept_size)
         return body;
-    sqlite3_stmt *query =
+    struct query *query =
         db_query(db, "SELECT bytes FROM bodies WHERE delivery = ?", "i", entry->id);
-    const void *bytes = db_row(db, query) ? sqlite3_column_blob(query, 0) : NULL;
+    size_t size = 0;
+    const void *bytes = db_row(db, query) ? query_bytes(query, 0, &size) : NULL;
     if (bytes)
-        buffer_add(&body, bytes, (size_t)sqlite3_column_bytes(query, 0));
+        buffer_add(&body, bytes, size);
     db_done(query);
     return body;
 }
@@ -294,8 +307,9 @@ struct buffer queue_body(struct store *store, const struct entry *entry)
 bool queue_find(struct store *store, int64_t id, struct entry *entry)
 {
     struct db *db = &store->keys;
-    sqlite3_stmt *query =
-        db_query(db, ENTRIES WITH_FILES " WHERE d.id = ? AND +target = ?", "ii", id, store->target);
+    struct query *query =
+        db_query(db, ENTRIES " NOT INDEXED" WITH_FILES " WHERE d.id = ? AND target = ?", "ii", id,
+                 store->target);
     *entry = (struct entry){0};
     if (!db_row(db, query))
         return false;
@@ -319,14 +333,14 @@ char *queue_target_of(struct store *store, int64_t id, bool *found)
 bool queue_find_file(struct store *store, int64_t id, struct entry *entry)
 {
     struct db *db = &store->keys;
-    struct row row = {db,
-                      db_query(db,
-                               "SELECT id, name, size, sha256 FROM files WHERE id IN"
-                               " (SELECT file FROM deliveries WHERE id = ?1"
-                               "  UNION ALL SELECT ?1"
-                               "  UNION ALL SELECT payload FROM receipts WHERE entry = ?1)",
-                               "i", id),
-                      0};
+    struct row row = {
+        db,
+        db_query(db,
+                 "SELECT id, name, size, sha256 FROM (SELECT file FROM deliveries WHERE id = ?1"
+                 " UNION SELECT ?1 UNION SELECT payload FROM receipts WHERE entry = ?1) u"
+                 " CROSS JOIN files ON (id = file) ORDER BY id",
+                 "i", id),
+        0};
     *entry = (struct entry){.id = id};
     if (!db_row(db, row.query))
         return false;
@@ -344,7 +358,7 @@ static void add_entry(struct entries *entries, struct row *row)
     read_entry(row, &entries->items[entries->count++]);
 }
 
-static struct entries collect(struct db *db, sqlite3_stmt *query)
+static struct entries collect(struct db *db, struct query *query)
 {
     struct entries entries = {0};
     while (db_row(db, query))
@@ -364,7 +378,7 @@ static int by_turn(const void *left, const void *right)
 
 static struct rows rows_of(const char *const *lanes, size_t count)
 {
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     for (size_t i = 0; i < count; i++)
         rows_add(&rows, "t", lanes[i]);
     return rows;
@@ -377,15 +391,15 @@ void queue_fronts(struct store *store, const char *const *lanes, size_t count, s
     struct rows rows = rows_of(lanes, count);
     for (size_t i = 0; i < count; i++)
         fronts[i] = (struct entries){0};
-    sqlite3_stmt *query = db_query(
-        db,
-        "SELECT b.rowid, " ENTRY_COLUMNS " FROM batch(?1) b CROSS JOIN deliveries d" WITH_FILES
-        " WHERE d.id IN (SELECT id FROM deliveries INDEXED BY deliveries_turn"
-        "  WHERE target = ?2 AND lane = c0 AND parked = 0"
-        "  ORDER BY position, state, id LIMIT ?3)",
-        "rii", &rows, store->target, (int64_t)limit);
+    struct query *query =
+        db_query(db,
+                 "SELECT b.rowid, " ENTRY_COLUMNS " FROM batch(?1) b CROSS JOIN deliveries d"
+                 " ON (d.id IN (SELECT id FROM deliveries INDEXED BY deliveries_turn"
+                 "  WHERE target = ?2 AND lane = c0 AND parked = 0 ORDER BY position, state, id "
+                 "LIMIT ?3))" WITH_FILES,
+                 "rii", &rows, store->target, (int64_t)limit);
     while (db_row(db, query))
-        add_entry(&fronts[sqlite3_column_int64(query, 0)], &(struct row){db, query, 1});
+        add_entry(&fronts[query_number(query, 0) - 1], &(struct row){db, query, 1});
     for (size_t i = 0; i < count; i++)
         if (fronts[i].count > 1)
             qsort(fronts[i].items, fronts[i].count, sizeof *fronts[i].items, by_turn);
@@ -411,22 +425,22 @@ struct entries queue_prepared(struct store *store, const char *lane, size_t limi
 
 struct entries queue_at(struct store *store, const char *lane, const struct position *position)
 {
-    return collect(&store->keys,
-                   db_query(&store->keys,
-                            ENTRIES " INDEXED BY deliveries_turn" WITH_FILES
-                                    " WHERE target = ? AND lane = ?"
-                                    " AND parked IN (0, 1) AND position = ? AND NOT resent"
-                                    " AND NOT unsorted"
-                                    " ORDER BY parked, state, d.id",
-                            "itt", store->target, lane, position_key(position).text));
+    return collect(
+        &store->keys,
+        db_query(&store->keys,
+                 "SELECT " ENTRY_COLUMNS BOTH_WAYS
+                 " CROSS JOIN deliveries d INDEXED BY deliveries_turn"
+                 " ON (target = ? AND lane = ? AND parked = column1 AND position = ?)" WITH_FILES
+                 " WHERE resent = 0 AND unsorted = 0 ORDER BY parked, state, d.id",
+                 "itt", store->target, lane, position_key(position).text));
 }
 
-static sqlite3_stmt *dead_letters(struct store *store)
+static struct query *dead_letters(struct store *store)
 {
-    return db_query(&store->keys,
-                    ENTRIES " INDEXED BY deliveries_dead" WITH_FILES
-                            " WHERE target = ? AND state = 2 ORDER BY d.id",
-                    "i", store->target);
+    return db_walk(&store->keys,
+                   ENTRIES " INDEXED BY deliveries_dead" WITH_FILES
+                           " WHERE target = ? AND state = 2 ORDER BY d.id",
+                   "i", store->target);
 }
 
 struct entries queue_dead(struct store *store)
@@ -434,7 +448,7 @@ struct entries queue_dead(struct store *store)
     return collect(&store->keys, dead_letters(store));
 }
 
-static void walk(struct db *db, sqlite3_stmt *query, entry_visitor *visit, void *context)
+static void walk(struct db *db, struct query *query, entry_visitor *visit, void *context)
 {
     bool more = true;
     while (more && db_row(db, query)) {
@@ -450,13 +464,14 @@ void queue_each(struct store *store, const char *lane, entry_visitor *visit, voi
 {
     struct db *db = &store->keys;
     walk(db,
-         lane ? db_query(db,
-                         ENTRIES WITH_FILES
-                         " WHERE target = ? AND lane = ? ORDER BY position, state, d.id",
-                         "it", store->target, lane)
-              : db_query(
-                    db, ENTRIES WITH_FILES " WHERE target = ? ORDER BY lane, position, state, d.id",
-                    "i", store->target),
+         lane ? db_walk(db,
+                        ENTRIES " INDEXED BY deliveries_turn" WITH_FILES
+                                " WHERE target = ? AND lane = ? ORDER BY position, state, d.id",
+                        "it", store->target, lane)
+              : db_walk(db,
+                        ENTRIES " INDEXED BY deliveries_turn" WITH_FILES
+                                " WHERE target = ? ORDER BY lane, position, state, d.id",
+                        "i", store->target),
          visit, context);
 }
 
@@ -465,7 +480,7 @@ void queue_each_dead(struct store *store, entry_visitor *visit, void *context)
     walk(&store->keys, dead_letters(store), visit, context);
 }
 
-static struct queue_depth read_depth(struct db *db, sqlite3_stmt *query)
+static struct queue_depth read_depth(struct db *db, struct query *query)
 {
     struct queue_depth depth = {0};
     struct row row = {db, query, 0};
@@ -483,8 +498,8 @@ struct queue_depth queue_depth(struct store *store)
     struct db *db = &store->keys;
     return read_depth(
         db, db_query(db,
-                     "SELECT count(*), sum(state = 2), sum(size) FROM deliveries" WITH_FILES
-                     " WHERE +target = ?",
+                     "SELECT count(*), count(*) FILTER (WHERE state = 2), CAST(sum(size) AS bigint)"
+                     " FROM deliveries NOT INDEXED" WITH_FILES " WHERE target = ?",
                      "i", store->target));
 }
 
@@ -494,17 +509,18 @@ struct queue_depth queue_stored(struct store *store)
     return read_depth(
         db,
         db_query(db,
-                 "SELECT count(*), 0, sum(size) FROM files WHERE id IN"
-                 " (SELECT file FROM deliveries UNION ALL SELECT file FROM holds WHERE kind = ?)",
+                 "SELECT count(*), 0, CAST(sum(size) AS bigint) FROM (SELECT file FROM deliveries"
+                 " UNION SELECT file FROM holds INDEXED BY holds_since WHERE kind = ?) u"
+                 " CROSS JOIN files ON (id = file)",
                  "n", HOLD_UNSORTED));
 }
 
 bool queue_has_before(struct store *store, const char *lane, const struct position *position)
 {
     return db_number(&store->keys,
-                     "SELECT 1 FROM targets t CROSS JOIN deliveries INDEXED BY deliveries_turn"
-                     " WHERE t.id <> ? AND target = t.id AND lane = ? AND parked = 0"
-                     " AND position < ?",
+                     "SELECT 1 FROM targets t WHERE t.id <> ? AND EXISTS"
+                     " (SELECT 1 FROM deliveries INDEXED BY deliveries_turn"
+                     "  WHERE target = t.id AND lane = ? AND parked = 0 AND position < ?)",
                      "itt", store->target, lane, position_key(position).text);
 }
 
@@ -512,13 +528,13 @@ void queue_lane_depths(struct store *store, const char *const *lanes, size_t cou
 {
     struct db *db = &store->keys;
     struct rows rows = rows_of(lanes, count);
-    sqlite3_stmt *query =
-        db_query(db,
-                 "SELECT (SELECT count(*) FROM deliveries"
-                 " WHERE target = ?2 AND lane = c0 AND parked = 0) FROM batch(?1)",
-                 "ri", &rows, store->target);
+    struct query *query = db_query(
+        db,
+        "SELECT (SELECT count(*) FROM deliveries INDEXED BY deliveries_turn"
+        " WHERE target = ?2 AND lane = c0 AND parked = 0) FROM batch(?1) b ORDER BY b.rowid",
+        "ri", &rows, store->target);
     for (size_t i = 0; i < count; i++)
-        depths[i] = db_row(db, query) ? sqlite3_column_int64(query, 0) : 0;
+        depths[i] = db_row(db, query) ? query_number(query, 0) : 0;
     db_done(query);
     rows_free(&rows);
 }
@@ -532,14 +548,14 @@ int64_t queue_lane_depth(struct store *store, const char *lane)
 
 int64_t queue_last_id(struct store *store)
 {
-    return db_number(&store->keys, "SELECT seq FROM sqlite_sequence WHERE name = 'deliveries'", "");
+    return mark_number(store, MARK_LAST_ENTRY);
 }
 
 bool queue_has_prepared(struct store *store)
 {
     return db_number(&store->keys,
                      "SELECT 1 FROM deliveries INDEXED BY deliveries_prepared"
-                     " WHERE target = ? AND state = 1",
+                     " WHERE target = ? AND state = 1 LIMIT 1",
                      "i", store->target);
 }
 
@@ -548,8 +564,8 @@ enum overtaking queue_overtaking(struct store *store, const char *lane,
 {
     return (enum overtaking)db_number(
         &store->keys,
-        "SELECT max(1 + column1) FROM (VALUES (0), (1)) WHERE EXISTS (SELECT 1" EXPOSED
-        " AND target = ? AND lane = ? AND " TRIED_HERE " = column1 AND position > ?)",
+        "SELECT max(1 + column1)" BOTH_WAYS " WHERE EXISTS (SELECT 1" EXPOSED
+        " AND target = ? AND lane = ? AND " TRIED_HERE " = (column1 = 1) AND position > ?)",
         "itt", store->target, lane, position_key(position).text);
 }
 
@@ -559,12 +575,12 @@ enum twin queue_twin(struct store *store, const struct entry *entry, bool any_la
         &store->keys,
         "WITH own AS NOT MATERIALIZED (SELECT ?3 AS key"
         "  UNION ALL SELECT order_key FROM orders WHERE scheme = ?4 AND file_key = ?3)"
-        " SELECT max(1 + (lane <> ?1 OR parked OR position < ?2))"
-        " FROM (SELECT key FROM own UNION ALL SELECT file_key FROM own CROSS JOIN orders"
-        "  INDEXED BY orders_key WHERE scheme = ?4 AND order_key = key)"
-        " CROSS JOIN deliveries INDEXED BY deliveries_key"
-        " WHERE business_key = key AND scheme = ?4 AND id <> ?5 AND (?6 OR lane = ?1)"
-        " AND target = ?7 AND NOT original AND (state < 2 OR (maybe_sent AND state <> 4))",
+        " SELECT max(1 + CAST(lane <> ?1 OR parked <> 0 OR position < ?2 AS integer))"
+        " FROM (SELECT key FROM own UNION ALL SELECT file_key FROM own"
+        "  CROSS JOIN orders INDEXED BY orders_key ON (scheme = ?4 AND order_key = key)) k"
+        " CROSS JOIN deliveries INDEXED BY deliveries_key ON (business_key = key)"
+        " WHERE scheme = ?4 AND id <> ?5 AND (?6 <> 0 OR lane = ?1) AND target = ?7"
+        " AND original = 0 AND (state < 2 OR (maybe_sent <> 0 AND state <> 4))",
         "tttiini", entry->lane, position_key(&entry->position).text, entry->business_key,
         entry->scheme, entry->id, any_lane, store->target);
 }

@@ -21,7 +21,7 @@ void receipts_add(struct store *store, const struct entry *entry, enum fate fate
              fate == FATE_DELIVERED ? entry->business_key : NULL, store->target, entry->payload);
 }
 
-static bool read_receipt(struct db *db, sqlite3_stmt *query, struct receipt *receipt)
+static bool read_receipt(struct db *db, struct query *query, struct receipt *receipt)
 {
     struct row row = {db, query, 0};
     *receipt = (struct receipt){0};
@@ -41,10 +41,10 @@ static bool read_receipt(struct db *db, sqlite3_stmt *query, struct receipt *rec
 bool receipts_find(struct store *store, const char *lane, const struct position *position,
                    const struct digest *sha256, struct receipt *receipt)
 {
-    sqlite3_stmt *query = db_query(
+    struct query *query = db_query(
         &store->keys,
-        "SELECT * FROM receipts WHERE lane = ?1 AND position = ?2"
-        " AND (?3 IS NULL OR sha256 = ?3) AND target = ?4 ORDER BY fate, entry",
+        "SELECT * FROM receipts INDEXED BY receipts_place WHERE lane = ?1 AND position = ?2"
+        " AND (?3 IS NULL OR sha256 = ?3) AND target = ?4 ORDER BY fate, entry LIMIT 1",
         "ttti", lane, position_key(position).text, sha256 ? sha256->hex : NULL, store->target);
     return read_receipt(&store->keys, query, receipt);
 }
@@ -73,19 +73,20 @@ static void recall(struct store *store, const struct entry *entry, int64_t other
     struct db *db = &store->keys;
     char *file = text_utf8(entry->file);
     char *lane = text_utf8(entry->lane);
-    sqlite3_stmt *query =
-        db_query(db,
-                 "SELECT time, line FROM journal WHERE (file = ?1 OR (entry = ?2 AND ?2 > 0))"
-                 " AND +lane = ?3 AND target = ?4 AND +event IN ('delivered', 'passed')"
-                 " ORDER BY +n",
-                 "titi", file, other, lane, store->target);
+    struct query *query = db_walk(
+        db,
+        "SELECT time, line, n FROM (SELECT * FROM journal INDEXED BY journal_file WHERE file = ?1"
+        "  UNION ALL SELECT * FROM journal INDEXED BY journal_entry"
+        "  WHERE entry = ?2 AND ?2 > 0 AND coalesce(file <> ?1, TRUE)) j"
+        " WHERE lane = ?3 AND target = ?4 AND event IN ('delivered', 'passed') ORDER BY n",
+        "titi", file, other, lane, store->target);
     *receipt = (struct receipt){0};
     for (bool found = false; !found && db_row(db, query);) {
-        json_t *record = json_loads((const char *)sqlite3_column_text(query, 1), 0, NULL);
+        json_t *record = json_loads(query_text(query, 1), 0, NULL);
         struct position position;
         found = record_get_position(record, &position) &&
                 (!place || position_compare(&position, place) == 0) &&
-                read_record(record, sqlite3_column_int64(query, 0), receipt) &&
+                read_record(record, query_number(query, 0), receipt) &&
                 digest_equal(&receipt->sha256, &entry->sha256);
         json_decref(record);
     }
@@ -118,9 +119,9 @@ bool receipts_recall_other_lane(struct store *store, const struct entry *entry)
     char *lane = text_utf8(entry->lane);
     bool found = db_number(&store->keys,
                            "SELECT count(*) FROM (SELECT * FROM journal INDEXED BY journal_file"
-                           "  WHERE file = ?1 AND n <= ?2 ORDER BY n DESC LIMIT 1000)"
+                           "  WHERE file = ?1 AND n <= ?2 ORDER BY n DESC LIMIT 1000) j"
                            " WHERE event = 'delivered' AND lane <> ?3 AND target = ?4"
-                           " AND instr(line, ?5)",
+                           " AND instr(line, ?5) > 0",
                            "titit", file, relaned, lane, store->target, entry->sha256.hex);
     free(lane);
     free(file);
@@ -130,13 +131,15 @@ bool receipts_recall_other_lane(struct store *store, const struct entry *entry)
 bool receipts_recall_delivery(struct store *store, int64_t entry, struct receipt *receipt)
 {
     struct db *db = &store->keys;
-    sqlite3_stmt *query = db_query(
-        db, "SELECT time, line FROM journal WHERE entry = ? AND +event = 'delivered'", "i", entry);
+    struct query *query = db_query(db,
+                                   "SELECT time, line FROM journal INDEXED BY journal_entry"
+                                   " WHERE entry = ? AND event = 'delivered' ORDER BY n LIMIT 1",
+                                   "i", entry);
     *receipt = (struct receipt){0};
     if (!db_row(db, query))
         return false;
-    json_t *record = json_loads((const char *)sqlite3_column_text(query, 1), 0, NULL);
-    bool found = read_record(record, sqlite3_column_int64(query, 0), receipt);
+    json_t *record = json_loads(query_text(query, 1), 0, NULL);
+    bool found = read_record(record, query_number(query, 0), receipt);
     json_decref(record);
     db_done(query);
     return found;
@@ -144,18 +147,19 @@ bool receipts_recall_delivery(struct store *store, int64_t entry, struct receipt
 
 struct texts receipts_known_keys(struct store *store, int64_t scheme, const struct texts *keys)
 {
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     for (size_t i = 0; i < keys->count; i++)
         rows_add(&rows, "t", keys->items[i]);
     struct texts known = row_names(
-        &store->keys,
-        db_query(&store->keys,
-                 "SELECT c0 FROM batch(?1)"
-                 " WHERE EXISTS (SELECT 1 FROM receipts WHERE scheme = ?2 AND business_key = c0)"
-                 " OR EXISTS (SELECT 1 FROM orders WHERE scheme = ?2 AND order_key = c0)"
-                 " OR EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_key"
-                 "  WHERE business_key = c0 AND (state < 2 OR maybe_sent))",
-                 "ri", &rows, scheme));
+        &store->keys, db_query(&store->keys,
+                               "SELECT c0 FROM batch(?1)"
+                               " WHERE EXISTS (SELECT 1 FROM receipts INDEXED BY receipts_key"
+                               "  WHERE scheme = ?2 AND business_key = c0)"
+                               " OR EXISTS (SELECT 1 FROM orders INDEXED BY orders_key"
+                               "  WHERE scheme = ?2 AND order_key = c0)"
+                               " OR EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_key"
+                               "  WHERE business_key = c0 AND (state < 2 OR maybe_sent <> 0))",
+                               "ri", &rows, scheme));
     rows_free(&rows);
     return known;
 }
@@ -165,7 +169,7 @@ bool receipts_find_key(struct store *store, const struct key_search *search,
                        struct receipt *receipt)
 {
     int64_t joined = store->target_name ? mark_number(store, MARK_JOINED) : 0;
-    sqlite3_stmt *query = db_query(
+    struct query *query = db_query(
         &store->keys,
         "SELECT * FROM receipts WHERE entry = (SELECT min("
         "  (SELECT entry FROM receipts r INDEXED BY receipts_key"
@@ -173,11 +177,12 @@ bool receipts_find_key(struct store *store, const struct key_search *search,
         "   AND (target = ?7 OR (target = 1 AND entry < ?8"
         "    AND NOT EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_file"
         "     WHERE file = r.payload AND target = ?7)"
-        "    AND NOT EXISTS (SELECT 1 FROM receipts WHERE lane = r.lane AND position = r.position"
+        "    AND NOT EXISTS (SELECT 1 FROM receipts INDEXED BY receipts_place"
+        "     WHERE lane = r.lane AND position = r.position"
         "     AND payload = r.payload AND target = ?7)))"
         "   AND (?3 IS NULL OR lane = ?3) AND (?4 IS NULL OR sha256 = ?4) ORDER BY entry LIMIT 1))"
         " FROM (SELECT ?2 AS key UNION ALL SELECT file_key FROM orders INDEXED BY orders_key"
-        "  WHERE scheme = ?1 AND order_key = ?2 AND NOT ?5))",
+        "  WHERE scheme = ?1 AND order_key = ?2 AND ?5 = 0) k)",
         "itttniii", search->scheme, search->key, search->lane,
         search->sha256 ? search->sha256->hex : NULL, search->whole, search->after, store->target,
         joined);
@@ -204,26 +209,33 @@ void receipt_free(struct receipt *receipt)
 void receipts_expire(struct store *store, int64_t time)
 {
     struct db *db = &store->keys;
-    db_run(db, "DELETE FROM receipts WHERE time < ?", "i", time);
+    db_run(db, "DELETE FROM receipts INDEXED BY receipts_time WHERE time < ?", "i", time);
     db_run(db,
-           "DELETE FROM orders AS o WHERE time < ? AND NOT EXISTS (SELECT 1 FROM receipts"
+           "DELETE FROM orders AS o INDEXED BY orders_time WHERE time < ?"
+           " AND NOT EXISTS (SELECT 1 FROM receipts INDEXED BY receipts_key"
            "  WHERE scheme = o.scheme AND business_key = file_key)"
-           " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE business_key = file_key)",
+           " AND NOT EXISTS (SELECT 1 FROM deliveries INDEXED BY deliveries_key"
+           "  WHERE business_key = file_key)",
            "i", time);
     queue_end_holds(store, HOLD_ASIDE, time);
 }
 
 int64_t receipts_scheme(struct store *store, const char *text)
 {
-    db_run(&store->keys, "INSERT OR IGNORE INTO schemes (text) VALUES (?)", "t", text);
-    return db_number(&store->keys, "SELECT id FROM schemes WHERE text = ?", "t", text);
+    struct db *db = &store->keys;
+    int64_t id = db_number(db, "SELECT id FROM schemes WHERE text = ?", "t", text);
+    return id ? id
+              : db_number(db,
+                          "INSERT INTO schemes SELECT coalesce(max(id), 0) + 1, ? FROM schemes "
+                          "RETURNING id",
+                          "t", text);
 }
 
 char *receipts_next_scheme(struct store *store, int64_t *id)
 {
     *id = db_number(&store->keys,
-                    "SELECT min(scheme) FROM receipts INDEXED BY receipts_key"
-                    " WHERE scheme > ? AND business_key IS NOT NULL",
+                    "SELECT scheme FROM receipts INDEXED BY receipts_key"
+                    " WHERE scheme > ? AND business_key IS NOT NULL ORDER BY scheme LIMIT 1",
                     "i", *id);
     return db_text(&store->keys, "SELECT text FROM schemes WHERE id = ?", "i", *id);
 }

@@ -82,6 +82,8 @@ static int plan(sqlite3_vtab *table, sqlite3_index_info *info)
     (void)table;
     info->estimatedCost = 1;
     info->estimatedRows = 1;
+    info->orderByConsumed =
+        info->nOrderBy == 1 && info->aOrderBy->iColumn < 0 && !info->aOrderBy->desc;
     for (int i = 0; i < info->nConstraint; i++) {
         if (info->aConstraint[i].iColumn == COLUMNS && info->aConstraint[i].usable) {
             info->aConstraintUsage[i].argvIndex = 1;
@@ -147,7 +149,7 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
 
 static int read_rowid(sqlite3_vtab_cursor *cursor, sqlite3_int64 *rowid)
 {
-    *rowid = (sqlite3_int64)((const struct cursor *)cursor)->at;
+    *rowid = (sqlite3_int64)((const struct cursor *)cursor)->at + 1;
     return SQLITE_OK;
 }
 

@@ -1,4 +1,5 @@
-/* The tables of keys.db, and the way to them from each released format.
+/* The tables of keys.db as format 2 has them, and the steps from each released format to the next.
+ * tables.c has the outcome.
  *
  * Names and other text are stored as the bytes they are, which need not be UTF-8. A position is a
  * position_key(). States, reasons and kinds are the numbers of their enums. */
@@ -84,8 +85,7 @@ static const char lane_tables[] =
     "CREATE TABLE orders (scheme INTEGER NOT NULL, file_key TEXT NOT NULL, order_key TEXT NOT NULL,"
     "  time INTEGER NOT NULL, PRIMARY KEY (scheme, file_key, order_key)) WITHOUT ROWID;"
     "CREATE INDEX orders_key ON orders (scheme, order_key);"
-    "CREATE INDEX orders_time ON orders (time);"
-    "PRAGMA user_version = 2;";
+    "CREATE INDEX orders_time ON orders (time);";
 
 /* These grow with the years, so a migration at most adds columns, which rewrites no row. */
 static const char lasting_tables[] =
@@ -113,13 +113,6 @@ static const char lasting_tables[] =
     "CREATE INDEX journal_lane ON journal (lane);"
     "CREATE INDEX journal_file ON journal (file);"
     "CREATE INDEX journal_entry ON journal (entry);";
-
-void schema_create(struct db *db)
-{
-    db_script(db, lasting_tables);
-    db_script(db, queue_tables);
-    db_script(db, lane_tables);
-}
 
 static const char clear_format_1[] =
     "DROP INDEX lanes_held; DROP INDEX skips_lane;"
@@ -164,12 +157,37 @@ static const char fill_from_format_1[] =
     "DROP TABLE entries; DROP TABLE asides; DROP TABLE sightings;"
     "DROP TABLE old_marks; DROP TABLE old_lanes; DROP TABLE old_skips; DROP TABLE old_totals;";
 
+/* Nothing is left that only SQLite has: a column of two types, counters of its own, an order by
+ * rowid, or a number as a condition. */
+static const char from_format_2[] =
+    "ALTER TABLE marks ADD COLUMN text TEXT;"
+    "UPDATE marks SET text = value, value = 0 WHERE typeof(value) = 'text';"
+    "ALTER TABLE raised ADD COLUMN n INTEGER;"
+    "UPDATE raised SET n = rowid;"
+    "INSERT INTO marks SELECT 0, iif(name = 'outbox', 'last_notice', 'last_entry'), seq, NULL"
+    "  FROM sqlite_sequence WHERE name IN ('outbox', 'deliveries');"
+    "INSERT INTO marks SELECT 0, 'last_raised', n, NULL FROM raised ORDER BY n DESC LIMIT 1;"
+    "DROP INDEX deliveries_exposed; DROP INDEX lanes_held;"
+    "CREATE INDEX deliveries_exposed ON deliveries"
+    "  (target, lane, (window_word IS NOT NULL), position) WHERE state < 2 OR maybe_sent <> 0;"
+    "CREATE INDEX lanes_held ON lanes (target, name) WHERE held <> 0;"
+    "PRAGMA user_version = 3;";
+
 void schema_migrate(struct db *db, int64_t format)
 {
-    if (format != 1)
-        return;
-    db_script(db, clear_format_1);
+    if (format == 1) {
+        db_script(db, clear_format_1);
+        db_script(db, queue_tables);
+        db_script(db, lane_tables);
+        db_script(db, fill_from_format_1);
+    }
+    db_script(db, from_format_2);
+}
+
+void schema_create(struct db *db)
+{
+    db_script(db, lasting_tables);
     db_script(db, queue_tables);
     db_script(db, lane_tables);
-    db_script(db, fill_from_format_1);
+    schema_migrate(db, 2);
 }

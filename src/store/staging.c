@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BY_KIND " FROM staged INDEXED BY staged_kind WHERE kind"
+
 void staging_note_free(struct staging_note *note)
 {
     free(note->name);
@@ -59,7 +61,7 @@ void staging_read_note(struct row *row, struct staging_note *note)
     note->doubtful = row_number(row);
 }
 
-static bool next_note(struct db *db, sqlite3_stmt *query, struct staging_note *note)
+static bool next_note(struct db *db, struct query *query, struct staging_note *note)
 {
     *note = (struct staging_note){0};
     if (!db_row(db, query))
@@ -70,13 +72,13 @@ static bool next_note(struct db *db, sqlite3_stmt *query, struct staging_note *n
 
 bool staging_find(struct store *store, const char *name, struct staging_note *note)
 {
-    sqlite3_stmt *query = db_query(&store->keys, "SELECT * FROM staged WHERE name = ?", "t", name);
+    struct query *query = db_query(&store->keys, "SELECT * FROM staged WHERE name = ?", "t", name);
     bool found = next_note(&store->keys, query, note);
     db_done(query);
     return found;
 }
 
-static void walk(struct db *db, sqlite3_stmt *query, staging_note_visitor *visit, void *context)
+static void walk(struct db *db, struct query *query, staging_note_visitor *visit, void *context)
 {
     struct staging_note note;
     while (next_note(db, query, &note)) {
@@ -89,10 +91,10 @@ void staging_each(struct store *store, staging_note_visitor *visit, void *contex
 {
     struct db *db = &store->keys;
     walk(db,
-         db_query(db,
-                  "SELECT * FROM staged WHERE name IN (SELECT name FROM staged WHERE kind < 7"
-                  " UNION ALL SELECT name FROM staged WHERE kind > 7) ORDER BY first_seen, name",
-                  ""),
+         db_walk(db,
+                 "SELECT *" BY_KIND " < 7 UNION ALL SELECT *" BY_KIND
+                 " > 7 ORDER BY first_seen, name",
+                 ""),
          visit, context);
 }
 
@@ -100,17 +102,18 @@ void staging_each_shelved(struct store *store, int64_t time, size_t more,
                           staging_note_visitor *visit, void *context)
 {
     struct db *db = &store->keys;
-    int64_t count = db_number(db, "SELECT count(*) FROM staged WHERE kind = 7", "");
+    int64_t count = db_number(db, "SELECT count(*)" BY_KIND " = 7", "");
     if (!count)
         return;
     int64_t turns = (count - 1) / (int64_t)more + 1;
     walk(db,
-         db_query(db,
-                  "SELECT * FROM staged WHERE name IN"
-                  " (SELECT name FROM staged WHERE kind = 7 AND changed <= ? UNION ALL"
-                  "  SELECT * FROM (SELECT name FROM staged WHERE kind = 7 LIMIT ? OFFSET ?))",
-                  "iii", time, (int64_t)more,
-                  mark_number(store, MARK_POLLS) % turns * (int64_t)more),
+         db_walk(db,
+                 "SELECT s.* FROM (SELECT name" BY_KIND " = 7 AND changed <= ? UNION"
+                 "  SELECT * FROM (SELECT name" BY_KIND
+                 " = 7 ORDER BY changed, name LIMIT ? OFFSET ?) t) u"
+                 " CROSS JOIN staged s ON (s.name = u.name) ORDER BY u.name",
+                 "iii", time, (int64_t)more,
+                 mark_number(store, MARK_POLLS) % turns * (int64_t)more),
          visit, context);
 }
 
@@ -119,20 +122,21 @@ void staging_each_lingering(struct store *store, const char *after, size_t limit
 {
     struct db *db = &store->keys;
     walk(db,
-         db_query(db,
-                  "SELECT * FROM staged WHERE name IN (SELECT name FROM staged"
-                  " INDEXED BY staged_kind WHERE kind = 4 AND name > ?"
-                  " AND instr('/' || name, '/.eoio-') AND NOT instr(name, '" CLAIM_SHELF "/')"
-                  " ORDER BY name LIMIT ?) ORDER BY name",
-                  "ti", after, (int64_t)limit),
+         db_query(
+             db,
+             "SELECT s.* FROM (SELECT name" BY_KIND " = 4 AND name > ?"
+             "  AND instr('/' || name, '/.eoio-') > 0 AND instr(name, '" CLAIM_SHELF "/') = 0"
+             "  ORDER BY name LIMIT ?) u CROSS JOIN staged s ON (s.name = u.name) ORDER BY u.name",
+             "ti", after, (int64_t)limit),
          visit, context);
 }
 
 bool staging_have_shelved(struct store *store, const char *shelf)
 {
-    return db_number(&store->keys,
-                     "SELECT 1 FROM staged WHERE name > ?1 AND name < ?1 || '/' AND +kind = 7", "t",
-                     shelf);
+    return db_number(
+        &store->keys,
+        "SELECT 1 FROM staged WHERE name > ?1 AND name < ?1 || '/' AND +kind = 7 LIMIT 1", "t",
+        shelf);
 }
 
 void staging_keep_name(struct store *store, const char *word, const char *name, int64_t now)

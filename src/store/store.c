@@ -5,6 +5,7 @@
 #include "eoio/store/handle.h"
 #include "eoio/store/home.h"
 #include "eoio/store/marks.h"
+#include "eoio/store/sqlite_db.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,14 +14,26 @@ enum {
     MOST_LANES_KEPT = 1024
 };
 
-static struct store *store_new(const char *folder, const char *job)
+static struct store *store_new(struct location location, const char *job)
 {
     struct store *store = memory_new(1, sizeof *store);
-    store->folder = text_copy(folder);
+    store->folder = text_copy(location.state);
+    store->password =
+        (struct secret){text_copy(location.password.file), text_copy(location.password.env)};
     store->job = text_copy(job);
     store->target = MAIN_TARGET;
     store->run_lock = -1;
     return store;
+}
+
+struct location store_location(const struct store *store)
+{
+    return (struct location){store->folder, store->password};
+}
+
+bool store_is_shared(const struct store *store)
+{
+    return location_is_url(store->folder);
 }
 
 static struct store *open_store(struct store *store, const struct world *world, bool *created,
@@ -32,15 +45,15 @@ static struct store *open_store(struct store *store, const struct world *world, 
     return NULL;
 }
 
-struct store *store_open(const char *folder, const char *job, struct error *err)
+struct store *store_open(struct location location, const char *job, struct error *err)
 {
     bool created = false;
-    return open_store(store_new(folder, job), NULL, &created, err);
+    return open_store(store_new(location, job), NULL, &created, err);
 }
 
-struct store *store_open_backup(const char *folder, const char *job, struct error *err)
+struct store *store_open_backup(struct location location, const char *job, struct error *err)
 {
-    struct store *store = store_new(folder, job);
+    struct store *store = store_new(location, job);
     bool created = false;
     store->as_it_is = true;
     return open_store(store, NULL, &created, err);
@@ -51,15 +64,15 @@ bool store_awaits_migration(const struct store *store)
     return store->outdated;
 }
 
-struct store *store_create(const char *folder, const char *job, const struct world *world,
+struct store *store_create(struct location location, const char *job, const struct world *world,
                            bool *created, struct error *err)
 {
-    return open_store(store_new(folder, job), world, created, err);
+    return open_store(store_new(location, job), world, created, err);
 }
 
 struct store *store_another(const struct store *store)
 {
-    struct store *other = store_new(store->folder, store->job);
+    struct store *other = store_new(store_location(store), store->job);
     other->id = text_copy(store->id);
     other->target = store->target;
     other->target_name = text_copy(store->target_name);
@@ -109,7 +122,7 @@ struct db *store_connect(struct store *store, struct db *db)
 {
     struct error error = {0};
     bool created = false;
-    if (!db->sqlite && !db->failure.kind && !pair_open(store, NULL, &created, &error)) {
+    if (!db->engine && !db->failure.kind && !pair_open(store, NULL, &created, &error)) {
         store_rest(store);
         error.kind = ERROR_STORE;
         db->failure = error;
@@ -143,9 +156,9 @@ void store_select_target(struct store *store, const char *name)
         return;
     struct db *db = &store->keys;
     store->target = db_number(db, "SELECT id FROM targets WHERE name = ?", "t", name);
-    if (!store->target && db->locked)
-        store->target =
-            db_number(db, "INSERT INTO targets (name) VALUES (?) RETURNING id", "t", name);
+    if (!store->target && db->writing)
+        store->target = db_number(
+            db, "INSERT INTO targets SELECT max(id) + 1, ? FROM targets RETURNING id", "t", name);
 }
 
 struct texts store_further_targets(struct store *store)
@@ -167,6 +180,8 @@ void store_close(struct store *store)
     free(store->target_name);
     free(store->id);
     free(store->job);
+    free(store->password.file);
+    free(store->password.env);
     free(store->folder);
     free(store);
 }
@@ -193,13 +208,13 @@ void store_begin(struct store *store)
 
 void store_view(struct store *store)
 {
-    db_run(store_connect(store, &store->keys), "BEGIN", "");
+    db_view(store_connect(store, &store->keys));
     store->transaction.open = true;
 }
 
 static bool finish(struct store *store, bool commit, struct error *err)
 {
-    bool writing = store->keys.locked;
+    bool writing = store->keys.writing;
     if (commit) {
         queue_flush(store);
         lanes_flush(store);

@@ -13,8 +13,8 @@
     "file, ids, since, has_lane, has_number, lane, position, lack, doubtful, vanished, letter,"    \
     " slow, trouble, troubled, due, room, came"
 #define SELECT "SELECT " COLUMNS ", name, size, sha256"
-#define FILES " unsorted CROSS JOIN files ON id = file"
-#define BY_PLACE " unsorted INDEXED BY unsorted_place CROSS JOIN files ON id = file"
+#define WITH_FILES " CROSS JOIN files ON (id = file)"
+#define BY_PLACE " unsorted INDEXED BY unsorted_place"
 #define WAITING " FROM unsorted INDEXED BY unsorted_turn WHERE letter = 0"
 #define PLACED " has_lane = 1 AND has_number = 1"
 
@@ -86,7 +86,7 @@ void unsorted_remove(struct store *store, int64_t id)
     mark_raise(store, MARK_SORTED);
 }
 
-static bool read_next(struct db *db, sqlite3_stmt *query, struct unsorted *file)
+static bool read_next(struct db *db, struct query *query, struct unsorted *file)
 {
     struct row *row = &(struct row){db, query, 0};
     *file = (struct unsorted){0};
@@ -115,14 +115,14 @@ static bool read_next(struct db *db, sqlite3_stmt *query, struct unsorted *file)
     return true;
 }
 
-static bool read_one(struct db *db, sqlite3_stmt *query, struct unsorted *file)
+static bool read_one(struct db *db, struct query *query, struct unsorted *file)
 {
     bool found = read_next(db, query, file);
     db_done(query);
     return found;
 }
 
-static struct unsorteds collect(struct db *db, sqlite3_stmt *query)
+static struct unsorteds collect(struct db *db, struct query *query)
 {
     struct unsorteds files = {0};
     for (struct unsorted file; read_next(db, query, &file);) {
@@ -137,7 +137,8 @@ bool unsorted_find(struct store *store, int64_t id, struct unsorted *file)
     struct db *db = &store->keys;
     *file = (struct unsorted){0};
     return has_any(store) &&
-           read_one(db, db_query(db, SELECT " FROM" FILES " WHERE file = ?", "i", id), file);
+           read_one(db, db_query(db, SELECT " FROM unsorted" WITH_FILES " WHERE file = ?", "i", id),
+                    file);
 }
 
 struct unsorteds unsorted_due(struct store *store, int64_t time, const struct texts *busy,
@@ -146,22 +147,22 @@ struct unsorteds unsorted_due(struct store *store, int64_t time, const struct te
     struct db *db = &store->keys;
     if (!has_any(store))
         return (struct unsorteds){0};
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     for (size_t i = 0; i < busy->count; i++)
         rows_add(&rows, "t", busy->items[i]);
     /* It steps from lane to lane, so that no backlog is read to its end. */
-    sqlite3_stmt *query =
-        db_query(db,
-                 "WITH RECURSIVE every (one) AS (SELECT min(lane)" WAITING
-                 "  UNION ALL SELECT (SELECT min(lane)" WAITING " AND lane > one) FROM every"
-                 "  WHERE one IS NOT NULL),"
-                 " idle AS (SELECT one FROM every"
-                 "  WHERE one IS NOT NULL AND one NOT IN (SELECT c0 FROM batch(?1))) " SELECT
-                 " FROM idle CROSS JOIN" FILES " WHERE file IN (SELECT file" WAITING
-                 "  AND lane = one AND due <= ?2 ORDER BY file"
-                 "  LIMIT (SELECT 1 + ?3 / max(count(*), 1) FROM idle))"
-                 " ORDER BY row_number() OVER (PARTITION BY lane ORDER BY file), file LIMIT ?3",
-                 "rii", &rows, time, (int64_t)limit);
+    struct query *query = db_query(
+        db,
+        "WITH RECURSIVE every (one) AS (SELECT (SELECT lane" WAITING " ORDER BY lane LIMIT 1)"
+        "  UNION ALL SELECT (SELECT lane" WAITING " AND lane > one ORDER BY lane LIMIT 1)"
+        "  FROM every WHERE one IS NOT NULL),"
+        " idle AS (SELECT one FROM every"
+        "  WHERE one IS NOT NULL AND one NOT IN (SELECT c0 FROM batch(?1))) " SELECT
+        " FROM idle CROSS JOIN unsorted ON (file IN (SELECT file" WAITING
+        "  AND lane = one AND due <= ?2 ORDER BY file"
+        "  LIMIT (SELECT 1 + ?3 / coalesce(nullif(count(*), 0), 1) FROM idle)))" WITH_FILES
+        " ORDER BY row_number() OVER (PARTITION BY lane ORDER BY file), file LIMIT ?3",
+        "rii", &rows, time, (int64_t)limit);
     struct unsorteds files = collect(db, query);
     rows_free(&rows);
     return files;
@@ -193,13 +194,14 @@ struct unsorteds unsorted_letters_at(struct store *store, const struct entry *en
     struct db *db = &store->keys;
     if (!has_any(store))
         return (struct unsorteds){0};
-    struct rows rows = {0};
+    struct rows rows = {.types = "tt"};
     for (size_t i = 0; i < count; i++)
         rows_add(&rows, "tt", entries[i].lane, position_key(&entries[i].position).text);
     struct unsorteds letters =
         collect(db, db_query(db,
-                             SELECT " FROM" BY_PLACE " WHERE" PLACED " AND letter > 0"
-                                    " AND (lane, position) IN (SELECT c0, c1 FROM batch(?))",
+                             SELECT " FROM" BY_PLACE WITH_FILES " WHERE" PLACED " AND letter > 0"
+                                    " AND ((lane, position) IN (SELECT c0, c1 FROM batch(?))) IS "
+                                    "TRUE ORDER BY letter, lane, position, file",
                              "r", &rows));
     rows_free(&rows);
     return letters;
@@ -208,14 +210,16 @@ struct unsorteds unsorted_letters_at(struct store *store, const struct entry *en
 struct unsorteds unsorted_letters_named(struct store *store, const struct unsorteds *files)
 {
     struct db *db = &store->keys;
-    struct rows rows = {0};
+    struct rows rows = {.types = "t"};
     for (size_t i = 0; i < files->count; i++)
         rows_add(&rows, "t", files->items[i].file);
     struct unsorteds letters = collect(
-        db, db_query(db,
-                     SELECT " FROM" BY_PLACE " WHERE has_lane IN (0, 1) AND has_number IN (0, 1)"
-                            " AND letter > 0 AND name IN (SELECT c0 FROM batch(?))",
-                     "r", &rows));
+        db,
+        db_query(db,
+                 SELECT
+                 " FROM" BY_PLACE WITH_FILES " WHERE has_lane IN (0, 1) AND has_number IN (0, 1)"
+                 " AND letter > 0 AND (name IN (SELECT c0 FROM batch(?))) IS TRUE ORDER BY file",
+                 "r", &rows));
     rows_free(&rows);
     return letters;
 }
@@ -228,8 +232,12 @@ static bool find_first(struct store *store, const char *lane, const struct posit
     return has_any(store) &&
            read_one(db,
                     db_query(db,
-                             SELECT " FROM" BY_PLACE " WHERE" PLACED " AND letter IN (?, ?)"
-                                    " AND lane = ? AND position >= ? ORDER BY position LIMIT 1",
+                             SELECT " FROM (SELECT ? AS one UNION SELECT ?) o"
+                                    " CROSS JOIN unsorted ON (file IN (SELECT file FROM" BY_PLACE
+                                    " WHERE" PLACED
+                                    "  AND letter = one AND lane = ? AND position >= ? ORDER BY "
+                                    "position, file LIMIT 1))" WITH_FILES
+                                    " ORDER BY position, letter LIMIT 1",
                              "nntt", one, other, lane, position_key(from).text),
                     file);
 }
@@ -255,9 +263,10 @@ bool unsorted_find_unplaced(struct store *store, const char *lane, struct unsort
     return has_any(store) &&
            read_one(db,
                     db_query(db,
-                             SELECT " FROM" BY_PLACE " WHERE has_lane = 0"
+                             SELECT " FROM" BY_PLACE WITH_FILES " WHERE has_lane = 0"
                                     " AND has_number IN (0, 1) AND letter = 0 UNION ALL " SELECT
-                                    " FROM" BY_PLACE " WHERE has_lane = 1 AND has_number = 0"
+                                    " FROM" BY_PLACE WITH_FILES
+                                    " WHERE has_lane = 1 AND has_number = 0"
                                     " AND letter = 0 AND lane = ? LIMIT 1",
                              "t", lane),
                     file);
@@ -267,10 +276,10 @@ int64_t unsorted_unplaced_since(struct store *store)
 {
     return db_number(&store->keys,
                      "SELECT min(time) FROM (SELECT ? AS time"
-                     " UNION ALL SELECT iif(kind = ?, 0, first_seen) FROM staged"
+                     " UNION ALL SELECT CASE WHEN kind = ? THEN 0 ELSE first_seen END FROM staged"
                      "  INDEXED BY staged_place WHERE lane IS NOT NULL AND position IS NULL"
                      "  AND kind <> ?"
-                     " UNION ALL SELECT since" WAITING " AND NOT (" PLACED "))",
+                     " UNION ALL SELECT since" WAITING " AND NOT (" PLACED ")) t",
                      "inn", (int64_t)TIME_NEVER, STAGED_NO_ROOM, STAGED_UNLISTED);
 }
 
@@ -282,9 +291,10 @@ struct unsorted_depth unsorted_depth(struct store *store)
         return depth;
     struct row row = {db,
                       db_query(db,
-                               "SELECT count(*), sum(size), min(since),"
-                               " min(iif(trouble IS NULL, came, NULL)), count(trouble),"
-                               " min(nullif(troubled, 0)) FROM" FILES " WHERE letter = 0",
+                               "SELECT count(*), CAST(sum(size) AS bigint), min(since),"
+                               " min(came) FILTER (WHERE trouble IS NULL), count(trouble),"
+                               " min(nullif(troubled, 0)) FROM unsorted" WITH_FILES
+                               " WHERE letter = 0",
                                ""),
                       0};
     if (db_row(db, row.query)) {
@@ -298,7 +308,7 @@ struct unsorted_depth unsorted_depth(struct store *store)
     db_done(row.query);
     if (depth.troubled_files)
         depth.trouble = db_text(db,
-                                "SELECT name || ': ' || trouble FROM" FILES
+                                "SELECT name || ': ' || trouble FROM unsorted" WITH_FILES
                                 " WHERE letter = 0 AND trouble IS NOT NULL ORDER BY file LIMIT 1",
                                 "");
     return depth;

@@ -141,7 +141,7 @@ struct store *sim_console(struct sim *sim)
     struct error err = {0};
     bool observing = sim->machine.observing;
     sim->machine.observing = true;
-    sim->console = store_open(sim->job.state, sim->job.name, &err);
+    sim->console = store_open(settings_location(&sim->job), sim->job.name, &err);
     sim->machine.observing = observing;
     if (!sim->console && err.kind != ERROR_NOT_FOUND)
         machine_fail(&sim->machine, "store: it cannot be opened: %s", err.text);

@@ -70,7 +70,7 @@ static void backup_that_fails_is_whole_or_no_store(void **state)
         sim->machine.weather = (struct weather){0};
         assert_int_equal(err.kind, written ? ERROR_NONE : ERROR_STORE);
         failures += !written;
-        struct store *copy = store_open(folder, sim->job.name, &err);
+        struct store *copy = store_open(location_of(folder), sim->job.name, &err);
         assert_ok(copy || !written, &err);
         if (copy)
             assert_whole(sim, copy);

@@ -166,8 +166,8 @@ const char *chronicle_job(const json_t *records)
     const char *folder = scratch();
     struct error err = {0};
     bool created = false;
-    struct store *store =
-        store_create(format("%s/ORDERS.state", folder), "ORDERS", &world_real, &created, &err);
+    struct store *store = store_create(location_of(format("%s/ORDERS.state", folder)), "ORDERS",
+                                       &world_real, &created, &err);
     assert_ok(store != NULL, &err);
     store_begin(store);
     for (size_t i = 0; i < json_array_size(records); i++) {

@@ -268,7 +268,7 @@ static void a_stored_key_that_may_join_two_orders_drops_no_other_bytes(void **st
         put_file(feed.in, "a1", mixed);
         feed_run(feed, 0);
         change_store(feed, "DELETE FROM orders; UPDATE receipts SET business_key"
-                           " = '7/2'; REPLACE INTO marks VALUES (0, 'last_unsplit', 1)");
+                           " = '7/2'; REPLACE INTO marks VALUES (0, 'last_unsplit', 1, NULL)");
         put_file(feed.in, "a2", mixed);
         put_file(feed.in, "a3", "<b><o><No>7</No><Rev>2</Rev></o></b>");
         assert_contains(feed_run(feed, 1).err, "may join parts of two");
@@ -289,7 +289,7 @@ static void a_stored_key_of_one_order_still_drops_a_resend(void **state)
         struct feed feed = feed_new(format("[duplicates]\n%s", rules[i]));
         put_file(feed.in, "a1", "<o><No>7</No><Rev>2</Rev></o>");
         feed_run(feed, 0);
-        change_store(feed, "REPLACE INTO marks VALUES (0, 'last_unsplit', 1)");
+        change_store(feed, "REPLACE INTO marks VALUES (0, 'last_unsplit', 1, NULL)");
         put_file(feed.in, "a2", "<o> <No>7</No><Rev>2</Rev></o>");
         feed_run(feed, 0);
         assert_string_equal(duplicates(feed), "a2");

@@ -272,7 +272,7 @@ static void space_comes_back_when_the_last_deletion_was_a_full_batch(void **stat
     struct stat file;
     bool created = false;
     int64_t id = 0;
-    struct store *store = store_create(folder, "JOB", &world_real, &created, &err);
+    struct store *store = store_create(location_of(folder), "JOB", &world_real, &created, &err);
     struct payload_writer *writer = payload_writer_new(store);
     assert_ok(payload_writer_reserve(writer, 1, &id, &err) &&
                   payload_writer_add(writer, id, 0, keep(memory_new(1000000, 1)), 1000000, &err) &&

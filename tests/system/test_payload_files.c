@@ -67,7 +67,7 @@ static void payloads_that_come_interleaved_in_any_pieces_read_back(void **state)
     struct error err = {0};
     bool created = false;
     int64_t first = 0;
-    struct store *store = store_create(scratch(), "JOB", &world_real, &created, &err);
+    struct store *store = store_create(location_of(scratch()), "JOB", &world_real, &created, &err);
     struct payload_writer *writer = payload_writer_new(store);
     assert_ok(payload_writer_reserve(writer, COUNT_OF(all), &first, &err), &err);
     for (size_t i = 0; i < COUNT_OF(all); i++) {
@@ -112,7 +112,7 @@ static void a_flush_syncs_the_file_and_the_folders_that_lead_to_it(void **state)
     const char *home = keep(realpath(scratch(), NULL));
     struct error err = {0};
     bool created = false;
-    struct store *store = store_create(home, "JOB", &world_real, &created, &err);
+    struct store *store = store_create(location_of(home), "JOB", &world_real, &created, &err);
     struct payload_writer *writer = payload_writer_new(store);
     assert_ok(payload_writer_add(writer, 7, 0, noise(LARGE, 1), LARGE, &err), &err);
     synced = "";

@@ -48,10 +48,10 @@ static struct shelf *shelf_new(const char *sequence)
     clock_time = 20000 * day;
     shelf->world = world_real;
     shelf->world.now = read_clock;
-    shelf->ledger =
-        (struct ledger){shelf->job, &shelf->job->order,
-                        store_create(shelf->job->state, "J", &shelf->world, &created, &err),
-                        &shelf->world, .log = &shelf->log};
+    shelf->ledger = (struct ledger){
+        shelf->job, &shelf->job->order,
+        store_create(settings_location(shelf->job), "J", &shelf->world, &created, &err),
+        &shelf->world, .log = &shelf->log};
     assert_ok(shelf->ledger.store, &err);
     ledger_begin(&shelf->ledger);
     assert_ok(config_adopt(&shelf->ledger, &err), &err);

@@ -33,10 +33,10 @@ static void open_rig(struct rig *rig, struct order_rules order, bool from_conten
     rig->job.pattern = pattern_new_with(NULL, NULL, from_content ? PATTERN_SEQ_FROM : 0, &err);
     rig->job.content.seq_from = from_content ? "/a" : NULL;
     rig->job.packing.unpack.count = 1;
-    rig->ledger = (struct ledger){
-        &rig->job, &rig->job.order,
-        store_create(format("%s/state", scratch()), "JOB", &world_real, &created, &err),
-        &rig->world, .log = &rig->log};
+    rig->ledger = (struct ledger){&rig->job, &rig->job.order,
+                                  store_create(location_of(format("%s/state", scratch())), "JOB",
+                                               &world_real, &created, &err),
+                                  &rig->world, .log = &rig->log};
     assert_ok(rig->ledger.store, &err);
     ledger_begin(&rig->ledger);
 }

@@ -93,7 +93,7 @@ static void looking_up_a_key_takes_no_more_steps_in_a_long_history(void **state)
     bool created = false;
     sqlite3_auto_extension((void (*)(void))watch_connection);
     struct store *store =
-        store_create(format("%s/state", scratch()), "J", &world_real, &created, &err);
+        store_create(location_of(format("%s/state", scratch())), "J", &world_real, &created, &err);
     assert_ok(store, &err);
     remember(store, 1, FEW);
     long at_first = steps_to_look_up(store);

@@ -81,7 +81,7 @@ static const char *copy_of_format_1(void)
 static void open_and_close(const char *folder)
 {
     struct error err = {0};
-    struct store *store = store_open(folder, "FIXTURE", &err);
+    struct store *store = store_open(location_of(folder), "FIXTURE", &err);
     assert_ok(store, &err);
     store_close(store);
 }
@@ -123,7 +123,7 @@ static bool migrate_until(const char *folder, long point)
         vfs->xSetSystemCall(vfs, "unlink", (sqlite3_syscall_ptr)struck_unlink);
         calls_left = point;
         struct error err = {0};
-        store_close(store_open(folder, "FIXTURE", &err));
+        store_close(store_open(location_of(folder), "FIXTURE", &err));
         _exit(calls_left <= 0);
     }
     int status = 0;
@@ -159,7 +159,7 @@ static void a_migrated_store_has_the_tables_of_a_new_one(void **state)
     struct error err = {0};
     bool created = false;
     open_and_close(old);
-    store_close(store_create(new, "FIXTURE", &world_real, &created, &err));
+    store_close(store_create(location_of(new), "FIXTURE", &world_real, &created, &err));
     const char *sql =
         "SELECT type, name, sql FROM sqlite_schema ORDER BY name; PRAGMA user_version";
     assert_string_equal(ask(old, sql), ask(new, sql));
@@ -183,12 +183,15 @@ static void every_value_is_carried_over(void **state)
         {"SELECT name, next, highest, held FROM lanes", NULL},
         {"SELECT lane, first, last, user, reason FROM skips", NULL},
         {"SELECT name, value FROM marks ORDER BY 1",
-         "SELECT name, value FROM marks WHERE name <> 'last_unsplit' ORDER BY 1"},
+         "SELECT name, ifnull(text, value) FROM marks WHERE name NOT LIKE 'last%' ORDER BY 1"},
         {"SELECT *, '', 0 FROM sightings", "SELECT * FROM staged"},
         {"SELECT *, 1, NULL FROM receipts", "SELECT * FROM receipts"},
         {"SELECT seq FROM sqlite_sequence WHERE name = 'entries'",
-         "SELECT seq FROM sqlite_sequence WHERE name = 'deliveries'"},
-        {"SELECT * FROM outbox; SELECT * FROM raised", NULL},
+         "SELECT value FROM marks WHERE name = 'last_entry'"},
+        {"SELECT seq FROM sqlite_sequence WHERE name = 'outbox'",
+         "SELECT value FROM marks WHERE name = 'last_notice'"},
+        {"SELECT * FROM outbox", NULL},
+        {"SELECT *, rowid FROM raised", "SELECT * FROM raised"},
         {"SELECT *, 1 FROM journal", "SELECT * FROM journal"},
     };
     const char *old = copy_of_format_1();
@@ -206,7 +209,7 @@ static void a_store_is_not_migrated_under_a_run_of_the_earlier_release(void **st
     const char *folder = copy_of_format_1();
     struct error err = {0};
     int lock = home_lock(folder, &err);
-    assert_null(store_open(folder, "FIXTURE", &err));
+    assert_null(store_open(location_of(folder), "FIXTURE", &err));
     assert_int_equal(err.kind, ERROR_BUSY);
     assert_contains(err.text, "an earlier release of eoio is running this job");
     assert_string_equal(ask(folder, "PRAGMA user_version"), "1\n");

@@ -24,7 +24,7 @@ static struct store *new_store(const char *folder)
 {
     struct error err = {0};
     bool created = false;
-    struct store *store = store_create(folder, "JOB", &world_real, &created, &err);
+    struct store *store = store_create(location_of(folder), "JOB", &world_real, &created, &err);
     assert_ok(store != NULL, &err);
     return store;
 }
@@ -161,7 +161,8 @@ static void file_that_is_no_database_is_called_damaged(void **state)
     struct error err = {0};
     store_close(new_store(folder));
     put_file(folder, "keys.db", format("%-5000s", "a letter to the editor"));
-    assert_failure(store_open(folder, "JOB", &err), &err, ERROR_STORE, "restore a backup");
+    assert_failure(store_open(location_of(folder), "JOB", &err), &err, ERROR_STORE,
+                   "restore a backup");
 }
 
 static void whatever_stands_in_the_way_of_a_store_is_named(void **state)
@@ -182,10 +183,10 @@ static void whatever_stands_in_the_way_of_a_store_is_named(void **state)
     struct error err = {0};
     bool created = false;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_failure(store_create(cases[i][0], "JOB", &world_real, &created, &err), &err,
-                       ERROR_STORE, cases[i][1]);
-    assert_failure(store_open(format("%s/state", file), "JOB", &err), &err, ERROR_STORE,
-                   "cannot use the state folder");
+        assert_failure(store_create(location_of(cases[i][0]), "JOB", &world_real, &created, &err),
+                       &err, ERROR_STORE, cases[i][1]);
+    assert_failure(store_open(location_of(format("%s/state", file)), "JOB", &err), &err,
+                   ERROR_STORE, "cannot use the state folder");
     assert_failure(home_sync(file, &err), &err, ERROR_STORE, "cannot sync");
 }
 
@@ -207,14 +208,17 @@ static void another_users_store_is_refused_with_the_command_to_use(void **state)
     struct error err = {0};
     /* Only root can give a folder away, but anybody may write to this one of root's. */
     if (geteuid() != 0) {
-        assert_failure(store_open("/tmp", "JOB", &err), &err, ERROR_STORE, "sudo -u root eoio");
+        assert_failure(store_open(location_of("/tmp"), "JOB", &err), &err, ERROR_STORE,
+                       "sudo -u root eoio");
         return;
     }
     const char *folder = scratch();
     assert_int_equal(chown(folder, 1, 1), 0);
-    assert_failure(store_open(folder, "JOB", &err), &err, ERROR_STORE, "sudo -u daemon eoio");
+    assert_failure(store_open(location_of(folder), "JOB", &err), &err, ERROR_STORE,
+                   "sudo -u daemon eoio");
     assert_int_equal(chown(folder, 54321, 1), 0);
-    assert_failure(store_open(folder, "JOB", &err), &err, ERROR_STORE, "sudo -u '#54321' eoio");
+    assert_failure(store_open(location_of(folder), "JOB", &err), &err, ERROR_STORE,
+                   "sudo -u '#54321' eoio");
 }
 
 static void one_run_at_a_time_holds_the_lock(void **state)

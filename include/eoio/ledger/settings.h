@@ -10,6 +10,7 @@
 #include "eoio/core/retry.h"
 #include "eoio/core/schedule.h"
 #include "eoio/packing/packing.h"
+#include "eoio/store/location.h"
 #include "eoio/target/target.h"
 
 enum readiness {
@@ -125,6 +126,7 @@ char *settings_target_section(const struct settings *view);
 /* By that name, in any letter case. NULL if there is none. */
 const struct settings *settings_of_target(const struct settings *view, const char *name);
 
+struct location settings_location(const struct settings *job);
 /* For what only this host needs: the state folder, or else one for scratch files. */
 const char *settings_local_folder(const struct settings *job);
 

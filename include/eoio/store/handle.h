@@ -9,11 +9,12 @@
 
 #include "eoio/base/world.h"
 #include "eoio/store/db.h"
+#include "eoio/store/location.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/staging.h"
 
 enum {
-    STORE_FORMAT = 2,
+    STORE_FORMAT = 3,
     MAIN_TARGET = 1, /* In the table `targets`. */
 };
 
@@ -39,7 +40,8 @@ struct transaction {
 };
 
 struct store {
-    char *folder;
+    char *folder; /* Or the URL. */
+    struct secret password;
     char *job;
     char *id;
     struct db keys;
@@ -55,7 +57,7 @@ struct store {
     /* What the last commit knew. The next writing transaction starts from it, if keys.db still has
      * that db_version(). */
     struct transaction last;
-    unsigned last_version;
+    uint64_t last_version;
 
     /* Payloads to delete. The first `doomed_committed` have lost their keys for good. */
     int64_t *doomed;
@@ -64,6 +66,7 @@ struct store {
     uint64_t doomed_bytes;
 };
 
+struct location store_location(const struct store *store);
 /* Wakes a handle that rests, and returns `db`, one of its two, which keeps any failure. */
 struct db *store_connect(struct store *store, struct db *db);
 /* Marks a payload for deletion once the open transaction has committed. */

@@ -52,9 +52,12 @@ enum mark {
     MARK_SLOW_POLL_SINCE, /* These and MARK_SLOW_SEND are a struct slow_steps. */
     MARK_SLOW_ROUTE,
     MARK_SLOW_NOTICE_SINCE,
-    MARK_RELANED,      /* The length of the log when the way to a file's lane last changed. */
-    MARK_EPOCH,        /* Of the run that owns the job. */
-    MARK_REVISION,     /* See lanes_changed(). */
+    MARK_RELANED,    /* The length of the log when the way to a file's lane last changed. */
+    MARK_EPOCH,      /* Of the run that owns the job. */
+    MARK_REVISION,   /* See lanes_changed(). */
+    MARK_LAST_ENTRY, /* These three are the highest numbers that were ever given out. */
+    MARK_LAST_NOTICE,
+    MARK_LAST_RAISED,
     MARK_LAST_UNSPLIT, /* The last entry whose key was made of its whole file at once, as in 0.1.0.
                         */
 
@@ -75,6 +78,7 @@ enum mark {
     MARK_PAUSED_UNTIL,  /* No login before this time, as the token server has asked. */
     MARK_CLOCK_LEAD,    /* How far the clock was ahead of the ticks when a grace last began, ... */
     MARK_CLOCK_SINCE,   /* ... and since when that is known to be so. */
+    MARK_PRUNED,        /* Before which time a database was last told to drop its keys. */
     MARK_SLOW_SEND,
     MARK_SLOW_SEND_SINCE,
     MARK_OUTAGE_SINCE, /* These four are a struct outage. */
@@ -86,7 +90,8 @@ enum mark {
 
 int64_t mark_number(struct store *store, enum mark mark);
 void mark_set_number(struct store *store, enum mark mark, int64_t number);
-void mark_raise(struct store *store, enum mark mark);
+/* Gives the new number. */
+int64_t mark_raise(struct store *store, enum mark mark);
 /* The caller frees it. */
 char *mark_text(struct store *store, enum mark mark);
 void mark_set_text(struct store *store, enum mark mark, const char *text);

@@ -2,7 +2,7 @@
 #define EOIO_STORE_ROWS_H
 
 /* Rows in memory that one statement reads as the table batch(?), with the columns c0, c1, ... and
- * a rowid from 0. So a statement serves any number of files. For this folder alone. */
+ * a rowid from 1. So a statement serves any number of files. For this folder alone. */
 
 #include "eoio/base/buffer.h"
 
@@ -10,7 +10,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 
-/* Start as {0}. */
+/* Start with `types` alone. */
 struct rows {
     const char *types;
     int64_t *values; /* For text: where it starts, or -1 for NULL. */

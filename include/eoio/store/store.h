@@ -21,18 +21,19 @@
 #include "eoio/base/error.h"
 #include "eoio/base/text.h"
 #include "eoio/base/world.h"
+#include "eoio/store/location.h"
 
 struct store;
 
 /* Migrates a store of an earlier format, unless a run has it, which is ERROR_BUSY. ERROR_NOT_FOUND
  * if there is no store yet, and ERROR_STORE for all else. */
-struct store *store_open(const char *folder, const char *job, struct error *err);
+struct store *store_open(struct location location, const char *job, struct error *err);
 /* Leaves its format as it is, so it only serves backup_write(). */
-struct store *store_open_backup(const char *folder, const char *job, struct error *err);
+struct store *store_open_backup(struct location location, const char *job, struct error *err);
 /* Whether that has left it in an earlier format. */
 bool store_awaits_migration(const struct store *store);
 /* Makes the store if there is none, and sets *created if it did. */
-struct store *store_create(const char *folder, const char *job, const struct world *world,
+struct store *store_create(struct location location, const char *job, const struct world *world,
                            bool *created, struct error *err);
 /* One more handle, for another thread. It connects when it is first used. */
 struct store *store_another(const struct store *store);
@@ -41,6 +42,8 @@ void store_rest(struct store *store);
 /* Takes NULL. */
 void store_close(struct store *store);
 
+/* Whether it is on PostgreSQL, where other hosts reach it too. */
+bool store_is_shared(const struct store *store);
 /* Twelve hex digits. */
 const char *store_id(const struct store *store);
 
