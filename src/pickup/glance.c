@@ -245,7 +245,7 @@ struct glance *glance_new(const struct settings *job, const struct world *world,
                               .staging = staging,
                               .job = job,
                               .world = world,
-                              .stamp = file_join(job->state, stamp_name),
+                              .stamp = file_join(settings_local_folder(job), stamp_name),
                               .hearing = digester_new()};
     bell_open(&glance->cancelled, world, NULL);
     return glance;
@@ -365,7 +365,7 @@ static void stamp(const struct glance *glance, int64_t time)
 
 int64_t glance_latest(const struct settings *job)
 {
-    char *path = file_join(job->state, stamp_name);
+    char *path = file_join(settings_local_folder(job), stamp_name);
     struct stat info;
     bool there = stat(path, &info) == 0;
     free(path);

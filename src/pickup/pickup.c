@@ -299,7 +299,8 @@ static void read_files(struct group *group)
             (struct fs_download){staging_path(group->ledger->job, taking->file->name),
                                  taking->file->size,
                                  {take_bytes, taking},
-                                 .whole = take_end};
+                                 .whole = take_end,
+                                 .claimed = taking->file->original != NULL};
     }
     group->unbegun = count;
     begin_stretch(group);
