@@ -50,6 +50,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def record(self, body):
         entry = {name.lower(): value for name, value in self.headers.items()}
         entry.update(method=self.command, path=self.path, connection=self.number)
+        entry.update(resumed=int(getattr(self.connection, "session_reused", False)))
         entry.update(time=int(time.time() * 1000), sha256=hashlib.sha256(body).hexdigest())
         entry.update(body=body[:65536].decode(errors="backslashreplace").replace("\0", "\\0"))
         with LOCK, open(FOLDER / "log", "a") as log:

@@ -50,7 +50,8 @@ void web_set_script(const struct web *web, const char *const *route_and_steps);
 void web_release(const struct web *web);
 
 /* The requests whose path starts with `prefix`, as they came, each logged before it is answered:
- * method, path, body, sha256, connection (a number), time, and each header in lower case. */
+ * method, path, body, sha256, connection (a number), resumed (1 in a resumed TLS session), time,
+ * and each header in lower case. */
 json_t *web_requests(const struct web *web, const char *prefix);
 size_t web_count(const struct web *web, const char *prefix);
 /* The mails: to, headers (their names), subject, body, tls and user. */
