@@ -8,6 +8,7 @@
 #include <libxml/parserInternals.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* These stand in for libxml2's own limits, which come only together with one of 10 MB on a text
  * node: too little for an order with an attachment. */
@@ -25,9 +26,17 @@ enum {
     ATTRIBUTE_SLOTS = 5,
 };
 
+/* What a tree takes of memory. A text's room doubles as it grows. */
+enum {
+    NODE_WEIGHT = sizeof(xmlNode) + 16,
+    BYTE_WEIGHT = 2,
+};
+
 struct reading {
-    const struct buffer *bytes;
-    size_t offset;
+    const struct source *source;
+    uint64_t offset;
+    struct document_watcher *watcher; /* May be NULL. */
+    struct error failure;             /* Of the source or the watcher. */
     xmlParserCtxt *parser; /* The outermost; each entity gets one of its own. */
     struct complaints complaints;
     int depth;
@@ -61,11 +70,18 @@ static int feed(void *context, char *into, int room)
     if (reading->parser->maxatts > 4 * ATTRIBUTE_SLOTS * ATTRIBUTE_LIMIT ||
         reading->parser->nsNr > 2 * ATTRIBUTE_LIMIT)
         note(reading, too_many_attributes);
-    size_t size = reading->complaints.errors ? 0 : reading->bytes->size - reading->offset;
-    if (size > (size_t)room)
-        size = (size_t)room;
-    if (size)
-        memcpy(into, reading->bytes->data + reading->offset, size);
+    if (reading->complaints.errors || reading->failure.kind)
+        return 0;
+    const struct source *source = reading->source;
+    struct document_watcher *watcher = reading->watcher;
+    size_t size = (size_t)MIN(source->size - reading->offset, (uint64_t)room);
+    if (watcher) {
+        watcher->weight += BYTE_WEIGHT * size;
+        if (!watcher->growing(watcher, xmlSAX2GetLineNumber(reading->parser), &reading->failure))
+            return 0;
+    }
+    if (size && !source->read(source, reading->offset, into, size, &reading->failure))
+        return 0;
     reading->offset += size;
     return (int)size;
 }
@@ -116,6 +132,66 @@ static xmlEntity *on_entity_used(void *context, const xmlChar *name)
     return NULL;
 }
 
+static size_t own_weight(const xmlNode *node)
+{
+    size_t nodes = 1;
+    if (node->type != XML_ELEMENT_NODE)
+        return NODE_WEIGHT;
+    for (const xmlAttr *at = node->properties; at; at = at->next)
+        nodes += 2;
+    for (const xmlNs *at = node->nsDef; at; at = at->next)
+        nodes++;
+    return nodes * NODE_WEIGHT;
+}
+
+static size_t weight_if_text(const xmlNode *node)
+{
+    return node && node->type == XML_TEXT_NODE ? NODE_WEIGHT : 0;
+}
+
+static void tell_opened(struct reading *reading, xmlParserCtxt *parser)
+{
+    struct document_watcher *watcher = reading->watcher;
+    xmlNode *element = memory_must(parser->node);
+    /* Its own `line` ends at 65535. */
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    element->psvi = (void *)(uintptr_t)(unsigned)xmlSAX2GetLineNumber(parser);
+    watcher->weight += own_weight(element) + weight_if_text(element->prev);
+    if (reading->failure.kind || !watcher->opened(watcher, element, &reading->failure))
+        xmlStopParser(parser);
+}
+
+static void tell_closed(struct reading *reading, xmlParserCtxt *parser, xmlNode *element)
+{
+    struct document_watcher *watcher = reading->watcher;
+    watcher->weight += weight_if_text(element->last);
+    if (reading->failure.kind || reading->complaints.errors ||
+        !watcher->closed(watcher, element, &reading->failure))
+        xmlStopParser(parser);
+}
+
+static void on_comment(void *context, const xmlChar *text)
+{
+    struct reading *reading = ((xmlParserCtxt *)context)->_private;
+    reading->watcher->weight += 2 * NODE_WEIGHT;
+    xmlSAX2Comment(context, text);
+}
+
+static void on_instruction(void *context, const xmlChar *target, const xmlChar *text)
+{
+    struct reading *reading = ((xmlParserCtxt *)context)->_private;
+    reading->watcher->weight += 2 * NODE_WEIGHT;
+    xmlSAX2ProcessingInstruction(context, target, text);
+}
+
+/* The tables of IDs and references to them would grow with the document. */
+static void on_document(void *context)
+{
+    xmlParserCtxt *parser = context;
+    parser->loadsubset |= XML_SKIP_IDS;
+    xmlSAX2StartDocument(context);
+}
+
 static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri,
                      int namespace_count, const xmlChar **namespaces, int count, int defaulted,
                      const xmlChar **attributes)
@@ -139,19 +215,24 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
     else
         xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces, count,
                               defaulted, attributes);
+    if (reading->watcher && !reading->complaints.errors)
+        tell_opened(reading, parser);
 }
 
 static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
 {
-    struct reading *reading = ((xmlParserCtxt *)context)->_private;
+    xmlParserCtxt *parser = context;
+    struct reading *reading = parser->_private;
+    xmlNode *element = parser->node;
     reading->depth--;
     xmlSAX2EndElementNs(context, name, prefix, uri);
+    if (reading->watcher && element)
+        tell_closed(reading, parser, element);
 }
 
-static int options_for(const struct buffer *bytes)
+static int options_for(const char *start)
 {
     /* A byte-order mark outranks the declaration (RFC 7303): editors change only the former. */
-    const char *start = bytes->size ? bytes->data : "";
     bool marked = text_starts(start, "\xef\xbb\xbf") || text_starts(start, "\xff\xfe") ||
                   text_starts(start, "\xfe\xff");
     return XML_PARSE_NOENT | XML_PARSE_DTDATTR | XML_PARSE_NONET | XML_PARSE_NOCDATA |
@@ -159,9 +240,13 @@ static int options_for(const struct buffer *bytes)
            (marked ? XML_PARSE_IGNORE_ENC : 0);
 }
 
-xmlDoc *document_parse(const struct buffer *bytes, struct error *err)
+xmlDoc *document_watch(const struct source *source, struct document_watcher *watcher,
+                       struct error *err)
 {
-    struct reading reading = {.bytes = bytes};
+    char start[4] = "";
+    if (source->size && !source->read(source, 0, start, MIN(source->size, sizeof start - 1), err))
+        return NULL;
+    struct reading reading = {.source = source, .watcher = watcher};
     complaints_start(&reading.complaints);
     xmlParserCtxt *parser = reading.parser = memory_must(xmlNewParserCtxt());
     parser->_private = &reading;
@@ -171,13 +256,57 @@ xmlDoc *document_parse(const struct buffer *bytes, struct error *err)
     parser->sax->getEntity = on_entity_used;
     parser->sax->startElementNs = on_start;
     parser->sax->endElementNs = on_end;
-    xmlDoc *document = xmlCtxtReadIO(parser, feed, NULL, &reading, NULL, NULL, options_for(bytes));
+    if (watcher) {
+        parser->sax->startDocument = on_document;
+        parser->sax->comment = on_comment;
+        parser->sax->processingInstruction = on_instruction;
+    }
+    xmlDoc *document = xmlCtxtReadIO(parser, feed, NULL, &reading, NULL, NULL, options_for(start));
     xmlFreeParserCtxt(parser);
+    /* The parser takes a NUL behind the root for the end. */
+    if (watcher && !reading.complaints.errors && reading.offset < source->size)
+        complaints_add(&reading.complaints, 0, "other bytes follow its end");
     bool ok = document && !reading.complaints.errors;
-    if (complaints_end(&reading.complaints, ok, ERROR_INVALID, "it cannot be read as XML", err))
+    ok = complaints_end(&reading.complaints, ok, ERROR_INVALID, "it cannot be read as XML", err);
+    if (reading.failure.kind)
+        ok = error_copy(err, &reading.failure);
+    error_clear(&reading.failure);
+    if (ok)
         return document;
     xmlFreeDoc(document);
     return NULL;
+}
+
+xmlDoc *document_parse(const struct buffer *bytes, struct error *err)
+{
+    struct source source = source_of_buffer(bytes);
+    return document_watch(&source, NULL, err);
+}
+
+static size_t text_weight(const xmlNode *node)
+{
+    return node && node->content ? BYTE_WEIGHT * strlen((const char *)node->content) : 0;
+}
+
+size_t document_weight(xmlDoc *document)
+{
+    size_t weight = 0;
+    if (document->dict)
+        weight = xmlDictGetUsage(document->dict) + (size_t)xmlDictSize(document->dict) * NODE_WEIGHT;
+    for (xmlNode *node = document->children; node; node = document_next(node)) {
+        weight += own_weight(node);
+        if (node->type == XML_ELEMENT_NODE)
+            for (const xmlAttr *at = node->properties; at; at = at->next)
+                weight += text_weight(at->children);
+        else if (node->type != XML_DTD_NODE)
+            weight += text_weight(node);
+    }
+    return weight;
+}
+
+uint64_t document_line(const xmlNode *element)
+{
+    return (uintptr_t)element->psvi;
 }
 
 xmlNode *document_next(xmlNode *node)

@@ -51,7 +51,7 @@ static void mark(const xmlNodeSet *orders, xmlNode *with)
             at->_private = with;
 }
 
-static bool have_one_value(xmlNode *a, xmlNode *b)
+bool query_have_one_value(xmlNode *a, xmlNode *b)
 {
     xmlChar *left = xmlXPathCastNodeToString(a);
     xmlChar *right = xmlXPathCastNodeToString(b);
@@ -76,7 +76,7 @@ static bool match_orders(const xmlNodeSet *orders, const xmlNodeSet *parts, xmlN
         if (home->_private == &vacant)
             home->_private = parts->nodeTab[i];
         else
-            clear = clear && have_one_value(home->_private, parts->nodeTab[i]);
+            clear = clear && query_have_one_value(home->_private, parts->nodeTab[i]);
     }
     /* Orders without an element of their own can still be told apart by counting. */
     bool counted = !clear && parts->nodeNr == orders->nodeNr;
@@ -183,16 +183,24 @@ static void compile_frame(struct query *query)
     free(frame);
 }
 
-static void compile(struct query *query, const struct texts *namespaces)
+xmlXPathContext *query_context(const struct texts *namespaces)
 {
-    query->context = memory_must(xmlXPathNewContext(NULL));
-    query->context->flags = XML_XPATH_CHECKNS | XML_XPATH_NOVAR;
+    xmlXPathContext *context = memory_must(xmlXPathNewContext(NULL));
+    context->flags = XML_XPATH_CHECKNS;
+    context->contextSize = context->proximityPosition = 1;
     for (size_t i = 0; i < namespaces->count; i++) {
         char *prefix = prefix_of(namespaces->items[i]);
-        xmlXPathRegisterNs(query->context, (const xmlChar *)prefix,
+        xmlXPathRegisterNs(context, (const xmlChar *)prefix,
                            (const xmlChar *)namespaces->items[i] + strlen(prefix) + 1);
         free(prefix);
     }
+    return context;
+}
+
+static void compile(struct query *query, const struct texts *namespaces)
+{
+    query->context = query_context(namespaces);
+    query->context->flags |= XML_XPATH_NOVAR;
     query->compiled = xmlXPathCtxtCompile(query->context, (const xmlChar *)query->expression);
     xmlDoc *empty = memory_must(xmlNewDoc(NULL));
     query->blank = query->compiled ? evaluate(query, query->compiled, empty) : NULL;

@@ -1,6 +1,7 @@
 #include "eoio/job/databases.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/job/contents.h"
 #include "eoio/target/database.h"
 
 #include <ctype.h>
@@ -141,6 +142,45 @@ static void refuse_unless(struct page page, const char *name, bool fits, const c
         page_fail(page, name, "has no meaning where rows is %s", rows);
 }
 
+/* Compiles the settings as far as they are read, so that a mistake gets the line of `name`. */
+static void try_rows(struct page page, const char *name, struct row_settings rows)
+{
+    struct error err = {0};
+    if (!page.form->error.kind)
+        row_reader_free(row_reader_new(&rows, &err));
+    page_blame(page, name, &err);
+}
+
+static void read_namespaces(struct page page, const struct settings *job, struct row_settings *rows)
+{
+    for (size_t i = 0; i < job->content.namespaces.count; i++)
+        texts_add(&rows->namespaces, job->content.namespaces.items[i]);
+    struct texts known = rows->namespaces;
+    page_family(page, "namespace.", &rows->namespaces);
+    known.items = rows->namespaces.items;
+    for (const struct answer *at = NULL; (at = page_next(page, "namespace.", at));) {
+        known.count++;
+        refuse_unless(page, at->name, rows->path, "csv");
+        contents_try(page, at->name, (struct content_settings){.namespaces = known});
+    }
+}
+
+static void read_columns(struct page page, struct row_settings *rows)
+{
+    if (!page_next(page, "column.", NULL))
+        page_fail(page, "rows", "needs a column.NAME = %s for each value of a row",
+                  rows->path ? "XPATH" : "HEADING");
+    for (const struct answer *at = NULL; (at = page_next(page, "column.", at));)
+        check_column(page, at->name, !rows->path);
+    page_family(page, "column.", &rows->columns);
+    struct row_settings one = *rows;
+    one.columns.count = 1;
+    for (const struct answer *at = NULL; rows->path && (at = page_next(page, "column.", at));) {
+        try_rows(page, at->name, one);
+        one.columns.items++;
+    }
+}
+
 static struct row_settings *read_rows(struct page page, const struct settings *job)
 {
     const char *text = page_unquoted(page, "rows");
@@ -156,20 +196,9 @@ static struct row_settings *read_rows(struct page page, const struct settings *j
     rows->separator = "\0,;\t|"[page_choice(page, "separator", "auto|comma|semicolon|tab|bar")];
     page_fold(page, "encoding", SIZE_MAX);
     rows->encoding = text_copy(page_text(page, "encoding"));
-
-    for (size_t i = 0; i < job->content.namespaces.count; i++)
-        texts_add(&rows->namespaces, job->content.namespaces.items[i]);
-    page_family(page, "namespace.", &rows->namespaces);
-    const struct answer *at = page_next(page, "namespace.", NULL);
-    if (at)
-        refuse_unless(page, at->name, !csv, "csv");
-
-    if (!page_next(page, "column.", NULL))
-        page_fail(page, "rows", "needs a column.NAME = %s for each value of a row",
-                  csv ? "HEADING" : "XPATH");
-    for (at = page_next(page, "column.", NULL); at; at = page_next(page, "column.", at))
-        check_column(page, at->name, csv);
-    page_family(page, "column.", &rows->columns);
+    read_namespaces(page, job, rows);
+    try_rows(page, csv ? "encoding" : "rows", *rows);
+    read_columns(page, rows);
     return rows;
 }
 

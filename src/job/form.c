@@ -172,9 +172,9 @@ static void add_answer(struct reader *reader, const char *name, const char *valu
         free(nearest);
         return;
     }
-    struct answer answer = {reader->heading, key,
-                            text_format("%s%s", key->name, name + strlen(key->name)),
-                            text_copy(value), reader->line};
+    struct answer answer = {
+        reader->heading,  key,          text_format("%s%s", key->name, name + strlen(key->name)),
+        text_copy(value), reader->line, false};
     /* A field's name is stored with each delivery, and has to stay the same. A column's is a
      * parameter, in any letter case. */
     bool folds = text_equal(key->name, "field.") || text_equal(key->name, "column.");
@@ -298,8 +298,10 @@ struct digest form_fingerprint(const struct form *form)
     char **lines = memory_new(form->count, sizeof *lines);
     for (size_t i = 0; i < form->count; i++) {
         const struct answer *answer = &form->answers[i];
-        lines[i] = text_format("%s.%s=%s\n", form->headings[answer->heading].title, answer->name,
-                               answer->value);
+        lines[i] = answer->left_out
+                       ? text_copy("")
+                       : text_format("%s.%s=%s\n", form->headings[answer->heading].title,
+                                     answer->name, answer->value);
     }
     qsort(lines, form->count, sizeof *lines, compare_lines);
     struct digester *digester = digester_new();

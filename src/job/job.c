@@ -45,7 +45,6 @@ static void read_job(struct page page, struct settings *job)
                   "\"%s\" is not safe as a file name; use up to %d letters, digits, _, - and ., "
                   "with no - or . first",
                   job->name, NAME_LIMIT);
-    state_read(page, job);
     job->max_entries = page_count(page, "max_entries", 1, entries_limit);
     job->max_bytes = page_size(page, "max_bytes", INT64_MAX);
 }
@@ -283,6 +282,7 @@ static void read_all(struct form *form, struct settings *job)
 {
     read_job(page_of(form, SECTION_JOB), job);
     read_staging(page_of(form, SECTION_STAGING), &job->staging);
+    state_read(page_of(form, SECTION_JOB), job);
     contents_read(form, job);
     read_sequence(page_of(form, SECTION_SEQUENCE), job);
     read_retry(page_of(form, SECTION_RETRY), job);

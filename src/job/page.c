@@ -180,6 +180,13 @@ void page_fold(struct page page, const char *name, size_t size)
         answer->value[i] = (char)tolower((unsigned char)answer->value[i]);
 }
 
+void page_leave_out(struct page page, const char *name)
+{
+    struct answer *answer = page_find(page, name);
+    if (answer)
+        answer->left_out = true;
+}
+
 unsigned page_choice(struct page page, const char *name, const char *words)
 {
     const char *text = page_text(page, name);

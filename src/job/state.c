@@ -32,12 +32,14 @@ static bool holds_password(const char *rest)
     return (at && memchr(rest, ':', (size_t)(at - rest))) || strcasestr(rest, "password=");
 }
 
-/* Needs no setting up, and holds nothing that another host must see. */
+/* Needs no setting up, and holds nothing that another host must see. Processes of one job share it,
+ * by whichever URL they reach the database. */
 static char *scratch_folder(const struct settings *job)
 {
     const char *temp = getenv("TMPDIR");
+    const char *staging = job->staging.folder.url ? job->staging.folder.url : "";
     return text_format("%s/eoio-%u/%s-%.12s", temp && *temp == '/' ? temp : "/var/tmp", geteuid(),
-                       job->name ? job->name : "", digest_of(job->state, strlen(job->state)).hex);
+                       job->name ? job->name : "", digest_of(staging, strlen(staging)).hex);
 }
 
 static void read_url(struct page page, const char *rest, struct settings *job)
@@ -51,6 +53,10 @@ static void read_url(struct page page, const char *rest, struct settings *job)
     job->state = text_format("postgresql://%s", rest);
     job->state_password = page_secret(page, "password");
     job->scratch = scratch_folder(job);
+    /* Each host may have its own way to the one database. */
+    page_leave_out(page, "state");
+    page_leave_out(page, "password_file");
+    page_leave_out(page, "password_env");
 }
 
 static void read_folder(struct page page, struct settings *job)

@@ -116,6 +116,13 @@ SEEDS = {
     ],
     "job": [job.read_bytes() for job in ROOT.glob("jobs/*.ini")] + [b"2026-12-31T09:12:00.2+01:00"],
     "rules": [b"HTTP 500 SOAPFaultException: s:Client\n# note\r\ndead unknown ORA-\\d+\nretry x\n"],
+    "rows": [
+        b'csv\nb\nsep=;\r\nTitle\r\nA;" B "\r\n;;\r\n1;"x""\ny"\r\n2;',
+        b"csv\na\n" + "a\tb\n1\t\u20ac".encode("utf-16"),
+        b"/r/o[h = 1]/a | //*[local-name()='b']\nconcat(../h[1], @k, position() * 2)\n"
+        b"<r><o><h>1</h><a k='2'/><!-- --></o><b xmlns='u'><![CDATA[x]]></b></r>",
+        b"//a\nancestor::r/@k div count(//h/text())\n<!DOCTYPE r [<!ENTITY e 'x'>]><r><a>&e;</a></r>",
+    ],
     "audit": audit_logs(),
     "unpack": pgp_files(Path(sys.argv[1]).parent / "keys") + compressed_files(),
 }

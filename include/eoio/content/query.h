@@ -6,7 +6,7 @@
 #include "eoio/base/error.h"
 #include "eoio/base/text.h"
 
-#include <libxml/tree.h>
+#include <libxml/xpath.h>
 
 struct query;
 
@@ -15,6 +15,12 @@ bool query_check_namespaces(const struct texts *namespaces, struct error *err);
 struct query *query_new(const char *expression, const struct texts *namespaces, struct error *err);
 /* Takes NULL. */
 void query_free(struct query *query);
+
+/* One that knows these prefixes. Release with xmlXPathFreeContext(). */
+xmlXPathContext *query_context(const struct texts *namespaces);
+
+/* Whether two nodes have the same string. */
+bool query_have_one_value(xmlNode *a, xmlNode *b);
 
 /* *value is NULL when the document adds nothing: when the string is empty, or the one that an
  * empty document gives too. A failure is ERROR_INVALID. */

@@ -30,17 +30,17 @@ struct row {
 /* The row lasts until it returns. Failing ends the reading with that error. */
 typedef bool row_visitor(void *context, const struct row *row, struct error *err);
 
-struct rows;
+struct row_reader;
 
 /* A mistake is ERROR_USAGE. Keeps no pointer into `settings`. */
-struct rows *rows_new(const struct row_settings *settings, struct error *err);
+struct row_reader *row_reader_new(const struct row_settings *settings, struct error *err);
 /* Takes NULL. */
-void rows_free(struct rows *rows);
+void row_reader_free(struct row_reader *reader);
 
 /* Visits the rows in order. A payload at fault is ERROR_INVALID, with its line, and so is one
  * without rows unless the settings allow that. A fault or damage may show only at the very end, so
  * make nothing final before this has succeeded. */
-bool rows_each(struct rows *rows, const struct source *payload, row_visitor *visit, void *context,
-               struct error *err);
+bool row_reader_each(struct row_reader *reader, const struct source *payload, row_visitor *visit,
+                     void *context, struct error *err);
 
 #endif

@@ -23,6 +23,7 @@ struct answer {
     char *name; /* The key's name; in a family, followed by the member. */
     char *value;
     int line;
+    bool left_out; /* Of the fingerprint. */
 };
 
 struct form {
@@ -68,6 +69,8 @@ void page_fail(struct page page, const char *name, const char *format, ...)
 void page_blame(struct page page, const char *name, struct error *err);
 /* Says that a value's first `size` bytes are keywords, whose case the fingerprint ignores. */
 void page_fold(struct page page, const char *name, size_t size);
+/* Says that the fingerprint ignores a key altogether. */
+void page_leave_out(struct page page, const char *name);
 /* Refuses the keys that make no sense where the section points. */
 void page_points_at(struct page page, enum place place);
 

@@ -7,7 +7,7 @@
 #include "eoio/job/form.h"
 #include "eoio/ledger/settings.h"
 
-/* From [job], once its name is read. */
+/* From [job], once its name and [staging] are read. */
 void state_read(struct page page, struct settings *job);
 void state_free(struct settings *job);
 

@@ -1,0 +1,148 @@
+#include "eoio/base/memory.h"
+#include "eoio/content/csv_layout.h"
+#include "eoio/content/csv_records.h"
+#include "eoio/content/decoding.h"
+#include "eoio/content/row_formats.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    /* The headings end within so many bytes. */
+    HEAD_SIZE = 1 << 20,
+};
+
+struct csv_rows {
+    struct row_reader reader;
+    struct texts headings;
+    char separator;
+    char *encoding;
+};
+
+struct pass {
+    struct csv_rows *csv;
+    struct buffer head;
+    struct csv_layout layout;
+    struct csv_records *records; /* Once the layout is known. */
+};
+
+/* A value in a field too many or too few would land in the wrong column. */
+static bool is_even(const struct csv_layout *layout, const struct csv_record *record)
+{
+    if (record->count < layout->all.count || record->count > layout->width)
+        return false;
+    for (size_t i = layout->all.count; i < record->count; i++)
+        if (record->fields[i].size)
+            return false;
+    return true;
+}
+
+/* A second file that was appended may have brought its byte-order mark. */
+static bool repeats_headings(const struct csv_layout *layout, const struct csv_record *record)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    for (size_t i = 0; i < layout->all.count; i++) {
+        const char *text = record->fields[i].size ? record->fields[i].text : "";
+        if (!i && text_starts(text, mark) && layout->all.count > 1)
+            continue;
+        if (strcasecmp(text, layout->all.items[i]) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool take_record(void *context, const struct csv_record *record, struct error *err)
+{
+    struct pass *pass = context;
+    struct row_reader *reader = &pass->csv->reader;
+    const struct csv_layout *layout = &pass->layout;
+    if (record->line <= layout->line)
+        return true;
+    if (!is_even(layout, record))
+        return error_set(
+            err, ERROR_INVALID,
+            "line %" PRIu64 ": the row has %zu field%s, but there are %zu headings%s", record->line,
+            record->count, record->count == 1 ? "" : "s", layout->all.count,
+            record->count > layout->all.count ? "; a value that holds the separator needs quotes"
+                                              : "");
+    if (repeats_headings(layout, record))
+        return error_set(err, ERROR_INVALID,
+                         "line %" PRIu64 ": the headings come again, as if two files were joined",
+                         record->line);
+    for (size_t i = 0; i < reader->columns; i++)
+        reader->cells[i] = record->fields[layout->positions[i]];
+    return row_reader_add(reader, record->line, err);
+}
+
+static bool begin(struct pass *pass, bool ended, struct error *err)
+{
+    struct csv_rows *csv = pass->csv;
+    struct csv_layout *layout = &pass->layout;
+    buffer_add(&pass->head, "", 0);
+    if (!csv_layout_find(pass->head.data, ended, csv->separator, &csv->headings, layout, err))
+        return false;
+    if (!layout->line)
+        return true;
+    pass->records = csv_records_new(layout->separator, 1, take_record, pass);
+    return csv_records_add(pass->records, pass->head.data + layout->start,
+                           pass->head.size - layout->start, err);
+}
+
+static bool take_text(void *context, const void *text, size_t size, struct error *err)
+{
+    struct pass *pass = context;
+    if (pass->records)
+        return csv_records_add(pass->records, text, size, err);
+    buffer_add(&pass->head, text, size);
+    return pass->head.size < HEAD_SIZE || begin(pass, false, err);
+}
+
+static bool refuse_garbled(const struct pass *pass, struct error *err)
+{
+    const char *encoding = pass->csv->encoding;
+    uint64_t line = pass->records ? csv_records_line(pass->records)
+                                  : 1 + csv_count_breaks(pass->head.data, pass->head.size);
+    return error_set(err, ERROR_INVALID,
+                     "line %" PRIu64 ": it is not text in %s. Have it saved as UTF-8, or set "
+                     "encoding, such as windows-1252 or utf-16le",
+                     line, encoding ? encoding : "UTF-8");
+}
+
+static bool each(struct row_reader *reader, const struct source *payload, struct error *err)
+{
+    struct pass pass = {.csv = (struct csv_rows *)reader};
+    bool garbled = false;
+    bool ok = decoding_pour(payload, pass.csv->encoding, &(struct sink){take_text, &pass}, &garbled,
+                            err) &&
+              (!garbled || refuse_garbled(&pass, err)) &&
+              (pass.records || begin(&pass, true, err)) &&
+              (!pass.records || csv_records_end(pass.records, err));
+    csv_records_free(pass.records);
+    csv_layout_free(&pass.layout);
+    buffer_free(&pass.head);
+    return ok;
+}
+
+static void free_reader(struct row_reader *reader)
+{
+    struct csv_rows *csv = (struct csv_rows *)reader;
+    texts_free(&csv->headings);
+    free(csv->encoding);
+    free(csv);
+}
+
+struct row_reader *csv_rows_new(const struct row_settings *settings, struct error *err)
+{
+    static const struct row_format format = {each, free_reader};
+    if (settings->encoding && !decoding_is_known(settings->encoding, err))
+        return NULL;
+    struct csv_rows *csv = memory_new(1, sizeof *csv);
+    csv->reader.format = &format;
+    csv->separator = settings->separator;
+    csv->encoding = text_copy(settings->encoding);
+    for (size_t i = 0; i < settings->columns.count; i++)
+        texts_add(&csv->headings, strchr(settings->columns.items[i], '=') + 1);
+    return &csv->reader;
+}
