@@ -226,7 +226,7 @@ static void enrol_accounts(struct call *call)
                 continue;
             pool_enrol(&call->pools, &folders[i]->ssh, &world_real);
             if (call->unattended)
-                pool_keep_backoffs(folders[i]->ssh.pool, view->state);
+                pool_keep_backoffs(folders[i]->ssh.pool, settings_local_folder(call->job));
         }
     }
 }

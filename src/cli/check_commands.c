@@ -100,7 +100,7 @@ static bool check(struct call *call, struct error *err)
         return false;
     /* Every login has just worked. */
     if (call->count == 1 && !call->only && !checker.problems)
-        backoff_end_all(call->job->state);
+        backoff_end_all(settings_local_folder(call->job));
     if (json)
         output_array_end(&array);
     else if (!print && checker.problems)

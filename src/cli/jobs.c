@@ -4,6 +4,8 @@
 #include "eoio/base/process.h"
 #include "eoio/base/stop.h"
 #include "eoio/job/job.h"
+#include "eoio/pickup/glance.h"
+#include "eoio/store/lease_tables.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -69,6 +71,8 @@ bool jobs_gather(struct jobs *jobs, struct call *call, struct error *err)
         call->job = NULL;
         call->log.job = NULL;
     }
+    jobs->log = call->log;
+    jobs->log.job = NULL;
     make_room(jobs, &call->log);
     tune_allocator(jobs);
     return true;
@@ -84,6 +88,7 @@ static bool work_once(struct job_run *run)
     run->result.targets = NULL;
     struct run_parts parts = run_parts_new(run->job, &run->log);
     parts.gate = jobs->gate;
+    parts.lease = run->lease;
     bool ok = jobs->watching ? run_watch(run->job, &parts, &run->result, err)
                              : run_batch(run->job, &parts, jobs->wait, &run->result, err);
     run_parts_free(&parts);
@@ -137,12 +142,43 @@ static void work(void *argument)
     run->took = world_ticks() - start;
 }
 
+static int64_t last_glance(const void *job)
+{
+    return glance_latest(job);
+}
+
+static bool have_one_login(struct location a, struct location b)
+{
+    return text_equal(a.state, b.state) && text_equal(a.password.file, b.password.file) &&
+           text_equal(a.password.env, b.password.env);
+}
+
+static void offer_to_hold(struct jobs *jobs, struct job_run *run)
+{
+    struct location location = settings_location(run->job);
+    struct job_run *first = jobs->runs;
+    while (!have_one_login(settings_location(first->job), location))
+        first++;
+    if (!first->keeper)
+        first->keeper = keeper_new(lease_tables_board(location),
+                                   holder_of_process(jobs->watching ? "watch" : "run"), &world_real,
+                                   &jobs->log);
+    run->lease =
+        keeper_offer(first->keeper, (struct lease_offer){run->job->name, run->job->fingerprint.hex,
+                                                         &run->log, last_glance, run->job});
+}
+
 void jobs_work(struct jobs *jobs)
 {
+    for (size_t i = 0; i < jobs->count; i++)
+        if (location_is_url(jobs->runs[i].job->state))
+            offer_to_hold(jobs, &jobs->runs[i]);
     for (size_t i = 0; i < jobs->count; i++)
         jobs->runs[i].thread = world_real.spawn(&world_real, work, &jobs->runs[i]);
     for (size_t i = 0; i < jobs->count; i++)
         world_real.join(&world_real, jobs->runs[i].thread);
+    for (size_t i = 0; i < jobs->count; i++)
+        keeper_free(jobs->runs[i].keeper);
 }
 
 void jobs_free(struct jobs *jobs)

@@ -1,6 +1,7 @@
 #include "eoio/cli/metrics_file.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/operate/holder_status.h"
 #include "eoio/operate/status.h"
 #include "eoio/pickup/glance.h"
 
@@ -80,21 +81,36 @@ static bool follows_the_clock(const struct settings *job)
     return follows;
 }
 
-/* Opening a store costs more than all else that an idle job does. While nothing waits, time alone
- * changes no metric of most jobs. */
-static json_t *status_of(struct reading *reading, const struct settings *job)
+/* Brings up to date what changes without a commit. Returns whether that is all that has changed. */
+static bool touch_up(struct reading *reading, const struct settings *job)
 {
-    if (has_news(reading, job) || !reading->status || reading->standing != STANDING_CLEAR ||
-        follows_the_clock(job) ||
-        store_is_running(reading->store) != json_get_flag(reading->status, "running")) {
-        json_decref(reading->status);
-        reading->status = status_of_job(job, NULL, world_real.now(&world_real), &reading->standing);
+    struct store *store = reading->store;
+    bool running = json_get_flag(reading->status, "running");
+    if (store_is_shared(store)) {
+        struct error unread = {0};
+        store_view(store);
+        holder_status_put(reading->status, job, store);
+        bool read = store_end(store, &unread);
+        error_clear(&unread);
+        return read && running == json_get_flag(reading->status, "running");
     }
     const char *polled = json_get_text(reading->status, "last_poll");
     char *glanced = text_time(glance_latest(job));
     if (polled && strcmp(glanced, polled) > 0)
         json_put_text(reading->status, "last_poll", glanced);
     free(glanced);
+    return running == store_is_running(store);
+}
+
+/* Opening a store costs more than all else that an idle job does. While nothing waits, time alone
+ * changes no metric of most jobs. */
+static json_t *status_of(struct reading *reading, const struct settings *job)
+{
+    if (has_news(reading, job) || !reading->status || reading->standing != STANDING_CLEAR ||
+        follows_the_clock(job) || !touch_up(reading, job)) {
+        json_decref(reading->status);
+        reading->status = status_of_job(job, NULL, world_real.now(&world_real), &reading->standing);
+    }
     return reading->status;
 }
 

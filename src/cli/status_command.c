@@ -4,6 +4,7 @@
 #include "eoio/core/moment.h"
 #include "eoio/core/schedule.h"
 #include "eoio/operate/status.h"
+#include "eoio/store/lease_board.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -109,6 +110,41 @@ static void print_last_poll(const json_t *status, int64_t now)
     else
         buffer_text(&line, "never");
     print_fact("last poll", &line);
+}
+
+static void add_process(struct buffer *line, const json_t *process, const char *difference)
+{
+    add_owned(line, "",
+              holder_words(json_get_text(process, "command"), json_get_text(process, "host"),
+                           json_get_number(process, "pid")));
+    if (json_get_text(process, "since"))
+        add_owned(line, " since ", text_format("%.19sZ", json_get_text(process, "since")));
+    if (json_get_flag(process, "differs"))
+        buffer_format(line, "; its job file differs from %s", difference);
+}
+
+static void print_holders(const json_t *status, int64_t now)
+{
+    const json_t *standby = json_object_get(status, "standby");
+    const json_t *handover = json_object_get(status, "handover");
+    struct buffer line = {0};
+    if (!standby)
+        return;
+    if (json_object_get(status, "holder"))
+        add_process(&line, json_object_get(status, "holder"), "this one");
+    else
+        buffer_text(&line, "none");
+    print_fact("holder", &line);
+    for (size_t i = 0; i < json_array_size(standby); i++) {
+        add_process(&line, json_array_get(standby, i), "the holder's");
+        print_fact(i ? "" : "standing by", &line);
+    }
+    if (!handover)
+        return;
+    add_age(&line, "", json_get_text(handover, "at"), now);
+    buffer_format(&line, " from %s: %s", json_get_text(handover, "from"),
+                  json_get_text(handover, "reason"));
+    print_fact("last handover", &line);
 }
 
 static void print_files(const char *name, const json_t *files, const char *time_key, int64_t now)
@@ -255,6 +291,7 @@ static void print_page(const struct settings *job, const json_t *status, int64_t
     print_files("unsorted", json_object_get(status, "unsorted"), "since", now);
     print_files("archived", json_object_get(status, "archive"), "oldest", now);
     print_last_poll(status, now);
+    print_holders(status, now);
     print_hours(job, status, now);
     print_expectations(job, json_object_get(status, "expectations"), limit);
     if (!targets)

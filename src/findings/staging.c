@@ -92,20 +92,24 @@ static void add_cramped(struct staging_survey *all, const struct staging_note *n
     uint64_t stored = bars ? 0 : (uint64_t)queue_stored(survey->store).bytes + all->coming;
     bool lasting = needed > stored && needed - stored > room_left(survey->job, survey->store);
     char *name = subject(note->name);
-    findings_add(survey,
-                 (struct finding){
-                     .kind = "room",
-                     .key = text_format("room:%s", note->name),
-                     .message = text_format("%s stays in staging: %s.", name, note->detail),
-                     .advice = text_format("Nothing is lost, and it is taken once there is room. "
-                                           "Make room on the disk of %s, or raise the limit on a "
-                                           "file's size (ulimit -f) if there is one.",
-                                           survey->job->state),
-                     .since = note->first_seen,
-                     .standing = lasting ? STANDING_NEEDS_PERSON : STANDING_WAITS,
-                     .alarming = lasting,
-                 },
-                 false);
+    findings_add(
+        survey,
+        (struct finding){
+            .kind = "room",
+            .key = text_format("room:%s", note->name),
+            .message = text_format("%s stays in staging: %s.", name, note->detail),
+            .advice = text_format("Nothing is lost, and it is taken once there is room. "
+                                  "Make room on the disk of %s%s.",
+                                  survey->job->state,
+                                  store_is_shared(survey->store)
+                                      ? ""
+                                      : ", or raise the limit on a file's size (ulimit -f) "
+                                        "if there is one"),
+            .since = note->first_seen,
+            .standing = lasting ? STANDING_NEEDS_PERSON : STANDING_WAITS,
+            .alarming = lasting,
+        },
+        false);
     free(name);
 }
 

@@ -2,8 +2,10 @@
 
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
+#include "eoio/base/table.h"
 #include "eoio/fs/fs.h"
 #include "eoio/ledger/notices.h"
+#include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
@@ -99,10 +101,28 @@ static bool begin_round(struct drop *drop, const struct notices *notices, struct
     return store_end(drop->store, err);
 }
 
+/* The final names that need no removal. That of a holder which wakes from a freeze would hit its
+ * successor's notice, so under a lease a first attempt removes only what is there. */
+static struct table find_free_names(const struct drop *drop, const struct load *loads, size_t count)
+{
+    struct table names = {0};
+    struct fs_batch batch = {0};
+    for (size_t i = 0; i < count && store_is_leased(drop->store); i++)
+        fs_batch_add(&batch, FS_STAT, file_join(drop->folder, loads[i].notice->name), NULL);
+    fs_batch_run(&batch, drop->fs);
+    for (size_t i = 0; i < batch.count; i++)
+        if (batch.requests[i].error.kind && !loads[i].notice->attempts)
+            table_put(&names, loads[i].notice->name, drop->fs);
+    fs_batch_free(&batch);
+    return names;
+}
+
 /* Returns how many of the first are out. */
-static size_t publish(struct fs *fs, const char *folder, const struct load *loads,
+static size_t publish(const struct drop *drop, const struct load *loads,
                       const struct fs_upload *uploads, size_t count, struct error *err)
 {
+    const char *folder = drop->folder;
+    struct table free_names = find_free_names(drop, loads, count);
     struct fs_batch batch = {0};
     size_t ready = 0;
     for (; ready < count &&
@@ -114,11 +134,14 @@ static size_t publish(struct fs *fs, const char *folder, const struct load *load
             fs_batch_add(&batch, FS_STAT, text_copy(path), NULL);
             fs_batch_add(&batch, FS_REMOVE, path, NULL);
         } else {
-            fs_batch_add(&batch, FS_REMOVE, file_join(folder, name), NULL);
+            fs_batch_add(&batch, table_get(&free_names, name) ? FS_STAT : FS_REMOVE,
+                         file_join(folder, name), NULL);
             fs_batch_add(&batch, FS_RENAME, path, file_join(folder, name));
+            table_remove(&free_names, name);
         }
     }
-    fs_batch_run(&batch, fs);
+    table_free(&free_names, NULL);
+    fs_batch_run(&batch, drop->fs);
     size_t done = 0;
     while (done < ready && !batch.requests[2 * done + 1].error.kind)
         done++;
@@ -147,7 +170,7 @@ static size_t drop_all(const struct drop *drop, const struct notices *notices, s
     }
     if (ok) {
         fs->calls->upload(fs, uploads, count);
-        size_t out = publish(fs, drop->folder, loads, uploads, count, err);
+        size_t out = publish(drop, loads, uploads, count, err);
         done = out == count ? notices->count : (size_t)(loads[out].notice - notices->items);
         remove_temporaries(drop, notices, done, err);
     }

@@ -103,6 +103,15 @@ static bool resume_sorting(struct ledger *ledger)
     return waits;
 }
 
+/* Each host keeps its own back-offs, and hears through the store that they are over. */
+static bool resume_logins(struct ledger *ledger)
+{
+    if (!store_is_shared(ledger->store))
+        return backoff_end_all(ledger->job->state);
+    mark_raise(ledger->store, MARK_RESUMES);
+    return mark_number(ledger->store, MARK_STAGING_SINCE);
+}
+
 bool resume_delivery(const struct desk *desk, const char *lane, struct resumed *resumed,
                      struct error *err)
 {
@@ -110,7 +119,7 @@ bool resume_delivery(const struct desk *desk, const char *lane, struct resumed *
     struct lane found = {0};
     decision_begin(&decision, desk);
     bool ok = !lane || decision_find_lane(&decision, lane, &found, err);
-    *resumed = (struct resumed){.login = ok && backoff_end_all(desk->job->state)};
+    *resumed = (struct resumed){.login = ok && resume_logins(&decision.ledger)};
     resumed->sorting = ok && !desk->only && resume_sorting(&decision.ledger);
     while (ok && decision_next_target(&decision))
         resume_here(&decision, found.name, resumed);

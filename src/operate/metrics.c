@@ -6,6 +6,7 @@
 #include "eoio/core/moment.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* A job, or one of its several targets. */
 struct subject {
@@ -172,6 +173,28 @@ static void add_expectations(const struct subject *subject)
     }
 }
 
+static void add_holder(const struct subject *subject)
+{
+    const json_t *holder = json_object_get(subject->status, "holder");
+    char *pid = text_format("%" PRId64, json_get_number(holder, "pid"));
+    const char *labels[] = {"host", json_get_text(holder, "host"), "pid", pid, NULL};
+    if (holder)
+        add_sample(subject, labels, 1);
+    free(pid);
+}
+
+/* With a `key`, only those that have this flag. */
+static void add_standbys(const struct subject *subject)
+{
+    const json_t *all = json_object_get(subject->status, "standby");
+    const char *key = subject->metric->key;
+    int64_t count = 0;
+    for (size_t i = 0; i < json_array_size(all); i++)
+        count += !key || json_get_flag(json_array_get(all, i), key);
+    if (all)
+        add_sample(subject, NULL, count);
+}
+
 static const struct metric metrics[] = {
     {"store_readable", "Whether the job's store could be read.", OF_JOB, .add = add_readable},
     {"needs_person", "Whether something will not go on without a person.", OF_JOB,
@@ -179,6 +202,13 @@ static const struct metric metrics[] = {
     {"target_needs_person", "The same, of each of several targets.", OF_TARGET,
      .add = add_attention_of_target},
     {"running", "Whether a run or watch is at work.", OF_JOB, NULL, "running", add_value},
+    {"holder", "The process that holds a job in a shared database.", OF_JOB, .add = add_holder},
+    {"standbys", "Other processes that would go on with it.", OF_JOB, .add = add_standbys},
+    {"standbys_differing", "Those whose job file is not the holder's.", OF_JOB, NULL, "differs",
+     add_standbys},
+    {"last_handover_timestamp_seconds", "When it last passed to another process.", OF_JOB,
+     "handover", "at", add_value},
+    {"handovers_total", "Times that it did.", OF_JOB, NULL, "handovers_total", add_value},
     {"held", "Whether delivery of all lanes is held.", OF_TARGET, NULL, "held", add_value},
     {"refused", "Whether delivery is stopped by a refused login.", OF_TARGET, NULL, "refused",
      add_value},

@@ -6,7 +6,7 @@
 #include "eoio/ledger/refusal.h"
 #include "eoio/ledger/sequencer.h"
 #include "eoio/operate/feed_status.h"
-#include "eoio/pickup/glance.h"
+#include "eoio/operate/holder_status.h"
 #include "eoio/store/archive.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
@@ -333,9 +333,8 @@ static void read_job(struct reading *reading)
 {
     const struct settings *job = reading->selection->job;
     json_t *status = reading->status;
-    int64_t polled = mark_number(reading->store, MARK_DRAINED_AT);
-    int64_t glanced = polled ? glance_latest(job) : 0;
-    put_time_if_any(status, "last_poll", glanced > polled ? glanced : polled);
+    store_select_target(reading->store, NULL);
+    holder_status_put(status, job, reading->store);
     if (job->next) {
         struct queue_depth stored = queue_stored(reading->store);
         json_put_number(json_object_get(status, "queue"), "bytes", stored.bytes);
@@ -361,7 +360,6 @@ json_t *status_read(const struct selection *selection, int64_t now, const struct
                               .standing = STANDING_CLEAR};
     if (store) {
         json_put_flag(reading.status, "has_store", true);
-        json_put_flag(reading.status, "running", store_is_running(store));
         store_view(store);
     }
     for (const struct settings *view = NULL; (view = selection_next(selection, view));)

@@ -6,6 +6,7 @@
 #include "eoio/fs/fs.h"
 #include "eoio/pickup/pickup.h"
 #include "eoio/store/journal.h"
+#include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
@@ -26,6 +27,9 @@ enum {
 
 static const char unproven[] = "this store was copied or restored, and staging keeps no owner mark "
                                "that could show it to be the newest";
+
+static const char cut_short[] = "the database was replaced by a replica or a copy while this job "
+                                "was at work, and may lack its last commits";
 
 struct mark_name {
     char store[CLAIM_ID_SIZE + 1];
@@ -55,6 +59,25 @@ static int64_t count_of(const char *path)
     return path && parse(path, NULL, &mark) ? mark.count : 0;
 }
 
+/* Where the last word starts in a mark's name, or NULL. */
+static const char *last_word(const char *path)
+{
+    return strchr(strrchr(path, '-'), 'v');
+}
+
+static bool has_last_word(const struct texts *marks)
+{
+    bool any = false;
+    for (size_t i = 0; i < marks->count; i++)
+        any |= last_word(marks->items[i]) != NULL;
+    return any;
+}
+
+static char *without_last_word(const char *path)
+{
+    return last_word(path) ? text_slice(path, (size_t)(last_word(path) - path)) : text_copy(path);
+}
+
 static bool is_in_folder(const char *path)
 {
     return text_starts(path, OWNER_MARK "/");
@@ -79,6 +102,15 @@ static bool has_name(const struct texts *names, const char *name)
         if (text_equal(names->items[i], name))
             return true;
     return false;
+}
+
+static bool knows(const struct texts *names, int64_t version, const char *path)
+{
+    char *plain = without_last_word(path);
+    bool known = has_name(names, path) || (last_word(path) && has_name(names, plain) &&
+                                           strtoll(last_word(path) + 1, NULL, 10) <= version);
+    free(plain);
+    return known;
 }
 
 struct gathering {
@@ -124,7 +156,8 @@ static bool find_marks(const struct settings *job, struct fs *fs, const struct t
     return ok;
 }
 
-static void judge(const char *store, const struct texts *names, struct owner_view *view)
+static void judge(const char *store, const struct texts *names, int64_t version,
+                  struct owner_view *view)
 {
     for (size_t i = 0; i < view->marks.count; i++) {
         const char *path = view->marks.items[i];
@@ -132,9 +165,10 @@ static void judge(const char *store, const struct texts *names, struct owner_vie
         parse(path, NULL, &mark);
         bool ours = text_equal(mark.store, store);
         bool earlier = ours && names->count && mark.count < count_of(names->items[0]);
-        if ((earlier || has_name(names, path)) && mark.count > count_of(view->current))
+        bool known = earlier || knows(names, version, path);
+        if (known && mark.count > count_of(view->current))
             text_replace(&view->current, path);
-        if (earlier || has_name(names, path) || view->objection)
+        if (known || view->objection)
             continue;
         view->objection =
             ours ? text_format("this store is a copy, snapshot or backup, and a newer one has "
@@ -156,8 +190,14 @@ static bool look(const struct settings *job, struct store *store, struct fs *fs,
     bool ok = (!store || store_end(store, err)) &&
               find_marks(job, fs, listed, names.count && is_in_folder(names.items[names.count - 1]),
                          &view->marks, err);
+    int64_t version = -1;
+    if (ok && store && has_last_word(&view->marks)) {
+        store_view(store);
+        version = store_proven_version(store);
+        ok = store_end(store, err);
+    }
     if (ok)
-        judge(store ? store_id(store) : NULL, &names, view);
+        judge(store ? store_id(store) : NULL, &names, version, view);
     texts_free(&names);
     return ok;
 }
@@ -181,6 +221,12 @@ void owner_inherit(struct store *store, const char *former)
     mark_set_text(store, MARK_INHERIT, former);
 }
 
+static void settle_in(struct store *store)
+{
+    store_settle_in(store);
+    mark_set_number(store, MARK_MOVED_VERSION, 0);
+}
+
 void owner_seize(struct store *store, const struct owner_view *view)
 {
     struct buffer names = {0};
@@ -197,7 +243,8 @@ void owner_seize(struct store *store, const struct owner_view *view)
     owner_inherit(store, former.count ? former.store : store_id(store));
     mark_set_text(store, MARK_OWNER_LOST, NULL);
     mark_set_number(store, MARK_OWNER_REST, 0);
-    store_settle_in(store);
+    mark_set_number(store, MARK_OWNER_OPEN, 0);
+    settle_in(store);
     buffer_free(&names);
 }
 
@@ -213,6 +260,8 @@ bool owner_open(struct owner *owner, struct ledger *ledger, struct fs *fs, struc
     store_view(ledger->store);
     char *lost = mark_text(ledger->store, MARK_OWNER_LOST);
     owner->moved = store_has_moved(ledger->store);
+    owner->exposed = store_is_shared(ledger->store) && !store_is_mirrored(ledger->store);
+    owner->open = mark_number(ledger->store, MARK_OWNER_OPEN);
     if (lost)
         owner->ownership = OWNERSHIP_LOST;
     else if (!ledger->job->staging.owner_mark)
@@ -272,6 +321,8 @@ static char *plan(struct owner *owner, bool in_folder, struct error *err)
                              ledger->world->random(ledger->world) >> 32);
     buffer_text(&kept, next);
     mark_set_text(ledger->store, MARK_OWNER_NAMES, kept.data);
+    mark_set_number(ledger->store, MARK_OWNER_OPEN, owner->exposed);
+    owner->open = owner->exposed;
     if (!owner->current)
         mark_set_number(ledger->store, MARK_OWNER_WRITTEN, ledger->now);
     buffer_free(&kept);
@@ -336,7 +387,7 @@ static bool conclude(struct owner *owner, int64_t journal, const char *fault, st
     if (!fault)
         mark_set_number(store, MARK_OWNER_JOURNAL, journal);
     mark_set_text(store, MARK_OWNER_FAULT, fault);
-    store_settle_in(store);
+    settle_in(store);
     owner->moved = false;
     owner->rest = fault ? ticks(owner) + REFUSED_REST : 0;
     owner->advanced = ticks(owner);
@@ -506,6 +557,8 @@ bool owner_check(struct owner *owner, const struct texts *listed, struct error *
     bool gone = !owner->current && history.had_mark;
     if (!owner->current && history.suspect)
         return lose(owner, unproven, err);
+    if (owner->current && owner->moved && owner->open && !last_word(owner->current))
+        return lose(owner, cut_short, err);
     if (history.resting) {
         owner->ownership = OWNERSHIP_ASSUMED;
         return true;
@@ -521,12 +574,46 @@ bool owner_check(struct owner *owner, const struct texts *listed, struct error *
     return owner_keep(owner, false, err);
 }
 
+/* By then a send would wait for an advance, as a claim does. */
+static bool has_fallen_quiet(const struct owner *owner)
+{
+    return owner->open && owner->asked == TIME_NEVER && ticks(owner) - owner->advanced >= PATIENCE;
+}
+
+void owner_note_quiet(const struct owner *owner, struct store *store)
+{
+    if (!owner->moved)
+        mark_set_number(store, MARK_OWNER_OPEN, 0);
+}
+
 bool owner_keep(struct owner *owner, bool ending, struct error *err)
 {
-    if (owner->ownership != OWNERSHIP_OURS || owner->asked == TIME_NEVER ||
-        (!ending && !owner_is_due(owner)))
+    struct store *store = owner->ledger->store;
+    if (owner->ownership != OWNERSHIP_OURS || (!ending && !owner_is_due(owner)))
         return true;
-    return owner->fs->calls->connect(owner->fs, err) && advance(owner, err);
+    if (owner->asked != TIME_NEVER)
+        return owner->fs->calls->connect(owner->fs, err) && advance(owner, err);
+    if (!has_fallen_quiet(owner))
+        return true;
+    store_begin(store);
+    owner_note_quiet(owner, store);
+    owner->open = !store_end(store, err);
+    return !owner->open;
+}
+
+/* If it fails, a store that has moved asks for a takeover. */
+void owner_leave_word(struct owner *owner, struct fs *fs, int64_t version)
+{
+    if (!owner->open || !owner->current || owner->moved || last_word(owner->current))
+        return;
+    struct error ignored = {0};
+    char *name = text_format("%sv%" PRId64, owner->current, version);
+    owner->fs = fs;
+    if (fs->calls->connect(fs, &ignored) &&
+        request(owner, FS_RENAME, owner->current, name, &ignored))
+        sync_mark(owner, name, &ignored);
+    error_clear(&ignored);
+    free(name);
 }
 
 /* A gateway may date its files by another clock than its folders, which the age of the mark shows.
@@ -572,8 +659,9 @@ void owner_ask(struct owner *owner)
 
 bool owner_is_due(const struct owner *owner)
 {
-    return owner->ownership == OWNERSHIP_OURS && owner->asked != TIME_NEVER &&
-           ticks(owner) - owner->advanced >= INTERVAL;
+    return owner->ownership == OWNERSHIP_OURS &&
+           ((owner->asked != TIME_NEVER && ticks(owner) - owner->advanced >= INTERVAL) ||
+            has_fallen_quiet(owner));
 }
 
 bool owner_may_act(const struct owner *owner)

@@ -1,6 +1,5 @@
 #include "eoio/run/director.h"
 
-#include "eoio/base/stop.h"
 #include "eoio/base/text.h"
 #include "eoio/run/rest.h"
 
@@ -13,6 +12,7 @@ enum {
     CROWDED_NAP = 500, /* For one of many jobs whose workers are busy. */
     PROGRESS_INTERVAL = 100,
     LONG_SLEEP = 2000,
+    LONG_STEP = 1000,
 };
 
 static void want_couriers(struct workers *workers)
@@ -60,7 +60,7 @@ static void take_result(struct workers *workers, struct worker *worker)
         workers->forecast = workers->reviewed;
         want_couriers(workers);
     } else {
-        worker->wanted |= workers->more[worker->role - ROLE_NOTIFY] && !stop_requested();
+        worker->wanted |= workers->more[worker->role - ROLE_NOTIFY] && !workers_stopping(workers);
     }
 }
 
@@ -97,7 +97,7 @@ static bool start_sorter(struct workers *workers, bool news)
     worker->wanted |= bell_has_rung(&worker->bell) || news;
     if (worker_is_busy(worker))
         return true;
-    if (stop_requested() || workers_failure(workers))
+    if (workers_stopping(workers) || workers_failure(workers))
         return false;
     if (worker->wanted || workers->sort_at <= workers_ticks(workers))
         worker_start(worker);
@@ -113,11 +113,11 @@ static void start_delivery(struct workers *workers, struct deliverer *deliverer,
         return;
     /* A send that is barred asks for the owner mark. Its turn may have passed unused since. */
     bool wanting = deliverer->report.wanting;
-    if (wanting && !owner_may_send(owner) && !workers_busy(workers, ROLE_PICKUP))
+    if (wanting && !workers_may_send(workers) && !workers_busy(workers, ROLE_PICKUP))
         owner_ask(owner);
-    bool due = wanting ? owner_may_send(owner)
+    bool due = wanting ? workers_may_send(workers)
                        : deliverer->retry_at <= workers_ticks(workers) && owner_may_act(owner);
-    if (worker->wanted || due || (deliverer->report.pending && stop_requested()))
+    if (worker->wanted || due || (deliverer->report.pending && workers_stopping(workers)))
         worker_start(worker);
 }
 
@@ -200,6 +200,7 @@ static int64_t courier_due(const struct workers *workers, enum role role)
 {
     const struct courier *courier = &workers->couriers[role - ROLE_NOTIFY];
     bool ready = workers->all[role].wanted && !workers_busy(workers, role) &&
+                 (!workers->lease || fence_holds(lease_fence(workers->lease), NULL)) &&
                  (route_is_alert(courier->route) || owner_may_act(&workers->owner));
     return ready ? courier->retry_at : TIME_NEVER;
 }
@@ -285,20 +286,49 @@ static void plan_review(struct workers *workers, bool news, int64_t removals, bo
     workers->waited = waiting;
 }
 
+/* Spreading can wait for a large file, which would be thrown away or hold up the other lanes. */
+static bool is_at_long_step(const struct workers *workers)
+{
+    int64_t limit = workers_now(workers) - LONG_STEP;
+    bool any = false;
+    for (const struct worker *worker = workers->all; worker < workers->all + ROLE_DELIVER; worker++)
+        any |= worker_is_busy(worker) && step_since(worker) < limit;
+    for (size_t i = 0; i < workers->target_count; i++) {
+        int64_t since = slow_send_of(&workers->deliverers[i]).send_since;
+        any |= since && since < limit;
+    }
+    return any || (!workers_busy(workers, ROLE_PICKUP) && workers->polled.pending) ||
+           (!workers_busy(workers, ROLE_SORT) && workers->sorted.pending);
+}
+
+static void mind_lease(struct workers *workers)
+{
+    if (!workers->lease)
+        return;
+    if (!fence_holds(lease_fence(workers->lease), NULL))
+        workers->leaving = LEAVING_LAPSED;
+    else if (!workers_stopping(workers) && lease_is_wanted(workers->lease) &&
+             !is_at_long_step(workers))
+        workers->leaving = LEAVING_SPREAD;
+    if (workers->leaving)
+        workers->poller.cancel = true;
+}
+
 /* If another worker cannot write, delivery still goes on to its end: on a full disk that makes
  * room. Returns how long to sleep, or -1 when the run is over. */
 static int64_t direct(struct workers *workers)
 {
     struct owner *owner = &workers->owner;
     collect(workers);
-    bool closing = stop_requested() || workers_failure(workers);
+    mind_lease(workers);
+    bool closing = workers_stopping(workers) || workers_failure(workers);
     bool news = has_news(workers);
     bool lost = owner->ownership == OWNERSHIP_LOST;
     bool glancing = rest_direct_glances(workers, closing || lost);
     if (!closing && !glancing)
         start_pickup(workers);
     bool sorting = start_sorter(workers, news);
-    struct deliveries deliveries = start_deliveries(workers, news && !stop_requested());
+    struct deliveries deliveries = start_deliveries(workers, news && !workers_stopping(workers));
     bool working = deliveries.working || sorting || workers_busy(workers, ROLE_PICKUP) ||
                    (workers->polled.pending && !closing);
     bool carrying = start_couriers(workers, !closing);
@@ -321,7 +351,7 @@ static int64_t direct(struct workers *workers)
  * review was due. */
 static bool attend(struct workers *workers)
 {
-    bool due = !stop_requested() && !workers_failure(workers) &&
+    bool due = !workers_stopping(workers) && !workers_failure(workers) &&
                workers->pace.review_at <= workers_ticks(workers);
     if (due)
         start_review(workers);

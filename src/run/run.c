@@ -3,7 +3,11 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/ledger/config.h"
+#include "eoio/ledger/handover.h"
 #include "eoio/run/director.h"
+#include "eoio/run/scratch.h"
+#include "eoio/run/store_alert.h"
+#include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 #include "eoio/store/unsorted.h"
@@ -14,24 +18,50 @@
 enum {
     NAP = 200,
     FINDINGS_TOLD = 25,
+    /* After a failure of the store, a leased job is left to others for a time that doubles. */
+    FIRST_PAUSE = 400,
+    LONGEST_PAUSE = 30000,
 };
 
-static bool open_store(struct ledger *ledger, struct error *err)
+static bool create_store(struct ledger *ledger, struct error *err)
 {
     const struct settings *job = ledger->job;
     bool created = false;
     ledger->store = store_create(settings_location(job), job->name, ledger->world, &created, err);
     if (created && ledger->store)
         log_say(ledger->log, LOG_INFO, "created a new store in %s", job->state);
-    if (!ledger->store || !store_lock_run(ledger->store, err))
+    return ledger->store != NULL;
+}
+
+/* A watch has its lease already. */
+static bool lock_store(struct store *store, struct lease *lease, bool watching, struct error *err)
+{
+    if (!lease)
+        return store_lock_run(store, err);
+    if (!watching && !lease_try(lease, err))
+        return false;
+    store_hold(store, lease);
+    return true;
+}
+
+static bool open_store(struct ledger *ledger, struct lease *lease, bool watching, struct error *err)
+{
+    if (!scratch_enter(ledger->job, err) || !create_store(ledger, err) ||
+        !lock_store(ledger->store, lease, watching, err))
         return false;
     ledger_begin(ledger);
     if (!config_adopt(ledger, err))
         return ledger_abandon(ledger, err);
+    if (lease) {
+        char *place = scratch_place(ledger->job, lease_self(lease)->host);
+        handover_begin(ledger, lease, place);
+        free(place);
+    }
     review_start(ledger);
     /* A killed run's last commit may be visible but not yet on disk. Any write syncs it too. */
     mark_raise(ledger->store, MARK_GENERATION);
-    return ledger_end(ledger, err) && payloads_sweep(ledger->store, err);
+    return ledger_end(ledger, err) && payloads_sweep(ledger->store, err) &&
+           scratch_follow_retry(ledger->job, ledger->store, err);
 }
 
 struct telling {
@@ -77,69 +107,65 @@ static bool conclude(struct ledger *ledger, bool watching, struct run_result *re
     return store_end(ledger->store, err);
 }
 
+static bool hand_over(struct workers *workers, struct error *err)
+{
+    static const char *const reasons[] = {
+        [LEAVING_NOT] = "stopped", [LEAVING_SPREAD] = "spread", [LEAVING_LAPSED] = "lapsed"};
+    struct ledger *ledger = workers->ledger;
+    ledger_begin(ledger);
+    handover_end(ledger, reasons[workers->leaving]);
+    owner_note_quiet(&workers->owner, ledger->store);
+    if (!ledger_end(ledger, err))
+        return false;
+    if (workers->leaving == LEAVING_SPREAD)
+        log_say(ledger->log, LOG_INFO, "handing this job to a process that has fewer");
+    if (workers->leaving == LEAVING_LAPSED)
+        log_say(ledger->log, LOG_WARNING, "its lease was not renewed in time, so it starts anew");
+    return true;
+}
+
 /* Sets *started once the store is open and ours. */
+static bool work(struct ledger *ledger, const struct run_parts *parts, int64_t wait,
+                 uint64_t *ticket, struct run_result *result, bool *started, struct error *err)
+{
+    struct workers workers;
+    struct run_parts fenced = run_parts_fence(parts);
+    bool watching = wait == TIME_NEVER;
+    *started = workers_open(&workers, ledger, &fenced, wait, ticket, err);
+    bool ok = *started && director_run(&workers, err) &&
+              (!parts->lease || hand_over(&workers, err)) &&
+              conclude(ledger, watching, result, err);
+    if (!ok && parts->lease)
+        owner_leave_word(&workers.owner, parts->staging, lease_last_commit(parts->lease));
+    if (ok && watching && workers.owner.ownership == OWNERSHIP_LOST)
+        ok = error_set(err, ERROR_REFUSED, "this store has to take over before it can go on");
+    if (ok && !watching && workers.leaving && result->standing == STANDING_CLEAR)
+        result->standing = STANDING_WAITS;
+    workers_close(&workers, result);
+    run_parts_unfence(&fenced);
+    return ok;
+}
+
 static bool run_once(const struct settings *job, const struct run_parts *parts, int64_t wait,
                      struct run_result *result, bool *started, struct error *err)
 {
     struct ledger ledger = {job, &job->order, .world = parts->world, .log = parts->log};
-    bool watching = wait == TIME_NEVER;
     uint64_t ticket = gate_enter(parts->gate);
-    bool ok = open_store(&ledger, err);
+    bool ok = open_store(&ledger, parts->lease, wait == TIME_NEVER, err);
     gate_stir(parts->gate, ticket);
     *started = false;
-    if (ok) {
-        struct workers workers;
-        *started = workers_open(&workers, &ledger, parts, wait, &ticket, err);
-        ok = *started && director_run(&workers, err) && conclude(&ledger, watching, result, err);
-        if (ok && watching && workers.owner.ownership == OWNERSHIP_LOST)
-            ok = error_set(err, ERROR_REFUSED, "this store has to take over before it can go on");
-        workers_close(&workers, result);
-    }
-    if (!ok)
-        result->standing = err->kind == ERROR_BUSY ? STANDING_WAITS : STANDING_NEEDS_PERSON;
+    ok = ok && work(&ledger, parts, wait, &ticket, result, started, err);
     store_close(ledger.store);
     gate_leave(parts->gate, ticket);
+    if (!ok && err->kind == ERROR_STORE && parts->lease && lease_was_taken(parts->lease))
+        error_set(err, ERROR_BUSY,
+                  "another process has taken this job over, since this one was frozen or cut off "
+                  "from the database");
+    if (parts->lease)
+        lease_release(parts->lease, ok && wait == TIME_NEVER);
+    if (!ok)
+        result->standing = err->kind == ERROR_BUSY ? STANDING_WAITS : STANDING_NEEDS_PERSON;
     return ok;
-}
-
-struct store_alert {
-    const struct settings *job;
-    const struct run_parts *parts;
-    enum channel channel;
-    const char *text;
-    void *thread;
-};
-
-static void send_store_alert(void *argument)
-{
-    const struct store_alert *alert = argument;
-    struct error error = {0};
-    if (!alert->parts->courier.send(&alert->job->alert, alert->channel, alert->text, &error))
-        log_say(alert->parts->log, LOG_ERROR, "cannot alert by %s: %s",
-                channel_name(alert->channel), error.text);
-    error_clear(&error);
-}
-
-/* By all channels at once, so that a slow one keeps no other waiting. */
-static void alert_store(const struct settings *job, const struct run_parts *parts,
-                        const struct error *failure)
-{
-    const struct world *world = parts->world;
-    char *text = review_store_alert(job, failure->text, world->now(world));
-    struct store_alert alerts[CHANNEL_COUNT];
-    size_t count = 0;
-    uint64_t ticket = gate_enter(parts->gate);
-    for (unsigned channel = 0; channel < CHANNEL_COUNT; channel++) {
-        if (!channel_is_set(&job->alert, channel))
-            continue;
-        struct store_alert *alert = &alerts[count++];
-        *alert = (struct store_alert){job, parts, channel, text, NULL};
-        alert->thread = world->spawn(world, send_store_alert, alert);
-    }
-    for (size_t i = 0; i < count; i++)
-        world->join(world, alerts[i].thread);
-    gate_leave(parts->gate, ticket);
-    free(text);
 }
 
 static struct run_result result_new(const struct settings *job)
@@ -158,32 +184,42 @@ bool run_batch(const struct settings *job, const struct run_parts *parts, int64_
     if (run_once(job, parts, wait, result, &started, err))
         return true;
     if (err->kind == ERROR_STORE)
-        alert_store(job, parts, err);
+        store_alert_send(job, parts, err);
     return false;
 }
 
-bool run_watch(const struct settings *job, const struct run_parts *parts, struct run_result *result,
-               struct error *err)
+static void pause_for(const struct world *world, int64_t duration)
 {
-    const struct world *world = parts->world;
+    for (int64_t slept = 0; slept < duration && !stop_requested(); slept += NAP)
+        world->sleep(world, NAP);
+}
+
+/* Alerts and logs a failure, unless it is the one that was `told` last. */
+static void tell_failure(const struct settings *job, const struct run_parts *parts, bool retrying,
+                         const struct error *failure, struct error *told)
+{
+    bool news = !text_equal(failure->text, told->text);
+    if (news && failure->kind == ERROR_STORE)
+        store_alert_send(job, parts, failure);
+    if (news && retrying)
+        log_say(parts->log, LOG_ERROR, "%s; trying again", failure->text);
+    error_copy(told, failure);
+}
+
+static bool watch_by_lock(const struct settings *job, const struct run_parts *parts,
+                          struct run_result *result, struct error *err)
+{
     struct error told = {0};
     bool ever_started = false;
     bool started = false;
     bool ok = false;
-    *result = result_new(job);
     while (!(ok = run_once(job, parts, TIME_NEVER, result, &started, err))) {
         ever_started |= started;
-        bool news = !text_equal(err->text, told.text);
-        if (news && err->kind == ERROR_STORE)
-            alert_store(job, parts, err);
-        if (err->kind != ERROR_BUSY && !(err->kind == ERROR_STORE && ever_started))
-            break;
-        if (news)
-            log_say(parts->log, LOG_ERROR, "%s; trying again", err->text);
-        error_copy(&told, err);
-        for (int64_t slept = 0; slept < job->staging.interval && !stop_requested(); slept += NAP)
-            world->sleep(world, NAP);
-        if (stop_requested())
+        bool retrying = err->kind == ERROR_BUSY || (err->kind == ERROR_STORE && ever_started);
+        tell_failure(job, parts, retrying, err, &told);
+        if (retrying)
+            pause_for(parts->world, job->staging.interval);
+        if (!retrying || stop_requested())
             break;
         error_clear(err);
     }
@@ -191,30 +227,64 @@ bool run_watch(const struct settings *job, const struct run_parts *parts, struct
     return ok;
 }
 
-struct run_parts run_parts_new(const struct settings *job, const struct log *log)
+/* The first store in a database brings the board of leases with it. */
+static bool ensure_store(const struct settings *job, const struct run_parts *parts,
+                         struct error *err)
 {
-    size_t count = settings_target_count(job);
-    struct target **targets = memory_new(count + 1, sizeof(struct target *));
-    const struct settings *view = job;
-    for (size_t i = 0; i < count; i++, view = view->next)
-        targets[i] = target_new(&view->target, job->state);
-    return (struct run_parts){
-        .world = &world_real,
-        .log = log,
-        .staging = fs_new(&job->staging.folder),
-        .targets = targets,
-        .courier = {.ack = job->ack.url ? fs_new(&job->ack) : NULL,
-                    .dead_copy = job->dead_copy.url ? fs_new(&job->dead_copy) : NULL,
-                    .send = channel_send},
-    };
+    struct ledger ledger = {job, &job->order, .world = parts->world, .log = parts->log};
+    uint64_t ticket = gate_enter(parts->gate);
+    bool ok = scratch_enter(job, err) && create_store(&ledger, err);
+    store_close(ledger.store);
+    gate_leave(parts->gate, ticket);
+    return ok;
 }
 
-void run_parts_free(struct run_parts *parts)
+static bool serve_term(const struct settings *job, const struct run_parts *parts,
+                       struct run_result *result, struct error *err)
 {
-    fs_free(parts->staging);
-    for (struct target **target = parts->targets; *target; target++)
-        target_free(*target);
-    free(parts->targets);
-    fs_free(parts->courier.ack);
-    fs_free(parts->courier.dead_copy);
+    bool started = false;
+    log_say(parts->log, LOG_INFO, "holding this job");
+    bool ok = run_once(job, parts, TIME_NEVER, result, &started, err);
+    if (parts->renew_targets && !stop_requested())
+        parts->renew_targets(job, parts);
+    if (!ok && err->kind == ERROR_BUSY)
+        log_say(parts->log, LOG_WARNING, "%s", err->text);
+    return ok || err->kind == ERROR_BUSY;
+}
+
+static bool watch_by_lease(const struct settings *job, const struct run_parts *parts,
+                           struct run_result *result, struct error *err)
+{
+    const struct world *world = parts->world;
+    struct error told = {0};
+    int64_t pause = FIRST_PAUSE;
+    for (bool exists = false; !stop_requested(); error_clear(err)) {
+        bool first = !exists;
+        exists = exists || ensure_store(job, parts, err);
+        if (exists && !lease_await(parts->lease, err))
+            continue;
+        int64_t began = world->ticks(world);
+        bool ok = exists && serve_term(job, parts, result, err);
+        if (ok || (exists && (first || world->ticks(world) - began >= LONGEST_PAUSE))) {
+            error_clear(&told);
+            pause = FIRST_PAUSE;
+        }
+        if (ok)
+            continue;
+        lease_release(parts->lease, false);
+        if (err->kind != ERROR_STORE)
+            break;
+        tell_failure(job, parts, true, err, &told);
+        pause_for(world, exists ? pause : FIRST_PAUSE);
+        pause = 2 * pause < LONGEST_PAUSE ? 2 * pause : LONGEST_PAUSE;
+    }
+    error_clear(&told);
+    return !err->kind;
+}
+
+bool run_watch(const struct settings *job, const struct run_parts *parts, struct run_result *result,
+               struct error *err)
+{
+    *result = result_new(job);
+    return (parts->lease ? watch_by_lease : watch_by_lock)(job, parts, result, err);
 }

@@ -5,6 +5,7 @@
 #include "eoio/base/text.h"
 #include "eoio/ledger/archiving.h"
 #include "eoio/run/rest.h"
+#include "eoio/run/scratch.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/receipts.h"
@@ -22,6 +23,17 @@ int64_t workers_ticks(const struct workers *workers)
 int64_t workers_now(const struct workers *workers)
 {
     return workers->ledger->world->now(workers->ledger->world);
+}
+
+bool workers_stopping(const struct workers *workers)
+{
+    return stop_requested() || workers->leaving;
+}
+
+bool workers_may_send(const struct workers *workers)
+{
+    return !workers->leaving && owner_may_send(&workers->owner) &&
+           (!workers->lease || fence_holds(lease_fence(workers->lease), NULL));
 }
 
 static bool forget(struct workers *workers, struct ledger *ledger, struct error *err)
@@ -81,7 +93,7 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
     const struct tally *tally = &delivery->ledger->tally;
     struct owner *owner = &workers->owner;
     for (bool active = !workers->ending; active; active = report->active) {
-        delivery->barred = !owner_may_send(owner);
+        delivery->barred = !workers_may_send(workers);
         if (!delivery_step(delivery, report, err))
             return;
         if (report->active || report->pending || report->wanting)
@@ -90,7 +102,7 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
         deliverer->deliveries = tally->delivered;
         deliverer->removals = tally->delivered + tally->duplicates;
     }
-    if (atomic_exchange(&deliverer->expecting, false) && !workers->ending &&
+    if (atomic_exchange(&deliverer->expecting, false) && !workers->ending && !workers->leaving &&
         !delivery_expect(delivery, err))
         return;
     if (deliverer->releasing && !report->pending) {
@@ -105,7 +117,8 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
 
 static void review(struct workers *workers, const struct ledger *ledger, struct error *err)
 {
-    if (!review_run(&workers->review, workers->slow, err) || !workers->reviewed.polled ||
+    if (!scratch_follow_retry(ledger->job, ledger->store, err) ||
+        !review_run(&workers->review, workers->slow, err) || !workers->reviewed.polled ||
         workers->review.routes)
         return;
     rest_foresee(workers, ledger, err);
@@ -206,6 +219,7 @@ bool workers_open(struct workers *workers, struct ledger *ledger, const struct r
     const struct world *world = ledger->world;
     *workers = (struct workers){.ledger = ledger,
                                 .pace = pace_new(ledger->job, wait, world->ticks(world)),
+                                .lease = parts->lease,
                                 .gate = parts->gate};
     workers->ticket = ticket;
     workers->target_count = settings_target_count(ledger->job);
@@ -217,6 +231,8 @@ bool workers_open(struct workers *workers, struct ledger *ledger, const struct r
         workers->glance = glance_new(ledger->job, world, parts->staging);
     struct fs *staging = workers->glance ? glance_staging(workers->glance) : parts->staging;
     bell_open(&workers->bell, world, NULL);
+    if (workers->lease)
+        lease_listen(workers->lease, &workers->bell);
     for (enum role role = 0; role < workers->count; role++) {
         struct worker *worker = &workers->all[role];
         *worker = (struct worker){workers, role, .ledger = ledger_another(ledger)};
@@ -254,6 +270,8 @@ void workers_close(struct workers *workers, struct run_result *result)
         bell_close(&worker->bell);
         error_clear(&worker->failure);
     }
+    if (workers->lease)
+        lease_listen(workers->lease, NULL);
     bell_close(&workers->bell);
     free(workers->slow);
     free(workers->deliverers);

@@ -1,30 +1,13 @@
 #include "eoio/store/lease_board.h"
 
-#include "eoio/base/world.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static char process_id[13];
-
-static void choose_process_id(void)
-{
-    snprintf(process_id, sizeof process_id, "%012" PRIx64, world_real.random(&world_real) >> 16);
-}
-
-const char *lease_process_id(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_process_id);
-    return process_id;
-}
 
 /* Containers share a boot, and the clones of a running machine differ only in their names. */
 static char *name_machine(const char *host)

@@ -4,11 +4,11 @@
 #include "eoio/base/text.h"
 #include "eoio/store/handle.h"
 #include "eoio/store/home.h"
+#include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/sqlite_db.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     MOST_LANES_KEPT = 1024
@@ -77,6 +77,7 @@ struct store *store_another(const struct store *store)
     other->target = store->target;
     other->target_name = text_copy(store->target_name);
     other->epoch = store->epoch;
+    other->lease = store->lease;
     return other;
 }
 
@@ -174,8 +175,7 @@ void store_close(struct store *store)
         return;
     forget(&store->transaction);
     store_rest(store);
-    if (store->run_lock >= 0)
-        close(store->run_lock);
+    lease_lock_close(store);
     free(store->doomed);
     free(store->target_name);
     free(store->id);
@@ -196,14 +196,7 @@ void store_begin(struct store *store)
     db_begin(store_connect(store, &store->keys));
     start_from_last(store);
     store->transaction.open = true;
-    if (store->claiming) {
-        mark_raise(store, MARK_EPOCH);
-        store->epoch = mark_number(store, MARK_EPOCH);
-    } else if (store->epoch && mark_number(store, MARK_EPOCH) != store->epoch &&
-               !store_failed(store)) {
-        error_set(&store->keys.failure, ERROR_STORE,
-                  "%s: another run has taken this job over. Was run.lock removed?", store->folder);
-    }
+    lease_lock_check(store);
 }
 
 void store_view(struct store *store)
@@ -228,7 +221,8 @@ static bool finish(struct store *store, bool commit, struct error *err)
     if (ok && commit)
         store->doomed_committed = store->doomed_count;
     store->doomed_count = store->doomed_committed;
-    store->claiming &= !(ok && commit && writing);
+    if (ok && commit && writing)
+        lease_lock_committed(store);
     return ok;
 }
 
@@ -269,16 +263,4 @@ void store_settle_in(struct store *store)
     char *place = home_place(store->folder);
     mark_set_text(store, MARK_PLACE, place);
     free(place);
-}
-
-bool store_lock_run(struct store *store, struct error *err)
-{
-    store->run_lock = home_lock(store->folder, err);
-    store->claiming = store->run_lock >= 0;
-    return store->claiming;
-}
-
-bool store_is_running(const struct store *store)
-{
-    return home_is_locked(store->folder);
 }

@@ -2,7 +2,7 @@
 #define EOIO_CLI_JOBS_H
 
 /* The jobs of one `run` or `watch`. Each has a thread of its own, so that none can stall
- * another. They share only the gate and their accounts' connections. */
+ * another. They share only the gate, their accounts' connections and the keeper of their leases. */
 
 #include "eoio/cli/call.h"
 #include "eoio/run/run.h"
@@ -15,6 +15,8 @@ struct job_run {
     struct settings *job;
     struct log log;
     void *thread;
+    struct keeper *keeper; /* The first job of each database has it for all. */
+    struct lease *lease;   /* NULL unless its store is shared. */
 
     struct run_result result;
     struct error error; /* Why it ended early. It has been logged. */
@@ -28,6 +30,7 @@ struct jobs {
     struct job_run *runs;
     size_t count;
     struct gate *gate;
+    struct log log; /* For what concerns no single job. */
 };
 
 /* Loads and verifies the jobs that the call names. A wrong one is reported and left out; only the

@@ -32,6 +32,11 @@ struct status_cut {
  * counts are sums, but each file is received and stored once. It is held if all targets are, and
  * refused if any is.
  *
+ * A job whose store is shared has holder: {command, host, pid, differs, since, epoch}, unless it is
+ * free; standby: [{command, host, pid, differs}]; handover: {at, from, to, reason}; and
+ * handovers_total. The holder `differs` if its job file is not the reader's, and a standby if its
+ * file is not the holder's.
+ *
  * With a `cut`, `lane_count`, `expectation_count` and `finding_count` say how many there were to
  * choose from. */
 json_t *status_read(const struct selection *selection, int64_t now, const struct status_cut *cut,

@@ -10,6 +10,9 @@
  * 2. The store commits each name before asking for it. So a mark that the store does not know, and
  *    that is not one of its own earlier ones, was made by a copy or by another store.
  * 3. A store that has once seen such a mark does nothing more until a takeover.
+ * 4. A promoted replica may know the mark, and lack the second of work that followed. So a shared
+ *    store that has moved must also have been quiet, or mirrored, or have the version that its last
+ *    holder has added to the mark's name, as ...-NONCEvVERSION, on losing the database.
  *
  * The poller's thread has the connection and makes the calls that take `err`. Delivery runs beside
  * it, and uses the rest. */
@@ -31,9 +34,11 @@ enum ownership {
 struct owner {
     struct ledger *ledger;
     struct fs *fs;
-    bool moved;    /* See store_has_moved(). */
-    char *current; /* The mark as last seen. */
-    int64_t rest;  /* Ticks before which a refused write is not tried again. */
+    bool moved;       /* See store_has_moved(). */
+    bool exposed;     /* Its store is shared, and a commit does not wait for a replica. */
+    atomic_bool open; /* See MARK_OWNER_OPEN. */
+    char *current;    /* The mark as last seen. */
+    int64_t rest;     /* Ticks before which a refused write is not tried again. */
     _Atomic enum ownership ownership;
     _Atomic int64_t advanced; /* Ticks. */
     _Atomic int64_t asked;    /* Since when work has been asking for an advance, or TIME_NEVER. */
@@ -53,6 +58,10 @@ bool owner_keep(struct owner *owner, bool ending, struct error *err);
  * connection makes it fail, or the store before any is sent. */
 bool owner_read_clock(struct owner *owner, const char *folder, struct fs_batch *batch,
                       int64_t *clock, struct error *err);
+/* Inside a transaction: no work follows without an advance. */
+void owner_note_quiet(const struct owner *owner, struct store *store);
+/* Once the store has failed and all work has ended. `version` is that of the run's last commit. */
+void owner_leave_word(struct owner *owner, struct fs *fs, int64_t version);
 /* Tells it how an attempt to use staging has ended. */
 void owner_note_trouble(struct owner *owner, const struct error *trouble);
 

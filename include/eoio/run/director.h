@@ -6,8 +6,8 @@
 
 #include "eoio/run/workers.h"
 
-/* Until a batch is done, a stop is requested or the owner mark is lost. It fails only if the store
- * does. */
+/* Until a batch is done, a stop is requested, or the lease or the owner mark is lost. It fails only
+ * if the store does. */
 bool director_run(struct workers *workers, struct error *err);
 
 #endif

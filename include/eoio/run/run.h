@@ -7,6 +7,7 @@
 #include "eoio/ledger/ledger.h"
 #include "eoio/notify/courier.h"
 #include "eoio/run/gate.h"
+#include "eoio/store/lease.h"
 
 /* All that a run touches beyond its store. */
 struct run_parts {
@@ -16,11 +17,20 @@ struct run_parts {
     struct target **targets; /* In the order of the job's, with a NULL after the last. */
     struct courier_parts courier;
     struct gate *gate; /* Shared with the other jobs of the process; may be NULL. */
+    /* The job's, if it is held by one and not by the run lock. It must outlast the targets. */
+    struct lease *lease;
+    /* Replaces the targets by new ones. What they remember is wrong once another process has had
+     * the job. May be NULL. */
+    void (*renew_targets)(const struct settings *job, const struct run_parts *parts);
 };
 
 /* The real ones. Does no I/O. Borrows `job` and `log`. */
 struct run_parts run_parts_new(const struct settings *job, const struct log *log);
 void run_parts_free(struct run_parts *parts);
+/* The same parts behind the fence of their lease, if they have one, until run_parts_unfence(). The
+ * targets stay there. */
+struct run_parts run_parts_fence(const struct run_parts *parts);
+void run_parts_unfence(struct run_parts *fenced);
 
 struct target_result {
     struct tally tally;
@@ -44,7 +54,8 @@ bool run_batch(const struct settings *job, const struct run_parts *parts, int64_
                struct run_result *result, struct error *err);
 
 /* The same until stop_requested(). It waits out another run, and a store that fails once open. It
- * ends with ERROR_REFUSED once the owner mark is another's. */
+ * ends with ERROR_REFUSED once the owner mark is another's. With a lease it stands by while
+ * others hold the job, and waits out any failure of the store. */
 bool run_watch(const struct settings *job, const struct run_parts *parts, struct run_result *result,
                struct error *err);
 

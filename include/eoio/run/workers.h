@@ -51,6 +51,13 @@ struct forecast {
     int64_t until;   /* When something falls due. */
 };
 
+/* Why a run that holds a lease ends early, as it would at a stop. */
+enum leaving {
+    LEAVING_NOT,
+    LEAVING_SPREAD, /* Another process should have the job. */
+    LEAVING_LAPSED, /* Its fence has fallen. */
+};
+
 /* What a worker's task reads and writes is its own until that task is collected. */
 struct workers {
     struct ledger *ledger; /* The run's own. */
@@ -60,6 +67,8 @@ struct workers {
     size_t count;
     uint64_t news; /* See store_has_news(). */
     int64_t news_at;
+    struct lease *lease; /* May be NULL. */
+    _Atomic enum leaving leaving;
     bool ending;
     bool last_turns; /* A courier that has failed is not sent out again. */
     bool waited;     /* A worker was at a step when the run last looked. */
@@ -107,6 +116,9 @@ void workers_close(struct workers *workers, struct run_result *result);
 
 int64_t workers_now(const struct workers *workers);
 int64_t workers_ticks(const struct workers *workers);
+/* Whether a stop is requested, or the run is leaving. Any thread may ask these two. */
+bool workers_stopping(const struct workers *workers);
+bool workers_may_send(const struct workers *workers);
 bool worker_is_busy(const struct worker *worker);
 bool workers_busy(const struct workers *workers, enum role role);
 /* That of a worker which has ended, or NULL. */

@@ -51,8 +51,10 @@ struct store {
     bool as_it_is;     /* It is not migrated, ... */
     bool outdated;     /* ... though its format is an earlier one. */
     int run_lock;
-    bool claiming; /* It has taken the run lock, and has yet to raise the epoch. */
-    int64_t epoch; /* Of the run that it serves, or 0. */
+    struct lease *lease;   /* Of the run that it serves, in place of the run lock; or NULL. */
+    struct keeper *keeper; /* Of a lease that it has taken by itself. */
+    bool claiming;         /* It has taken the run lock, and has yet to raise the epoch. */
+    int64_t epoch;         /* Of the run that it serves, or 0. */
     struct transaction transaction;
     /* What the last commit knew. The next writing transaction starts from it, if keys.db still has
      * that db_version(). */

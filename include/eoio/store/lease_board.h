@@ -64,8 +64,7 @@ struct lease_board_calls {
      * which is not 0. */
     bool (*read)(struct lease_board *board, int64_t known, struct board_view *view,
                  struct error *err);
-    /* Removes a row, which frees its jobs. With `expired`, only if it is, and then also ends what
-     * its process has left open in the database. */
+    /* Removes a row, which frees its jobs. With `expired`, only if it is. */
     bool (*expel)(struct lease_board *board, const char *id, bool expired, struct error *err);
     /* Takes those that are free, if the row is there. */
     bool (*take)(struct lease_board *board, const char *id, const char *lines, struct error *err);
@@ -93,8 +92,6 @@ void holder_free(struct holder *holder);
 char *holder_words(const char *command, const char *host, int64_t pid);
 /* Whether it ran on the machine of `self`, and has ended. */
 bool holder_has_ended(const struct holder *holder, const struct holder *self);
-/* Twelve hex digits, with which the ids of this process's rows start. */
-const char *lease_process_id(void);
 
 void board_view_free(struct board_view *view);
 

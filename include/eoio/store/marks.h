@@ -24,6 +24,11 @@ enum mark {
     MARK_OWNER_LOST_AT, /* ... and since when. */
     MARK_OWNER_FAULT,   /* Text: why the mark protects less than it should. */
     MARK_OWNER_REST,    /* It is not written again before this time. */
+    MARK_OWNER_OPEN,    /* Work may follow this commit without an advance, and be lost in a move. */
+    MARK_MOVED_VERSION, /* One more than the version at which it was found to have moved. */
+    MARK_HOLDER,        /* Text: these two are JSON; see ledger/handover.h. */
+    MARK_HANDOVER,
+    MARK_RESUMES,       /* Raised to end the login back-offs on all hosts. */
     MARK_PLACE,         /* Text: the home_place() at which the store was last found current. */
     MARK_JOB_FILE,      /* Text: the job file that the store belongs to. */
     MARK_STAGING_SINCE, /* Since when polls fail, ... */

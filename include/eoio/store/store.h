@@ -80,6 +80,6 @@ void store_settle_in(struct store *store);
  * holds it. */
 bool store_lock_run(struct store *store, struct error *err);
 /* Whether a run holds it, found out without taking it. */
-bool store_is_running(const struct store *store);
+bool store_is_running(struct store *store);
 
 #endif

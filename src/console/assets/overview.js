@@ -13,6 +13,22 @@ const EXPECTED_STATES = {
   missed: ['attention', 'Missed'],
 };
 
+function holderTile({holder, standby}) {
+  const differing = standby.filter(process => process.differs).length;
+  const note = [
+    holder && `${holder.command}, pid ${holder.pid}; `,
+    `${count(standby.length)} standing by`,
+    differing > 0 && `, ${count(differing)} with another job file`,
+  ];
+  const node = tile('Holder', holder?.host ?? 'None', note);
+  node.classList.add('holder');
+  return node;
+}
+
+function handoverTile({at, from, reason}) {
+  return tile('Last handover', ago(at), `from ${from}: ${reason}`);
+}
+
 function drawTiles(status) {
   const {job, unsorted, archive} = status;
   const waiting = unsorted?.files ? ['the oldest: ', ago(unsorted.since)] : 'none waits';
@@ -21,6 +37,8 @@ function drawTiles(status) {
     unsorted && tile('Unsorted', count(unsorted.files), waiting),
     archive &&
         tile('Archived', count(archive.files), link({job, view: 'archive'}, size(archive.bytes))),
+    status.standby && holderTile(status),
+    status.handover && handoverTile(status.handover),
   ];
 }
 
