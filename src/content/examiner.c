@@ -1,26 +1,22 @@
 #include "eoio/content/examiner.h"
 
 #include "eoio/base/memory.h"
-#include "eoio/base/process.h"
 #include "eoio/base/stop.h"
+#include "eoio/base/subprocess.h"
 #include "eoio/content/examiner_process.h"
 #include "eoio/content/message.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     /* Waiting is counted in slices and not by a clock, which would go on while eoio is frozen. */
     SLICE = 50,
     SILENCE_LIMIT = 60 * 1000,
-    REAPING_LIMIT = 2000,
 };
 
 struct examiner_rules {
@@ -32,8 +28,7 @@ struct examiner_rules {
 struct examiner {
     const struct examiner_rules *rules;
     struct content *naming; /* For rules that read no payload, and so need no process. */
-    pid_t pid;              /* 0 without a process. */
-    int socket;
+    struct subprocess process;
     bool used; /* The process has answered for a payload. */
 };
 
@@ -80,21 +75,10 @@ struct examiner *examiner_new(const struct examiner_rules *rules)
     return examiner;
 }
 
-/* Returns the status for waitpid()'s macros, which is the process's own if it was already ending.
- * One that hangs in the kernel is left behind. */
 static int end_process(struct examiner *examiner)
 {
-    int status = SIGKILL;
-    if (!examiner->pid)
-        return status;
-    kill(examiner->pid, SIGKILL);
-    close(examiner->socket);
-    for (int waited = 0; waitpid(examiner->pid, &status, WNOHANG) == 0 && waited < REAPING_LIMIT;
-         waited++)
-        poll(NULL, 0, 1);
-    examiner->pid = 0;
     examiner->used = false;
-    return status;
+    return subprocess_end(&examiner->process);
 }
 
 void examiner_free(struct examiner *examiner)
@@ -114,7 +98,7 @@ static bool may_go_on(const struct talk *talk)
 
 static bool await(const struct talk *talk, short event)
 {
-    struct pollfd wanted = {.fd = talk->examiner->socket, .events = event};
+    struct pollfd wanted = {.fd = talk->examiner->process.socket, .events = event};
     for (int waited = 0; waited < SILENCE_LIMIT; waited += SLICE) {
         if (!may_go_on(talk))
             return false;
@@ -131,7 +115,7 @@ static bool write_process(void *context, const void *bytes, size_t size, struct 
     (void)err;
     const struct talk *talk = context;
     for (size_t done = 0; done < size;) {
-        ssize_t sent = send(talk->examiner->socket, (const char *)bytes + done, size - done,
+        ssize_t sent = send(talk->examiner->process.socket, (const char *)bytes + done, size - done,
                             MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent >= 0)
             done += (size_t)sent;
@@ -145,7 +129,8 @@ static bool read_process(void *context, void *into, size_t size)
 {
     const struct talk *talk = context;
     for (size_t done = 0; done < size;) {
-        ssize_t got = recv(talk->examiner->socket, (char *)into + done, size - done, MSG_DONTWAIT);
+        ssize_t got =
+            recv(talk->examiner->process.socket, (char *)into + done, size - done, MSG_DONTWAIT);
         if (got > 0)
             done += (size_t)got;
         else if (got == 0 || errno != EAGAIN || !await(talk, POLLIN))
@@ -174,41 +159,6 @@ static bool ask(struct talk *talk, struct message *question, const struct source
     return ok;
 }
 
-static char *describe_end(int status)
-{
-    return WIFSIGNALED(status) ? text_format("signal %d", WTERMSIG(status))
-                               : text_format("exit status %d", WEXITSTATUS(status));
-}
-
-/* /proc/self/exe is the program that runs, even after an upgrade has replaced its file. */
-static bool spawn(struct examiner *examiner, struct error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_system(err, errno, "cannot make a socket");
-    char name[] = "eoio";
-    char argument[] = EXAMINER_ARGUMENT;
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct process_plan plan = {.program = "/proc/self/exe",
-                                .arguments = (char *[]){name, argument, NULL},
-                                .environment = environ,
-                                .input = ends[1],
-                                .output = nowhere,
-                                .errors = nowhere};
-    pid_t pid = 0;
-    int number = nowhere < 0 ? errno : process_start(&plan, &pid);
-    if (nowhere >= 0)
-        close(nowhere);
-    close(ends[1]);
-    if (number) {
-        close(ends[0]);
-        return error_system(err, number, "%s", nowhere < 0 ? "/dev/null" : plan.program);
-    }
-    examiner->pid = pid;
-    examiner->socket = ends[0];
-    return true;
-}
-
 static bool give_rules(struct talk *talk)
 {
     struct content_settings settings = *talk->examiner->rules->settings;
@@ -218,7 +168,7 @@ static bool give_rules(struct talk *talk)
     message_rules(&rules, &settings, &snapshot);
     if (ask(talk, &rules, NULL, &none, talk->err) && !talk->err->kind)
         return true;
-    char *end = describe_end(end_process(talk->examiner));
+    char *end = subprocess_describe_end(end_process(talk->examiner));
     if (!talk->err->kind)
         error_set(talk->err, ERROR_BUSY, "it ended with %s", end);
     free(end);
@@ -227,7 +177,8 @@ static bool give_rules(struct talk *talk)
 
 static bool start_process(struct talk *talk)
 {
-    if (spawn(talk->examiner, talk->err) && give_rules(talk))
+    if (subprocess_start(&talk->examiner->process, EXAMINER_ARGUMENT, talk->err) &&
+        give_rules(talk))
         return true;
     if (may_go_on(talk)) {
         talk->err->kind = ERROR_BUSY;
@@ -240,16 +191,6 @@ static bool is_limit(int status)
 {
     return WIFEXITED(status) && (WEXITSTATUS(status) == EXAMINER_OUT_OF_TIME ||
                                  WEXITSTATUS(status) == EXAMINER_OUT_OF_MEMORY);
-}
-
-/* A sanitizer exits where the plain program would get one of these signals. */
-static bool is_crash(int status)
-{
-    if (WIFEXITED(status))
-        return WEXITSTATUS(status) != EXAMINER_DISMISSED;
-    int number = WTERMSIG(status);
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-           number == SIGABRT || number == SIGTRAP;
 }
 
 static void explain_end(const struct content_settings *settings, int status, struct error *err)
@@ -269,11 +210,11 @@ static void explain_end(const struct content_settings *settings, int status, str
                   "the system refused the content rules memory within the %s that [content] memory "
                   "allows; raise the system's limit, such as that of ulimit, or lower this one",
                   words);
-    } else if (is_crash(status)) {
-        words = describe_end(status);
+    } else if (subprocess_has_crashed(status)) {
+        words = subprocess_describe_end(status);
         error_set(err, ERROR_INVALID, "the content rules crashed on it (%s)", words);
     } else {
-        words = describe_end(status);
+        words = subprocess_describe_end(status);
         error_set(err, ERROR_BUSY,
                   "the process for the content rules was killed (%s); if the system ran out of "
                   "memory, lower [content] memory",
@@ -291,7 +232,7 @@ static bool examine_in_process(struct talk *talk, const struct examination *exam
     const struct content_settings *settings = examiner->rules->settings;
     const struct content_facts *facts = &examination->facts;
     const struct source *payload = examination->payload;
-    if (!examiner->pid && !start_process(talk))
+    if (!examiner->process.pid && !start_process(talk))
         return false;
     struct message question = {0};
     message_request(&question,

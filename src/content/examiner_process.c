@@ -1,6 +1,7 @@
 #include "eoio/content/examiner_process.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/subprocess.h"
 #include "eoio/base/table.h"
 #include "eoio/content/message.h"
 
@@ -10,10 +11,8 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -155,19 +154,6 @@ static char *duplicate(const char *text)
     return granted(strdup(text), 1);
 }
 
-static bool read_parent(void *context, void *into, size_t size)
-{
-    (void)context;
-    for (size_t done = 0; done < size;) {
-        ssize_t got = read(STDIN_FILENO, (char *)into + done, size - done);
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            _exit(EXAMINER_DISMISSED);
-    }
-    return true;
-}
-
 static bool read_payload(const struct source *source, uint64_t offset, void *into, size_t size,
                          struct error *err)
 {
@@ -175,17 +161,14 @@ static bool read_payload(const struct source *source, uint64_t offset, void *int
     (void)err;
     struct process *process = source->context;
     process->unread -= size;
-    return read_parent(NULL, into, size);
+    return subprocess_read(NULL, into, size);
 }
 
 /* Frees all three. */
 static void send_answer(struct message *message, struct content_result *result, struct error *error)
 {
-    int parent = STDIN_FILENO;
-    struct sink sink = sink_to_descriptor(&parent);
-    if (!sink.write(sink.context, message->bytes.data, message->bytes.size, error) ||
-        !sink.write(sink.context, result->output.data, result->output.size, error))
-        _exit(EXAMINER_DISMISSED);
+    subprocess_write(message->bytes.data, message->bytes.size);
+    subprocess_write(result->output.data, result->output.size);
     buffer_free(&message->bytes);
     content_result_free(result);
     error_clear(error);
@@ -208,7 +191,7 @@ static void take_rules(struct process *process)
     struct message message = {0};
     struct snapshot snapshot = {.closed = true};
     struct error error = {0};
-    message_receive(&message, read_parent, NULL);
+    message_receive(&message, subprocess_read, NULL);
     message_rules(&message, &process->settings, &snapshot);
     buffer_free(&message.bytes);
     most_memory = process->settings.memory;
@@ -258,7 +241,7 @@ static void serve_request(struct process *process)
 {
     struct message message = {0};
     struct message_request request = {0};
-    message_receive(&message, read_parent, NULL);
+    message_receive(&message, subprocess_read, NULL);
     message_request(&message, &request);
     buffer_free(&message.bytes);
     examine(process, &request);
@@ -285,11 +268,7 @@ static void volunteer(void)
 
 void examiner_process_run(void)
 {
-    /* A request to stop may go to a whole control group. It is the parent's to act on. */
-    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
-    prctl(PR_SET_NAME, "eoio-examiner");
+    subprocess_begin("eoio-examiner");
     volunteer();
     memory_exit_when_out(EXAMINER_REFUSED_MEMORY);
     xmlMemSetup(free, allocate, reallocate, duplicate);

@@ -4,6 +4,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 #include "eoio/core/regex.h"
+#include "eoio/core/sqlstate.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -175,6 +176,14 @@ static const char status_expression[] =
     "[([](?=\\d+[])]))))"
     "([1-5]\\d\\d)\\b( ODataException)?";
 
+static const unsigned state_results[] = {
+    [SQL_VERDICT_OUTAGE] = RETRY,
+    [SQL_VERDICT_RETRY] = RETRY,
+    [SQL_VERDICT_DEAD] = DEAD,
+    [SQL_VERDICT_MISFIT] = DEAD | BLAMELESS,
+    [SQL_VERDICT_REFUSAL] = DEAD | REFUSAL,
+};
+
 struct rule {
     unsigned result;
     pcre2_code *code;
@@ -195,6 +204,8 @@ struct view {
     int status;
     bool odata;
     bool by_kind;
+    bool by_state; /* Only `sql` counts. */
+    struct sql_judgement sql;
     bool command;
     enum error_kind kind;
 };
@@ -356,7 +367,12 @@ static struct view view_of(const struct classifier *classifier, const struct fai
         view.status = failure->code;
         view.odata = failure->source == FAILURE_ODATA;
         view.by_kind = !failure->code;
-    } else if (failure->source == FAILURE_FOLDER ||
+    } else if ((failure->source == FAILURE_DATABASE || failure->source == FAILURE_TEXT) &&
+               sqlstate_judge(view.words, &view.sql) &&
+               (view.kind == ERROR_FAILED || view.sql.verdict == SQL_VERDICT_OUTAGE ||
+                (view.kind == ERROR_REFUSED && view.sql.verdict == SQL_VERDICT_REFUSAL))) {
+        view.by_state = true;
+    } else if (failure->source == FAILURE_FOLDER || failure->source == FAILURE_DATABASE ||
                (failure->source == FAILURE_COMMAND && view.kind == ERROR_UNREACHABLE &&
                 !failure->code)) {
         view.by_kind = true;
@@ -417,7 +433,12 @@ struct judgement classifier_judge(const struct classifier *classifier,
     }
     /* Words may come from a file, so a user's rule can lay the blame back on that. */
     bool blamed = judgement.dead;
-    for (size_t i = 0, found = 0; i < COUNT_OF(builtins); i++) {
+    if (view.by_state && view.sql.rule) {
+        unsigned result = state_results[view.sql.verdict];
+        heed(&judgement, &(struct rule){result, .name = (char *)view.sql.rule});
+        judgement.refusal |= !blamed && (result & REFUSAL);
+    }
+    for (size_t i = 0, found = 0; !view.by_state && i < COUNT_OF(builtins); i++) {
         if (!applies(&builtins[i], classifier->builtin[i].code, &view, match))
             continue;
         heed(&judgement, &classifier->builtin[i]);

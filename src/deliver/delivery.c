@@ -5,6 +5,7 @@
 #include "eoio/deliver/choice.h"
 #include "eoio/deliver/leftovers.h"
 #include "eoio/deliver/outcome.h"
+#include "eoio/deliver/pruning.h"
 #include "eoio/deliver/stride.h"
 #include "eoio/deliver/window.h"
 #include "eoio/ledger/refusal.h"
@@ -425,6 +426,8 @@ static bool tidy_target(struct delivery *delivery, struct error *err)
 
 bool delivery_tidy(struct delivery *delivery, struct error *err)
 {
+    if (!pruning_run(delivery, err))
+        return false;
     if (!delivery->untidy)
         return true;
     delivery->untidy = false;

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/job/contents.h"
+#include "eoio/target/connection_string.h"
 #include "eoio/target/database.h"
 
 #include <ctype.h>
@@ -14,34 +15,12 @@ enum {
     USUAL_PARALLEL = 4,
 };
 
-static const char blanks[] = " \t";
-
 static bool is_among(const char *word, const char *words)
 {
     char *spaced = text_format(" %s ", word);
     bool found = strcasestr(words, spaced);
     free(spaced);
     return found;
-}
-
-/* Of the value at `at`, up to its ";". Within braces, ";" is text and "}}" is "}". SIZE_MAX if
- * they do not close. */
-static size_t value_size_of(const char *at)
-{
-    size_t size = 0;
-    while (*at == '{' && (at[size] != '}' || at[size + 1] == '}')) {
-        if (!at[size])
-            return SIZE_MAX;
-        size += at[size] == '}' ? 2 : 1;
-    }
-    return size + strcspn(at + size, ";");
-}
-
-static char *trimmed(const char *text, size_t size)
-{
-    while (size && strchr(blanks, text[size - 1]))
-        size--;
-    return text_slice(text, size);
 }
 
 struct connection {
@@ -73,25 +52,13 @@ static void read_connection(struct page page, struct target_settings *target)
 {
     struct connection connection = {0};
     const char *at = page_unquoted(page, "odbc");
-    while (*(at += strspn(at, "; \t"))) {
-        size_t name_size = strcspn(at, "=;");
-        const char *start = at + name_size + (at[name_size] == '=');
-        start += strspn(start, blanks);
-        size_t size = value_size_of(start);
-        if (at[name_size] != '=' || size == SIZE_MAX) {
-            page_fail(page, "odbc", "%s",
-                      size == SIZE_MAX ? "a { is not closed"
-                                       : "expected NAME=VALUE pairs that ; divides, such as "
-                                         "DSN=orders or Driver=SQLite3;Database=orders.db");
-            break;
-        }
-        char *name = trimmed(at, name_size);
-        char *value = trimmed(start, size);
+    struct error err = {0};
+    for (char *name, *value; connection_string_next(&at, &name, &value, &err);) {
         add_attribute(page, &connection, name, value);
         free(value);
         free(name);
-        at = start + size;
     }
+    page_blame(page, "odbc", &err);
     if (!connection.has_driver)
         page_fail(page, "odbc", "needs Driver=NAME or DSN=NAME; odbcinst -q -d lists the drivers");
     target->database->odbc = buffer_take(&connection.string);

@@ -50,7 +50,10 @@ static void verify_access(struct page page, const struct http_access *access)
 static void verify_database(struct page page, const struct database_settings *database)
 {
     verify_secret(page, "password", &database->password);
+    struct error err = {0};
     verify_file(page, "sql", database->sql);
+    database_verify(database, &err);
+    page_blame(page, "sql", &err);
 }
 
 static void verify_target(struct page page, const struct settings *view)

@@ -135,10 +135,17 @@ static void hold_back(struct ledger *ledger, struct entry *entry, const struct h
         doubt = "the former owner may have delivered a later file, and so this one too";
     if (!doubt && history->replaceable && history->replaceable->maybe_sent)
         doubt = "the former owner may have had the whole file, and delivered it";
+    const char *lack = misgivings.vanished ? vanished_lack : misgivings.lack;
+    /* A database knows it by its key, unless the former owner had counted other cycles. */
+    if (doubt && !lack && entry->state != ENTRY_DEAD && !ledger->rules->wrap &&
+        ledger->job->target.kind == TARGET_DATABASE) {
+        doubt = NULL;
+        entry->maybe_sent = true;
+        queue_save(ledger->store, entry);
+    }
     if (!doubt && entry->state != ENTRY_DEAD && receipts_recall_other_lane(ledger->store, entry))
         doubt = "a file with this name and these bytes was delivered in another lane, before "
                 "pattern or lane_from was changed";
-    const char *lack = misgivings.vanished ? vanished_lack : misgivings.lack;
     if (!doubt && !lack)
         return;
     char *why =

@@ -54,6 +54,22 @@ static void doubt(struct ledger *ledger, int64_t id)
     entry_free(&entry);
 }
 
+/* A database that still has its key settles the doubt when the file's turn comes. */
+static bool leave_to_target(struct ledger *ledger, int64_t id)
+{
+    struct entry entry;
+    if (ledger->job->target.kind != TARGET_DATABASE)
+        return false;
+    bool left = queue_find(ledger->store, id, &entry) &&
+                ledger->now - entry.received < ledger->job->retention;
+    if (left) {
+        entry.maybe_sent = true;
+        queue_save(ledger->store, &entry);
+    }
+    entry_free(&entry);
+    return left;
+}
+
 static bool is_needed(const struct settings *job, struct store *store,
                       const struct owner_view *view)
 {
@@ -71,6 +87,11 @@ static void take_over_target(struct decision *decision, const struct owner_view 
     struct ledger *ledger = &decision->ledger;
     struct ids unsent = {0};
     queue_each(ledger->store, NULL, gather_unsent, &unsent);
+    size_t all = unsent.count;
+    unsent.count = 0;
+    for (size_t i = 0; i < all; i++)
+        if (!leave_to_target(ledger, unsent.items[i]))
+            unsent.items[unsent.count++] = unsent.items[i];
     result->doubts += (int64_t)unsent.count;
     json_t *record = record_new("takeover");
     json_put_text(record, "former", view->marks.count ? view->marks.items[0] : NULL);

@@ -9,30 +9,18 @@
  *     request, then the payload ->                            \  for each
  *                               <-   answer, then the output  /  payload
  *
- * A message is its size, as a uint64_t, and that many bytes. While the process gets on with its
- * work, it sends an empty one now and then. A payload past max_size is not sent. */
+ * While the process gets on with its work, it sends an empty message now and then. A payload past
+ * max_size is not sent. */
 
+#include "eoio/base/message.h"
 #include "eoio/content/content.h"
 #include "eoio/content/snapshot.h"
-
-/* Start as {0} to write one. */
-struct message {
-    struct buffer bytes; /* With the size in front. */
-    size_t offset;       /* 0 in one that is being written. */
-    bool broken;         /* It ended too soon. */
-};
 
 struct message_request {
     char *scheme;
     char *file, *lane, *period, *seq;
     uint64_t size;
 };
-
-/* Fills all of `into`. */
-typedef bool message_reader(void *context, void *into, size_t size);
-
-/* Reads the next one that is not empty. */
-bool message_receive(struct message *message, message_reader *reader, void *context);
 
 /* Each of these writes its arguments into a new message, or fills them, as {0} at first, from one
  * that was received. */

@@ -13,6 +13,7 @@ enum failure_source {
     FAILURE_HTTP,
     FAILURE_ODATA,
     FAILURE_COMMAND,
+    FAILURE_DATABASE,
 };
 
 struct failure {

@@ -1,0 +1,268 @@
+#include "eoio/target/sql_query.h"
+
+#include "eoio/base/memory.h"
+#include "eoio/base/world.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    FORMS = 11, /* For 1, 2, 4 ... 1,024 sets. */
+    GATHERED_BYTES = 512 * 1024,
+    /* Values start at multiples of this, so that they mostly lie where the last ones were bound. */
+    SLOT = 32,
+    /* Past these, other databases need the types for long values. */
+    LONGEST_TEXT = 4000,
+    LONGEST_BYTES = 8000,
+    /* A statement for many sets should take no more than this part of the time-out. */
+    TIMEOUT_SHARE = 16,
+};
+
+struct binding {
+    const char *bytes;
+    size_t room;
+    bool binary;
+    SQLLEN size;
+};
+
+/* The statement for one number of sets. */
+struct form {
+    SQLHSTMT handle;
+    struct binding *bindings;
+};
+
+struct sql_query {
+    struct odbc *odbc;
+    struct statement statement;
+    struct form forms[FORMS];
+    size_t most;  /* Sets at once: a power of two. */
+    size_t batch; /* The same, as far as the database has proved quick enough. */
+    struct texts *results;
+    struct sql_query_progress progress;
+
+    struct sql_value *gathered;
+    size_t sets;
+    char *bytes;
+    size_t used;
+};
+
+struct sql_value sql_value_of(const char *text)
+{
+    return (struct sql_value){text, strlen(text), false};
+}
+
+struct sql_query *sql_query_new(struct odbc *odbc, const struct statement *statement, bool gather)
+{
+    struct sql_query *query = memory_new(1, sizeof *query);
+    *query = (struct sql_query){odbc, *statement, .most = 1, .batch = 1};
+    query->statement.sql = text_copy(statement->sql);
+    for (size_t form = 1; gather && statement->values && form < FORMS; form++)
+        if (2 * query->most * MAX(statement->count, 1) <= odbc->dialect->most_parameters)
+            query->most *= 2;
+    return query;
+}
+
+static void drop_form(struct sql_query *query, struct form *form)
+{
+    if (form->handle)
+        query->odbc->sql.FreeHandle(SQL_HANDLE_STMT, form->handle);
+    free(form->bindings);
+    *form = (struct form){0};
+}
+
+void sql_query_free(struct sql_query *query)
+{
+    if (!query)
+        return;
+    for (size_t i = 0; i < FORMS; i++)
+        drop_form(query, &query->forms[i]);
+    free(query->statement.sql);
+    free(query->gathered);
+    free(query->bytes);
+    free(query);
+}
+
+static char *text_for(const struct statement *statement, size_t sets)
+{
+    struct buffer sql = {0};
+    buffer_add(&sql, statement->sql, statement->values_end);
+    for (size_t i = 1; i < sets; i++) {
+        buffer_text(&sql, ",");
+        buffer_add(&sql, statement->sql + statement->values,
+                   statement->values_end - statement->values);
+    }
+    buffer_text(&sql, statement->sql + statement->values_end);
+    return buffer_take(&sql);
+}
+
+static struct form *form_for(struct sql_query *query, size_t sets, struct error *err)
+{
+    struct odbc *odbc = query->odbc;
+    struct form *form = &query->forms[__builtin_ctzl(sets)];
+    if (form->handle)
+        return form;
+    char *sql = text_for(&query->statement, sets);
+    bool ok = odbc_new_statement(odbc, &form->handle, err) &&
+              odbc_succeeded(odbc, form->handle,
+                             odbc->sql.Prepare(form->handle, (SQLCHAR *)sql, SQL_NTS), err);
+    free(sql);
+    form->bindings = memory_new(sets * query->statement.count, sizeof *form->bindings);
+    if (!ok)
+        drop_form(query, form);
+    return ok ? form : NULL;
+}
+
+/* Some drivers send the statement only once they are asked about it. */
+bool sql_query_prepare(struct sql_query *query, struct error *err)
+{
+    struct form *form = form_for(query, 1, err);
+    SQLSMALLINT columns = 0;
+    if (form && !odbc_succeeded(query->odbc, form->handle,
+                                query->odbc->sql.NumResultCols(form->handle, &columns), err))
+        drop_form(query, form);
+    return form && form->handle;
+}
+
+bool sql_query_wants_bytes(struct sql_query *query, size_t parameter, bool *wants,
+                           struct error *err)
+{
+    SQLSMALLINT type = 0;
+    SQLSMALLINT digits = 0;
+    SQLSMALLINT nullable = 0;
+    SQLULEN size = 0;
+    if (!sql_query_prepare(query, err))
+        return false;
+    /* Text is the better guess where the driver cannot say. */
+    query->odbc->sql.DescribeParam(query->forms->handle, (SQLUSMALLINT)(parameter + 1), &type,
+                                   &size, &digits, &nullable);
+    *wants = type == SQL_BINARY || type == SQL_VARBINARY || type == SQL_LONGVARBINARY;
+    return true;
+}
+
+static size_t room_for(const struct sql_value *value)
+{
+    return (value->size / SLOT + 1) * SLOT;
+}
+
+static SQLSMALLINT type_of(const struct sql_dialect *dialect, const struct binding *binding)
+{
+    if (dialect->binds_plainly)
+        return binding->binary ? SQL_VARBINARY : SQL_VARCHAR;
+    if (binding->binary)
+        return binding->room > LONGEST_BYTES ? SQL_LONGVARBINARY : SQL_VARBINARY;
+    return binding->room > LONGEST_TEXT ? SQL_WLONGVARCHAR : SQL_WVARCHAR;
+}
+
+/* A NULL keeps the place of whatever was bound before it. */
+static bool bind_value(struct sql_query *query, struct form *form, size_t number,
+                       const struct sql_value *value, struct error *err)
+{
+    struct odbc *odbc = query->odbc;
+    struct binding *binding = &form->bindings[number];
+    size_t room = room_for(value);
+    binding->size = value->bytes ? (SQLLEN)value->size : SQL_NULL_DATA;
+    if (binding->bytes &&
+        (!value->bytes || (binding->bytes == value->bytes && binding->room == room &&
+                           binding->binary == value->binary)))
+        return true;
+    *binding =
+        (struct binding){value->bytes ? value->bytes : "", room, value->binary, binding->size};
+    SQLRETURN result = odbc->sql.BindParameter(
+        form->handle, (SQLUSMALLINT)(number + 1), SQL_PARAM_INPUT,
+        value->binary ? SQL_C_BINARY : SQL_C_CHAR, type_of(odbc->dialect, binding), room, 0,
+        (SQLPOINTER)binding->bytes, (SQLLEN)room, &binding->size);
+    return SQL_SUCCEEDED(result) || odbc_succeeded(odbc, form->handle, result, err);
+}
+
+static bool execute(struct sql_query *query, const struct sql_value *values, size_t sets,
+                    struct error *err)
+{
+    struct odbc *odbc = query->odbc;
+    int64_t begun = world_ticks();
+    struct form *form = form_for(query, sets, err);
+    bool ok = form;
+    for (size_t i = 0; ok && i < sets * query->statement.count; i++)
+        ok = bind_value(query, form, i, &values[i], err);
+    if (!ok ||
+        !odbc_executed(odbc, form->handle, odbc->sql.Execute(form->handle), query->results, err)) {
+        if (form)
+            drop_form(query, form);
+        query->progress.suspects = sets;
+        return false;
+    }
+    query->progress.done += sets;
+    int64_t took = world_ticks() - begun;
+    if (took > odbc->timeout / TIMEOUT_SHARE * 4)
+        query->batch = MAX(sets / 2, 1);
+    else if (took <= odbc->timeout / TIMEOUT_SHARE && sets == query->batch)
+        query->batch = MIN(2 * sets, query->most);
+    return true;
+}
+
+void sql_query_restart(struct sql_query *query, struct texts *results)
+{
+    query->results = results;
+    query->progress = (struct sql_query_progress){0};
+    query->sets = query->used = 0;
+}
+
+bool sql_query_flush(struct sql_query *query, struct error *err)
+{
+    for (size_t done = 0, sets = 0; done < query->sets; done += sets) {
+        for (sets = query->batch; sets > query->sets - done;)
+            sets /= 2;
+        if (!execute(query, query->gathered + done * query->statement.count, sets, err))
+            return false;
+    }
+    query->sets = query->used = 0;
+    return true;
+}
+
+bool sql_query_add(struct sql_query *query, const struct sql_value *values, struct error *err)
+{
+    size_t count = query->statement.count;
+    size_t room = 0;
+    for (size_t i = 0; i < count; i++)
+        room += room_for(&values[i]);
+    if (query->used + room > GATHERED_BYTES && !sql_query_flush(query, err))
+        return false;
+    if (room > GATHERED_BYTES || query->most == 1)
+        return sql_query_flush(query, err) && execute(query, values, 1, err);
+    if (!query->bytes) {
+        query->bytes = memory_new(GATHERED_BYTES, 1);
+        query->gathered = memory_new(query->most * count, sizeof *values);
+    }
+    struct sql_value *copies = query->gathered + query->sets++ * count;
+    for (size_t i = 0; i < count; i++) {
+        char *slot = query->bytes + query->used;
+        query->used += room_for(&values[i]);
+        copies[i] = values[i];
+        if (values[i].bytes) {
+            copies[i].bytes = memcpy(slot, values[i].bytes, values[i].size);
+            slot[values[i].size] = '\0';
+        }
+    }
+    return query->sets < query->batch || sql_query_flush(query, err);
+}
+
+struct sql_query_progress sql_query_progress(const struct sql_query *query)
+{
+    return query->progress;
+}
+
+void sql_query_stop_gathering(struct sql_query *query)
+{
+    query->most = query->batch = 1;
+}
+
+bool sql_query_once(struct odbc *odbc, const char *sql, const struct sql_value *values,
+                    size_t count, struct texts *results, struct error *err)
+{
+    struct sql_query *query =
+        sql_query_new(odbc, &(struct statement){.sql = (char *)sql, .count = count}, false);
+    sql_query_restart(query, results);
+    bool ok = sql_query_add(query, values, err);
+    sql_query_free(query);
+    return ok;
+}
