@@ -151,8 +151,11 @@ static size_t share_of(const struct delivery *delivery, size_t lanes)
     size_t share = room / (lanes + delivery->scheduler.ready.count);
     if (delivery->outage.tries || !share)
         return 1;
-    size_t ahead = is_examined_aside(delivery->ledger->job) ? EXAMINED_AHEAD : 1;
-    return MIN(share, MAX(longest_turn(delivery), ahead));
+    size_t longest = longest_turn(delivery);
+    /* The next turn's entries are examined while this one's are sent. */
+    if (is_examined_aside(delivery->ledger->job))
+        longest = MAX(2 * longest, EXAMINED_AHEAD);
+    return MIN(share, longest);
 }
 
 /* After a failure the head goes alone, so that no window is uploaded for each retry. */

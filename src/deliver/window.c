@@ -86,18 +86,25 @@ static size_t free_lanes(const struct delivery *delivery)
     return used < delivery->target->lanes ? delivery->target->lanes - used : 0;
 }
 
-static bool is_ripe(const struct delivery *delivery, const struct turn *turn)
+/* Whether some of its entries are still being examined, and are worth a short wait. */
+static bool is_filling(const struct delivery *delivery, const struct turn *turn)
 {
-    return turn->stage == STAGE_EXAMINING && !turn->ended && count_ready(delivery, turn);
+    return ticks(delivery) - turn->began < EXAMINING_PATIENCE &&
+           count_examined(turn) < turn->count && !inspector_is_full(delivery->works.inspector);
 }
 
-/* A staged window or a run costs round trips, so it waits a little for what is being examined. */
+static bool is_ripe(const struct delivery *delivery, const struct turn *turn)
+{
+    return turn->stage == STAGE_EXAMINING && !turn->ended && count_ready(delivery, turn) &&
+           (delivery->target->staged || !is_filling(delivery, turn));
+}
+
+/* A staged target's window costs round trips, so it waits a little for other lanes too. */
 bool windows_are_due(const struct delivery *delivery)
 {
     bool any = false;
     bool whole = true;
-    bool costly = delivery->target->staged || delivery->target->run > 1;
-    bool late = !costly || inspector_is_full(delivery->works.inspector);
+    bool late = !delivery->target->staged || inspector_is_full(delivery->works.inspector);
     for (size_t i = 0; i < delivery->turns.count; i++) {
         const struct turn *turn = delivery->turns.items[i];
         bool patient = ticks(delivery) - turn->began < EXAMINING_PATIENCE;
