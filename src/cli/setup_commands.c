@@ -61,6 +61,7 @@ static bool init(struct call *call, struct error *err)
         return true;
     struct template template = {
         .name = call_option(call, "name"),
+        .state = call_option(call, "state"),
         .staging = call_option(call, "staging"),
         .target = call_option(call, "target"),
         .key = call_option(call, "key"),
@@ -203,6 +204,7 @@ const struct command setup_commands[] = {
      .details = "JOB is job.ini unless given, and is never overwritten. What the options leave\n"
                 "open gets an example. Without --ready it asks on a terminal, and otherwise fails.",
      .options = {{"name", "NAME", "The job's name (default: the file's, in capitals)"},
+                 {"state", "URL", "Where the store is: a folder, or postgresql://user@host/db"},
                  {"staging", "URL", "Where files come from: sftp://user@host/path, or a folder"},
                  {"target", "URL", "Where they go: the same, or https://..."},
                  {"key", "FILE", "The private SSH key for both"},

@@ -154,8 +154,8 @@ struct plan plan_roll(struct dice *dice)
         plan.companion = dice_one_in(dice, 2) ? COMPANION_FURTHER : COMPANION_MAIN;
     plan.acks &= plan.companion != COMPANION_MAIN;
     plan.chain = plan.receiver == RECEIVER_FOLDER && dice_one_in(dice, 3);
-    /* Only a backlog is chained. */
-    if (plan.chain && !plan.wrap && plan.files < 6)
+    /* Only a backlog makes a run. */
+    if (plan_has_runs(&plan) && !plan.wrap && plan.files < 6)
         plan.files += 4;
     return plan;
 }
@@ -194,7 +194,7 @@ char *plan_text(const struct plan *plan)
     static const char *const readiness[] = {"rename", "marker", "settle"};
     static const char *const gaps[] = {"wait", "skip", "ignore"};
     static const char *const receivers[] = {"folder",     "mailbox", "plain",
-                                            "idempotent", "probed",  "command"};
+                                            "idempotent", "probed",  "command", "database"};
     struct buffer text = {0};
     buffer_format(&text, "%d x %d files, ready %s, gaps %s, retries %d, %s receiver", plan->feeds,
                   plan->files, readiness[plan->ready], gaps[plan->gaps], plan->retries,
@@ -247,6 +247,11 @@ char *plan_text(const struct plan *plan)
 bool plan_has_folder(const struct plan *plan)
 {
     return plan->receiver <= RECEIVER_MAILBOX;
+}
+
+bool plan_has_runs(const struct plan *plan)
+{
+    return plan->chain || plan->receiver == RECEIVER_DATABASE;
 }
 
 bool plan_sorts(const struct plan *plan)
@@ -345,6 +350,7 @@ static struct target_settings target_settings(const struct plan *plan,
     return (struct target_settings){
         .kind = plan_has_folder(plan)                ? TARGET_FOLDER
                 : plan->receiver == RECEIVER_COMMAND ? TARGET_COMMAND
+                : plan->receiver == RECEIVER_DATABASE ? TARGET_DATABASE
                                                      : TARGET_HTTP,
         .label = "the receiver",
         .idempotent = plan->receiver == RECEIVER_IDEMPOTENT,

@@ -35,6 +35,7 @@ enum receiver {
     RECEIVER_IDEMPOTENT,
     RECEIVER_PROBED,
     RECEIVER_COMMAND, /* Plain, and may outlive the run that started it. */
+    RECEIVER_DATABASE,
     RECEIVER_COUNT,
 };
 
@@ -107,6 +108,8 @@ struct plan {
 struct plan plan_roll(struct dice *dice);
 char *plan_text(const struct plan *plan);
 bool plan_has_folder(const struct plan *plan);
+/* Whether one send may hold several files of a lane. */
+bool plan_has_runs(const struct plan *plan);
 /* Whether files are stored unsorted at first. */
 bool plan_sorts(const struct plan *plan);
 /* The rule for markers in staging. */

@@ -8,6 +8,7 @@
 #include "sim/companion.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
+#include "sim/database.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,15 @@ struct stock {
     bool missing; /* A finding says that an expected file is. */
 };
 
+static void check_letter(struct sim *sim, const struct entry *letter)
+{
+    if (letter->reason == DEAD_IN_DOUBT && sim->plan.receiver == RECEIVER_DATABASE)
+        machine_fail(&sim->machine, "progress: %.20s is in doubt at a database", letter->file);
+    if (letter->reason <= DEAD_EXHAUSTED && !sim->plan.outage_dead &&
+        (strstr(letter->error, DATABASE_OUTAGE) || strstr(letter->error, COMMAND_OUTAGE)))
+        machine_fail(&sim->machine, "progress: an outage has killed %.20s", letter->file);
+}
+
 static bool count_in(void *context, const struct entry *entry)
 {
     struct stock *stock = context;
@@ -42,6 +52,8 @@ static bool count_in(void *context, const struct entry *entry)
                      (int)entry->id, entry_state_name(entry->state));
         return false;
     }
+    if (entry->state == ENTRY_DEAD)
+        check_letter(sim, entry);
     if (entry->state != ENTRY_DROPPED)
         stock->items[stock->count++] = (struct stored){
             .id = entry->id,

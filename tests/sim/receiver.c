@@ -149,8 +149,8 @@ void receiver_book(struct sim *sim, const char *name, const struct buffer *bytes
     if (sim->plan.keys && !document->key)
         machine_fail(machine, "partial: %.20s arrives without a business key", name);
     struct feed *feed = document->slot->feed;
-    /* A chain is one send. */
-    if (feed->held && !sim->plan.chain && ++feed->arrived_while_held > 1)
+    /* A run is one send. */
+    if (feed->held && !plan_has_runs(&sim->plan) && ++feed->arrived_while_held > 1)
         machine_fail(machine, "order: %.20s is the second file sent during a hold", name);
     if (!again)
         check_key(sim, document, flagged);

@@ -2,10 +2,12 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/table.h"
+#include "sim/database.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
 
 #include <stdlib.h>
+#include <sysexits.h>
 
 enum {
     LONGEST_ANSWER = 300
@@ -66,6 +68,10 @@ static void answer(struct service *service, struct request *request)
     if (request->probing && request->status == 200) {
         parcel->arrival =
             table_get(&service->booked, request->key) ? ARRIVAL_PROVEN : ARRIVAL_NOT_YET;
+    } else if (!request->status && request->mishap == MISHAP_REFUSED &&
+               service->sim->plan.receiver == RECEIVER_COMMAND) {
+        *failure = (struct failure){FAILURE_COMMAND, .code = EX_TEMPFAIL};
+        error_set(&failure->error, ERROR_UNREACHABLE, "the database is down: " COMMAND_OUTAGE);
     } else if (!request->status) {
         error_set(&failure->error, ERROR_UNREACHABLE, "no answer");
         failure->unknown = request->mishap != MISHAP_REFUSED;

@@ -9,6 +9,7 @@
 #include "sim/receiver.h"
 #include "sim/senders.h"
 #include "sim/service.h"
+#include "sim/database.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -62,6 +63,7 @@ static void let_stragglers_in(struct sim *sim, int odds)
         while (servers[i]->late && dice_one_in(sim->dice, odds))
             sim->moment += server_catch_up(servers[i]);
     service_advance(sim->service, sim->machine.ticks);
+    database_advance(sim->database, sim->machine.ticks);
 }
 
 static void meanwhile(void *context)
@@ -83,6 +85,7 @@ void sim_catch_up(struct sim *sim)
 {
     let_stragglers_in(sim, 1);
     service_advance(sim->service, TIME_NEVER);
+    database_advance(sim->database, TIME_NEVER);
 }
 
 /* No upload stalls for the hour that a claim stays. */
@@ -223,7 +226,8 @@ static struct run_parts parts_of(struct sim *sim)
     targets[second] =
         plan_has_folder(&sim->plan)
             ? folder_target_new(&sim->view->target, &sim->target.line.fs, &sim->machine.world)
-            : service_target(sim->service);
+            : sim->plan.receiver == RECEIVER_DATABASE ? database_connect(sim->database)
+: service_target(sim->service);
     return (struct run_parts){
         .world = &sim->machine.world,
         .log = &sim->log,
@@ -308,6 +312,7 @@ struct sim *sim_new(const struct fixtures *fixtures, const struct plan *plan, ui
     sim->lateness = 2 << dice_below(sim->dice, 6);
     sim->disk = disk_new(&sim->machine);
     sim->service = service_new(sim);
+    sim->database = database_new(sim);
     sim->auditor = auditor_new(sim);
     start_servers(sim);
     companion_start(sim);
@@ -327,6 +332,7 @@ char *sim_free(struct sim *sim)
     sim_close_console(sim);
     auditor_free(sim->auditor);
     service_free(sim->service);
+    database_free(sim->database);
     server_finish(&sim->staging);
     server_finish(&sim->target);
     server_finish(&sim->notices);

@@ -93,6 +93,7 @@ struct upload {
     int64_t began; /* The earliest that the wall clock has shown since. */
 };
 
+struct database;
 struct service;
 struct auditor;
 
@@ -110,6 +111,7 @@ struct sim {
     struct server companion;
     struct server notices;
     struct service *service;
+    struct database *database;
     struct auditor *auditor;
     struct store *console; /* The handle of the operator and the checker, while it is open. */
 

@@ -1,4 +1,5 @@
-# make simulate          SEEDS seeds from FIRST on, optimised; SEED=N tells the story of one
+# make simulate          SEEDS seeds from FIRST on, optimised; SEED=N tells the story of one,
+#                        and WITH=word passes over the jobs whose description lacks it
 # make simulate-points   a blow at every I/O call of all the small jobs
 # make coverage          the branches that the tests reach; ONLY=word picks programs by name
 
@@ -21,7 +22,7 @@ $(BUILD)/simulate: $(patsubst %.c,$(BUILD)/obj/%.o,tests/sim/simulate.c \
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK)
 
 simulate: $(BUILD)/simulate
-	@$< $(if $(SEED),--trace $(SEED),$(SEEDS) $(FIRST))
+	@$< $(if $(SEED),--trace $(SEED),$(SEEDS) $(FIRST) '$(WITH)')
 
 simulate-points: $(BUILD)/simulate
 	@$< --points

@@ -1,4 +1,5 @@
 /* simulate COUNT [FIRST]  runs COUNT seeds, and prints each that fails.
+ * simulate COUNT FIRST WORD  runs only those of them whose job's description has the word.
  * simulate --trace SEED   tells all that happens under one.
  * simulate --points       strikes every call of every small job. */
 
@@ -57,12 +58,21 @@ static void make_haste(void)
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
+static bool has_word(uint64_t seed, const char *word)
+{
+    struct plan plan = plan_roll(&(struct dice){seed});
+    char *text = plan_text(&plan);
+    bool has = strstr(text, word);
+    free(text);
+    return has;
+}
+
 static int run_seeds(const struct fixtures *fixtures, uint64_t first, uint64_t count,
-                     struct totals *totals)
+                     const char *word, struct totals *totals)
 {
     int failures = 0;
     for (uint64_t i = 0; i < count && failures < FAILURE_LIMIT; i++)
-        failures += !passes(fixtures, first + i, NULL, totals);
+        failures += has_word(first + i, word) && !passes(fixtures, first + i, NULL, totals);
     if (failures)
         puts("To see one again: make simulate SEED=N");
     return failures;
@@ -88,11 +98,13 @@ static int obey(const struct fixtures *fixtures, int count, char **words, struct
     uint64_t first = 1;
     if (count == 2 && text_equal(words[1], "--points"))
         return run_points(fixtures, totals);
-    if (count < 2 || count > 3 || (count == 3 && !read_number(words[2], &first)))
+    if (count < 2 || count > 4 || (count >= 3 && !read_number(words[2], &first)))
         return -1;
     if (text_equal(words[1], "--trace"))
         return !passes(fixtures, first, stdout, totals);
-    return read_number(words[1], &seeds) ? run_seeds(fixtures, first, seeds, totals) : -1;
+    return read_number(words[1], &seeds)
+               ? run_seeds(fixtures, first, seeds, count == 4 ? words[3] : "", totals)
+               : -1;
 }
 
 int main(int count, char **words)
@@ -108,7 +120,7 @@ int main(int count, char **words)
     int failures = obey(&fixtures, count, words, &totals);
     fixtures_free(&fixtures);
     if (failures < 0) {
-        fputs("usage: simulate COUNT [FIRST] | --trace SEED | --points\n", stderr);
+        fputs("usage: simulate COUNT [FIRST [WORD]] | --trace SEED | --points\n", stderr);
         return 2;
     }
     printf("%d of %ld stories failed, in %.0f s of processor time.\n"

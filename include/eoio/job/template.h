@@ -19,6 +19,7 @@ extern const struct ready_choice {
 struct template
 {
     const char *name;
+    const char *state;
     const char *staging;
     const char *target;
     const char *key;
