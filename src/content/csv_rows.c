@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <ctype.h>
+#include <sys/param.h>
 
 enum {
     /* The headings end within so many bytes. */
@@ -19,6 +21,7 @@ struct csv_rows {
     struct texts headings;
     char separator;
     char *encoding;
+    enum totals_rule totals;
 };
 
 struct pass {
@@ -53,6 +56,31 @@ static bool repeats_headings(const struct csv_layout *layout, const struct csv_r
     return true;
 }
 
+static bool names_totals(const struct cell *field)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale"};
+    size_t size = field->size - (field->text[field->size - 1] == ':');
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (size == strlen(words[i]) && strncasecmp(field->text, words[i], size) == 0)
+            return true;
+    return false;
+}
+
+/* Such a word and then only figures, with columns left empty. Loaded, it would double the sums. */
+static bool reads_like_totals(const struct csv_layout *layout, const struct csv_record *record)
+{
+    const struct cell *field = record->fields;
+    while (!field->size)
+        field++;
+    if (record->filled < 2 || record->filled >= MAX(layout->all.count, 3) || !names_totals(field))
+        return false;
+    while (++field < record->fields + record->count)
+        for (size_t i = 0; i < field->size; i++)
+            if (isalpha((unsigned char)field->text[i]))
+                return false;
+    return true;
+}
+
 static bool take_record(void *context, const struct csv_record *record, struct error *err)
 {
     struct pass *pass = context;
@@ -60,6 +88,11 @@ static bool take_record(void *context, const struct csv_record *record, struct e
     const struct csv_layout *layout = &pass->layout;
     if (record->line <= layout->line)
         return true;
+    if (pass->csv->totals != TOTALS_LOAD && reads_like_totals(layout, record))
+        return pass->csv->totals == TOTALS_SKIP ||
+               error_set(err, ERROR_INVALID,
+                         "line %" PRIu64 ": it reads like a line of totals; set totals = skip to "
+                         "pass over such lines, or totals = load if they are rows", record->line);
     if (!is_even(layout, record))
         return error_set(
             err, ERROR_INVALID,
@@ -141,6 +174,7 @@ struct row_reader *csv_rows_new(const struct row_settings *settings, struct erro
     struct csv_rows *csv = memory_new(1, sizeof *csv);
     csv->reader.format = &format;
     csv->separator = settings->separator;
+    csv->totals = settings->totals;
     csv->encoding = text_copy(settings->encoding);
     for (size_t i = 0; i < settings->columns.count; i++)
         texts_add(&csv->headings, strchr(settings->columns.items[i], '=') + 1);

@@ -160,6 +160,8 @@ static struct row_settings *read_rows(struct page page, const struct settings *j
     rows->allow_empty = page_choice(page, "allow_empty", "no|yes");
     refuse_unless(page, "separator", csv, "an XPath");
     refuse_unless(page, "encoding", csv, "an XPath");
+    refuse_unless(page, "totals", csv, "an XPath");
+    rows->totals = page_choice(page, "totals", "invalid|skip|load");
     rows->separator = "\0,;\t|"[page_choice(page, "separator", "auto|comma|semicolon|tab|bar")];
     page_fold(page, "encoding", SIZE_MAX);
     rows->encoding = text_copy(page_text(page, "encoding"));

@@ -117,6 +117,7 @@ static const struct key keys[] = {
     {"namespace.", TARGET, PLACE_DATABASE, .needs = "rows"},
     {"separator", TARGET, PLACE_DATABASE, .fallback = "auto", .needs = "rows"},
     {"encoding", TARGET, PLACE_DATABASE, .needs = "rows"},
+    {"totals", TARGET, PLACE_DATABASE, .fallback = "invalid", .needs = "rows"},
     {"allow_empty", TARGET, PLACE_DATABASE, .fallback = "no", .needs = "rows"},
 
     {"retries", RETRY, .fallback = "4"},

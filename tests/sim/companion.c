@@ -62,7 +62,8 @@ void companion_finish(struct sim *sim)
 
 struct target *companion_target(struct sim *sim)
 {
-    return folder_target_new(&view_of(sim)->target, &sim->companion.line.fs, &sim->machine.world);
+    return folder_target_new(&view_of(sim)->target, server_connect(&sim->companion),
+                             &sim->machine.world);
 }
 
 bool companion_is_named(const struct sim *sim, const char *name)

@@ -41,9 +41,27 @@ struct weather {
     int halt_odds[SEAM_COUNT];
     int stop_odds; /* Of SIGTERM. */
     enum halt halt;
+    /* These befall one of several processes. */
+    int freeze_odds; /* At a request, for its thread's next pause. */
+    int thaw_odds;   /* Of the others, at a request. */
+    int cut_odds;    /* Of its link to the store. */
+    int board_odds;  /* Of a mishap at the board of leases. */
 
     size_t at;          /* The number of one call, from 1, that meets ... */
     enum mishap mishap; /* ... this, and `halt` if that is set. */
+};
+
+enum {
+    HOST_LIMIT = 2
+};
+
+/* The threads of one host. All times are ticks. */
+struct process {
+    enum halt halt; /* These two are the machine's own while it runs. */
+    bool stopping;
+    int64_t frozen_until;
+    int64_t cut_until;
+    int64_t well_since; /* Nothing has kept it from the board since. */
 };
 
 struct thread;
@@ -73,6 +91,9 @@ struct machine {
     int switch_odds; /* One in so many pauses lets any thread go on. */
     struct thread *running;
     struct thread *threads;
+    struct process processes[1 + HOST_LIMIT]; /* The first has all threads that are no host's. */
+    long freezes;
+    long cuts;
 };
 
 void machine_start(struct machine *machine, uint64_t seed, FILE *trace);
@@ -88,6 +109,15 @@ enum mishap machine_strike(struct machine *machine, enum seam seam, enum mishap 
                            enum halt halt);
 /* Lets the world, and perhaps another thread, go on. */
 void machine_pause(struct machine *machine);
+
+/* That of the running thread. */
+struct process *machine_process(struct machine *machine);
+/* Makes the running thread, and those that it starts, a process of that host, from 0. */
+void machine_enter_host(struct machine *machine, int host);
+/* At the weather's odds, freezes the running process at its next pause, or cuts its link. */
+void machine_tempt(struct machine *machine);
+/* Whether what a process asks now, it had decided before a freeze. */
+bool machine_is_stale(const struct machine *machine, const struct process *process);
 
 void machine_note(const struct machine *machine, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -137,6 +137,8 @@ static void decide(struct sim *sim, const struct desk *desk, const struct entry 
     if (!document)
         return;
     if (letter->maybe_sent || letter->reason == DEAD_IN_DOUBT) {
+        if (sim_has_sleeper(sim))
+            return;
         sim_catch_up(sim);
         folder_harden(&sim->target.folder, NULL);
     }

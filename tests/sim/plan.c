@@ -157,6 +157,7 @@ struct plan plan_roll(struct dice *dice)
     /* Only a backlog makes a run. */
     if (plan_has_runs(&plan) && !plan.wrap && plan.files < 6)
         plan.files += 4;
+    plan.hosts = !plan.rollback && dice_one_in(dice, 8);
     return plan;
 }
 
@@ -193,8 +194,8 @@ char *plan_text(const struct plan *plan)
 {
     static const char *const readiness[] = {"rename", "marker", "settle"};
     static const char *const gaps[] = {"wait", "skip", "ignore"};
-    static const char *const receivers[] = {"folder",     "mailbox", "plain",
-                                            "idempotent", "probed",  "command", "database"};
+    static const char *const receivers[] = {"folder", "mailbox", "plain",   "idempotent",
+                                            "probed", "command", "database"};
     struct buffer text = {0};
     buffer_format(&text, "%d x %d files, ready %s, gaps %s, retries %d, %s receiver", plan->feeds,
                   plan->files, readiness[plan->ready], gaps[plan->gaps], plan->retries,
@@ -208,6 +209,7 @@ char *plan_text(const struct plan *plan)
     add_number(&text, plan->wrap, "wrap");
     add_number(&text, plan->period_files, "periods of");
     add_number(&text, plan->restart_at, "restart after");
+    add_flag(&text, plan->hosts, "two hosts");
     add_flag(&text, plan->careless, "careless senders");
     add_flag(&text, plan->complete_any, "complete any");
     add_flag(&text, plan->no_linger, "linger 0s");
@@ -348,10 +350,10 @@ static struct target_settings target_settings(const struct plan *plan,
                                               const struct fixtures *fixtures)
 {
     return (struct target_settings){
-        .kind = plan_has_folder(plan)                ? TARGET_FOLDER
-                : plan->receiver == RECEIVER_COMMAND ? TARGET_COMMAND
+        .kind = plan_has_folder(plan)                 ? TARGET_FOLDER
+                : plan->receiver == RECEIVER_COMMAND  ? TARGET_COMMAND
                 : plan->receiver == RECEIVER_DATABASE ? TARGET_DATABASE
-                                                     : TARGET_HTTP,
+                                                      : TARGET_HTTP,
         .label = "the receiver",
         .idempotent = plan->receiver == RECEIVER_IDEMPOTENT,
         .parallel = plan->parallel ? (size_t)plan->parallel : 1,

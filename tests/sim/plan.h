@@ -47,8 +47,9 @@ enum companion {
 
 /* Start as {0} with `feeds` and `files`, which is the job that a short job file gives. */
 struct plan {
-    int feeds; /* With more than one, the pattern has lanes. */
-    int files; /* In each. */
+    int feeds;  /* With more than one, the pattern has lanes. */
+    int files;  /* In each. */
+    bool hosts; /* Two share the store, and hold the job by a lease. */
     bool large_files;
     bool long_names;
     bool gzipped;     /* Senders pack their files, and the job unpacks them. */

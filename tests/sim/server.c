@@ -198,6 +198,9 @@ static enum error_kind bar(const struct server *server, const char *path)
 
 static enum error_kind perform(struct server *server, const struct order *order, bool dies)
 {
+    /* A folder is not moved away between eoio's last look at a file and its removal. */
+    if (bar(server, order->path) && !order->upload && order->verb == FS_REMOVE)
+        return ERROR_DENIED;
     if (bar(server, order->path))
         return bar(server, order->path);
     if (order->upload)
@@ -336,8 +339,9 @@ static enum error_kind kind_of(struct server *server, enum mishap mishap)
 }
 
 /* Returns what eoio hears, and may change *mishap for the rest of the batch. */
-static enum error_kind submit(struct server *server, const struct order *order, enum mishap *mishap)
+static enum error_kind submit(struct server *server, struct order *order, enum mishap *mishap)
 {
+    order->belated = machine_is_stale(server->machine, machine_process(server->machine));
     if (*mishap == MISHAP_NONE)
         return obey(server, order, false);
     if (*mishap == MISHAP_REFUSED && !order->upload && order->verb == FS_RENAME &&
@@ -589,6 +593,11 @@ static struct fs *another(struct fs *fs)
     struct line *line = memory_new(1, sizeof *line);
     *line = (struct line){*fs, server_of(fs), false};
     return &line->fs;
+}
+
+struct fs *server_connect(struct server *server)
+{
+    return another(&server->line.fs);
 }
 
 static void hang_up(struct fs *fs)

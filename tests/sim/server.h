@@ -71,6 +71,9 @@ void server_start(struct server *server, struct machine *machine, enum seam seam
                   struct traits traits);
 void server_finish(struct server *server);
 
+/* A further connection, for the caller to free. */
+struct fs *server_connect(struct server *server);
+
 /* As somebody else does, who is about to write `path`. */
 void server_make_parents(struct server *server, const char *path);
 

@@ -21,7 +21,8 @@ struct request {
     bool flagged;
     int64_t acts; /* In ticks; TIME_NEVER once it has, or if it never will. */
 
-    struct parcel *parcel; /* While it waits for the answer. */
+    struct parcel *parcel;       /* While it waits for the answer, ... */
+    const struct target *target; /* ... on this. */
     int64_t answers;
     bool probing;
     enum mishap mishap;
@@ -29,11 +30,20 @@ struct request {
 };
 
 struct service {
-    struct target target;
     struct sim *sim;
     struct request *requests;
     struct table booked; /* Documents, by idempotency key. */
 };
+
+struct connection {
+    struct target target;
+    struct service *service;
+};
+
+static struct service *service_of(struct target *target)
+{
+    return ((struct connection *)target)->service;
+}
 
 static void act(struct service *service, struct request *request)
 {
@@ -92,8 +102,9 @@ static int status_of(struct dice *dice, enum mishap mishap)
     return mishap ? silences[dice_below(dice, COUNT_OF(silences))] : 200;
 }
 
-static struct request *open_request(struct service *service, struct parcel *parcel)
+static struct request *open_request(struct target *target, struct parcel *parcel)
 {
+    struct service *service = service_of(target);
     struct sim *sim = service->sim;
     struct request **end = &service->requests;
     while (*end)
@@ -105,6 +116,7 @@ static struct request *open_request(struct service *service, struct parcel *parc
         .flagged = parcel->duplicate,
         .acts = TIME_NEVER,
         .parcel = parcel,
+        .target = target,
         .mishap = sim->target.down ? MISHAP_REFUSED : machine_call(&sim->machine, SEAM_TARGET),
     };
     request->status = sim->target.down ? 0 : status_of(sim->dice, request->mishap);
@@ -113,17 +125,19 @@ static struct request *open_request(struct service *service, struct parcel *parc
     return request;
 }
 
-static void send_one(struct service *service, struct parcel *parcel)
+static void send_one(struct target *target, struct parcel *parcel)
 {
+    struct service *service = service_of(target);
     struct sim *sim = service->sim;
     struct buffer bytes = {0};
     struct sink sink = sink_to_buffer(&bytes);
-    if (!source_pour(&parcel->body, &sink, &parcel->failure.error)) {
+    if (!source_pour(&parcel->body, &sink, &parcel->failure.error) ||
+        !fence_holds(target->fence, &parcel->failure.error)) {
         buffer_free(&bytes);
         return;
     }
     receiver_check_hours(sim, parcel->name);
-    struct request *request = open_request(service, parcel);
+    struct request *request = open_request(target, parcel);
     const struct document *document = document_as_sent(sim, &bytes);
     int longest = sim->plan.receiver == RECEIVER_COMMAND ? 5 * GRACE : GRACE - LONGEST_ANSWER;
     request->bytes = bytes;
@@ -139,10 +153,10 @@ static void send_one(struct service *service, struct parcel *parcel)
 
 static void publish(struct target *target, struct parcel **parcels, size_t count)
 {
-    struct service *service = (struct service *)target;
+    struct service *service = service_of(target);
     machine_pause(&service->sim->machine);
     for (size_t i = 0; i < count; i++)
-        send_one(service, parcels[i]);
+        send_one(target, parcels[i]);
     service_advance(service, service->sim->machine.ticks);
 }
 
@@ -154,12 +168,13 @@ static bool is_going_on(const struct service *service, const char *key)
     return false;
 }
 
-static void resolve_one(struct service *service, struct parcel *parcel)
+static void resolve_one(struct target *target, struct parcel *parcel)
 {
+    struct service *service = service_of(target);
     enum receiver receiver = service->sim->plan.receiver;
     if (receiver == RECEIVER_PROBED) {
         parcel->arrival = ARRIVAL_UNASKED;
-        open_request(service, parcel)->probing = true;
+        open_request(target, parcel)->probing = true;
     } else if (receiver == RECEIVER_COMMAND && is_going_on(service, parcel->key)) {
         parcel->arrival = ARRIVAL_PENDING;
         error_set(&parcel->failure.error, ERROR_BUSY, "an earlier command is still running");
@@ -170,39 +185,36 @@ static void resolve_one(struct service *service, struct parcel *parcel)
 
 static void resolve(struct target *target, struct parcel **parcels, size_t count)
 {
-    struct service *service = (struct service *)target;
+    struct service *service = service_of(target);
     service_advance(service, service->sim->machine.ticks);
     for (size_t i = 0; i < count; i++)
-        resolve_one(service, parcels[i]);
+        resolve_one(target, parcels[i]);
 }
 
 static void await(struct target *target, int64_t duration)
 {
-    struct service *service = (struct service *)target;
+    struct service *service = service_of(target);
     struct machine *machine = &service->sim->machine;
     for (const struct request *request = service->requests; request; request = request->next)
-        if (request->parcel && request->answers - machine->ticks < duration)
+        if (request->parcel && request->target == target &&
+            request->answers - machine->ticks < duration)
             duration = request->answers - machine->ticks;
     machine->world.sleep(&machine->world, duration > 0 ? duration : 0);
     service_advance(service, machine->ticks);
     for (struct request *request = service->requests; request; request = request->next)
-        if (request->parcel && request->answers <= machine->ticks)
+        if (request->parcel && request->target == target && request->answers <= machine->ticks)
             answer(service, request);
 }
 
 static void abandon(struct target *target)
 {
-    for (struct request *request = ((struct service *)target)->requests; request;
-         request = request->next)
-        request->parcel = NULL;
+    for (struct request *request = service_of(target)->requests; request; request = request->next)
+        if (request->target == target)
+            request->parcel = NULL;
+    free(target);
 }
 
-struct target *service_target(struct service *service)
-{
-    return &service->target;
-}
-
-struct service *service_new(struct sim *sim)
+struct target *service_connect(struct service *service)
 {
     static const struct target_calls calls = {
         .publish = publish,
@@ -210,14 +222,22 @@ struct service *service_new(struct sim *sim)
         .await = await,
         .free = abandon,
     };
+    const struct sim *sim = service->sim;
+    struct connection *connection = memory_new(1, sizeof *connection);
+    *connection = (struct connection){
+        .target = {.calls = &calls,
+                   .idempotent = sim->plan.receiver == RECEIVER_IDEMPOTENT,
+                   .lanes = sim->view->target.parallel,
+                   .grace = sim->plan.receiver == RECEIVER_PROBED ? GRACE : 0},
+        .service = service,
+    };
+    return &connection->target;
+}
+
+struct service *service_new(struct sim *sim)
+{
     struct service *service = memory_new(1, sizeof *service);
     service->sim = sim;
-    service->target = (struct target){
-        .calls = &calls,
-        .idempotent = sim->plan.receiver == RECEIVER_IDEMPOTENT,
-        .lanes = sim->job.target.parallel,
-        .grace = sim->plan.receiver == RECEIVER_PROBED ? GRACE : 0,
-    };
     return service;
 }
 

@@ -9,8 +9,8 @@
 struct service *service_new(struct sim *sim);
 void service_free(struct service *service);
 
-/* Freeing the target only abandons its parcels. */
-struct target *service_target(struct service *service);
+/* For the caller to free, which abandons its parcels. */
+struct target *service_connect(struct service *service);
 
 /* Acts on the requests that are due by `ticks`. */
 void service_advance(struct service *service, int64_t ticks);

@@ -2,14 +2,15 @@
 
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
-#include "eoio/target/target.h"
 #include "sim/auditor.h"
+#include "sim/board.h"
 #include "sim/companion.h"
+#include "sim/database.h"
+#include "sim/launch.h"
 #include "sim/promises.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
 #include "sim/service.h"
-#include "sim/database.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,28 +18,8 @@
 enum {
     PATIENCE = 400000,
     LONGEST_WATCH = 6 * SECOND,
+    LONGEST_CONTEST = 30 * SECOND,
 };
-
-/* The alert sender has no context, but its settings lie inside the simulation. */
-static struct sim *sim_of_alerts(const struct alert_settings *settings)
-{
-    return (struct sim *)((char *)settings - offsetof(struct sim, job.alert));
-}
-
-static bool send_alert(const struct alert_settings *settings, enum channel channel,
-                       const char *alert, struct error *err)
-{
-    (void)channel;
-    struct sim *sim = sim_of_alerts(settings);
-    machine_pause(&sim->machine);
-    enum mishap mishap =
-        sim->notices.down ? MISHAP_REFUSED : machine_call(&sim->machine, SEAM_NOTICES);
-    if (mishap == MISHAP_NONE || mishap == MISHAP_UNANSWERED) {
-        machine_note(&sim->machine, "  alert %s", alert);
-        texts_add(&sim->alerts, alert);
-    }
-    return !mishap || error_set(err, ERROR_UNREACHABLE, "the alert command failed");
-}
 
 static void watch_notices(void *context, const char *path, struct node *node)
 {
@@ -216,63 +197,93 @@ static void inspect(struct sim *sim, const struct ending *ending)
     }
 }
 
-static struct run_parts parts_of(struct sim *sim)
-{
-    struct fs *notices = &sim->notices.line.fs;
-    struct target **targets = memory_new(3, sizeof(struct target *));
-    bool second = sim->view != &sim->job;
-    if (sim->plan.companion)
-        targets[!second] = companion_target(sim);
-    targets[second] =
-        plan_has_folder(&sim->plan)
-            ? folder_target_new(&sim->view->target, &sim->target.line.fs, &sim->machine.world)
-            : sim->plan.receiver == RECEIVER_DATABASE ? database_connect(sim->database)
-: service_target(sim->service);
-    return (struct run_parts){
-        .world = &sim->machine.world,
-        .log = &sim->log,
-        .staging = &sim->staging.line.fs,
-        .targets = targets,
-        .courier = {.ack = sim->plan.acks ? notices : NULL,
-                    .dead_copy = sim->plan.copies ? notices->calls->another(notices) : NULL,
-                    .send = send_alert},
-    };
-}
-
 /* A `wait` below 0 is `watch`. */
 static enum standing play(struct sim *sim, int64_t wait)
 {
     struct machine *machine = &sim->machine;
-    struct run_parts parts = parts_of(sim);
-    struct run_result result = {0};
     struct error err = {0};
     long mishaps = machine->mishaps;
     int64_t moment = sim->moment;
-    bool troubled = sim->troubled;
-    machine_note(machine, "== %s %ld", wait < 0 ? "watch" : "run", ++sim->runs);
+    bool troubled = sim->troubled || board_is_held(sim->board);
     machine->patience = PATIENCE;
     sim->stop_at = wait < 0 ? machine->ticks + dice_below(sim->dice, LONGEST_WATCH) : TIME_NEVER;
     sim->running = true;
-    bool ok = wait < 0 ? run_watch(&sim->job, &parts, &result, &err)
-                       : run_batch(&sim->job, &parts, wait, &result, &err);
+    struct ending ending = {0};
+    bool ok = launch_eoio(sim, 0, wait, &ending.standing, &err);
     sim->running = false;
-    machine_note(machine, "== %s, standing %d", ok ? "done" : err.text, result.standing);
 
-    struct ending ending = {.finished = ok && !machine->halt, .standing = result.standing};
+    /* A watch that has only stood by tells nothing of the job. */
+    ending.finished = ok && !machine->halt && !(sim->plan.hosts && wait < 0);
     ending.undisturbed = ending.finished && !machine->stopping && !troubled &&
                          machine->mishaps == mishaps && sim->moment == moment;
     if (!ok && !sim->rolled_back && !machine->halt && !troubled && machine->mishaps == mishaps &&
         sim->moment == moment)
         machine_fail(machine, "progress: a run fails without cause: %s", err.text);
     error_clear(&err);
-    free(result.targets);
-    run_parts_free(&parts);
     machine->stopping = false;
     if (machine->halt && !machine->failure)
         reboot(sim);
     if (!machine->failure && !sim->rolled_back)
         inspect(sim, &ending);
-    return ending.finished ? result.standing : STANDING_NEEDS_PERSON;
+    return ending.finished ? ending.standing : STANDING_NEEDS_PERSON;
+}
+
+struct host {
+    struct sim *sim;
+    int number;
+};
+
+/* Starts eoio again and again, as a service or from cron. */
+static void keep_host(void *argument)
+{
+    const struct host *host = argument;
+    struct sim *sim = host->sim;
+    struct machine *machine = &sim->machine;
+    machine_enter_host(machine, host->number);
+    bool watches = !dice_one_in(sim->dice, 4);
+    while (!machine->failure && machine->ticks < sim->stop_at) {
+        struct error err = {0};
+        enum standing standing;
+        launch_eoio(sim, host->number, watches ? -1 : SECOND, &standing, &err);
+        if (err.kind == ERROR_REFUSED || err.kind == ERROR_USAGE)
+            machine_fail(machine, "progress: a host gives up: %s", err.text);
+        error_clear(&err);
+        machine->world.sleep(&machine->world, dice_below(sim->dice, 8 * SECOND));
+        sim->kills += machine->halt && !machine->failure;
+        machine->halt = machine->failure ? HALT_KILL : HALT_NONE;
+        machine->stopping = false;
+    }
+    machine_process(machine)->cut_until = 0;
+}
+
+void sim_contest(struct sim *sim)
+{
+    struct machine *machine = &sim->machine;
+    const struct world *world = &machine->world;
+    struct host hosts[HOST_LIMIT];
+    void *threads[HOST_LIMIT];
+    machine->patience = PATIENCE;
+    machine->weather.halt = HALT_KILL;
+    sim->stop_at =
+        machine->ticks + LONGEST_CONTEST / 3 + dice_below(sim->dice, LONGEST_CONTEST * 2 / 3);
+    sim->running = true;
+    for (int i = 0; i < HOST_LIMIT; i++) {
+        hosts[i] = (struct host){sim, i};
+        threads[i] = world->spawn(world, keep_host, &hosts[i]);
+    }
+    for (int i = 0; i < HOST_LIMIT; i++)
+        world->join(world, threads[i]);
+    sim->running = false;
+    if (!machine->failure)
+        inspect(sim, &(struct ending){0});
+}
+
+bool sim_has_sleeper(const struct sim *sim)
+{
+    for (int i = 1; i <= HOST_LIMIT && sim->running; i++)
+        if (machine_is_stale(&sim->machine, &sim->machine.processes[i]))
+            return true;
+    return false;
 }
 
 enum standing sim_run(struct sim *sim, int64_t wait)
@@ -313,6 +324,7 @@ struct sim *sim_new(const struct fixtures *fixtures, const struct plan *plan, ui
     sim->disk = disk_new(&sim->machine);
     sim->service = service_new(sim);
     sim->database = database_new(sim);
+    sim->board = board_new(&sim->machine, sim->job.name);
     sim->auditor = auditor_new(sim);
     start_servers(sim);
     companion_start(sim);
@@ -333,6 +345,7 @@ char *sim_free(struct sim *sim)
     auditor_free(sim->auditor);
     service_free(sim->service);
     database_free(sim->database);
+    board_free(sim->board);
     server_finish(&sim->staging);
     server_finish(&sim->target);
     server_finish(&sim->notices);

@@ -93,6 +93,7 @@ struct upload {
     int64_t began; /* The earliest that the wall clock has shown since. */
 };
 
+struct board;
 struct database;
 struct service;
 struct auditor;
@@ -112,6 +113,7 @@ struct sim {
     struct server notices;
     struct service *service;
     struct database *database;
+    struct board *board;
     struct auditor *auditor;
     struct store *console; /* The handle of the operator and the checker, while it is open. */
 
@@ -153,6 +155,10 @@ char *sim_free(struct sim *sim);
 enum standing sim_run(struct sim *sim, int64_t wait);
 /* The same for a few seconds of `watch`. */
 void sim_watch(struct sim *sim);
+/* The same for up to half a minute, in which two hosts compete for the job. */
+void sim_contest(struct sim *sim);
+/* Whether a frozen process may yet finish what it was about to do. */
+bool sim_has_sleeper(const struct sim *sim);
 void sim_wait(struct sim *sim, int64_t duration);
 /* Moves only the wall clock. */
 void sim_jump(struct sim *sim, int64_t duration);

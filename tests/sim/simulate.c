@@ -124,8 +124,10 @@ int main(int count, char **words)
         return 2;
     }
     printf("%d of %ld stories failed, in %.0f s of processor time.\n"
-           "%ld runs, %ld I/O calls, %ld faults, %ld power cuts, %ld kills, %ld deliveries.\n",
+           "%ld runs, %ld I/O calls, %ld faults, %ld power cuts, %ld kills, %ld freezes,\n"
+           "%ld cut links, %ld failovers, %ld deliveries.\n",
            failures, totals.stories, (double)clock() / CLOCKS_PER_SEC, totals.runs, totals.calls,
-           totals.mishaps, totals.power_cuts, totals.kills, totals.arrivals);
+           totals.mishaps, totals.power_cuts, totals.kills, totals.freezes, totals.cuts,
+           totals.failovers, totals.arrivals);
     return failures > 0;
 }

@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/core/schedule.h"
 #include "eoio/store/queue.h"
+#include "sim/board.h"
 #include "sim/operator.h"
 #include "sim/promises.h"
 #include "sim/receiver.h"
@@ -41,6 +42,20 @@ static struct weather roll_weather(struct dice *dice)
     }
     weather.stop_odds = dice_one_in(dice, 8) ? 25 : 0;
     return weather;
+}
+
+/* A contest is long, and its hosts are to meet each other more than anything else. */
+static void roll_contest(struct weather *weather, struct dice *dice)
+{
+    for (int seam = 0; seam < SEAM_COUNT; seam++) {
+        weather->mishap_odds[seam] *= 4;
+        weather->halt_odds[seam] *= 8;
+    }
+    weather->stop_odds *= 4;
+    weather->freeze_odds = dice_one_in(dice, 4) ? 0 : 4 << dice_below(dice, 4);
+    weather->thaw_odds = one_of(dice, 40, 8);
+    weather->cut_odds = one_of(dice, 200, 30);
+    weather->board_odds = one_of(dice, 400, 40);
 }
 
 static void jump_clock(struct sim *sim)
@@ -121,10 +136,15 @@ static void storm_once(struct sim *sim)
     sim->machine.weather = roll_weather(dice);
     sim->machine.switch_odds = 1 + dice_below(dice, 8);
     sim->bustle = one_of(dice, 20, 5);
-    if (dice_one_in(dice, 12))
+    if (sim->plan.hosts && !dice_one_in(dice, 4)) {
+        roll_contest(&sim->machine.weather, dice);
+        sim->bustle = 20 << dice_below(dice, 3);
+        sim_contest(sim);
+    } else if (dice_one_in(dice, 12)) {
         sim_watch(sim);
-    else
+    } else {
         sim_run(sim, dice_one_in(dice, 2) ? 0 : 3 * SECOND);
+    }
     sim->machine.weather = (struct weather){0};
     sim_wait(sim, pauses[dice_below(dice, COUNT_OF(pauses))]);
 }
@@ -173,6 +193,9 @@ char *story_conclude(struct sim *sim, struct totals *totals)
     totals->mishaps += sim->machine.mishaps;
     totals->power_cuts += sim->power_cuts;
     totals->kills += sim->kills;
+    totals->freezes += sim->machine.freezes;
+    totals->cuts += sim->machine.cuts;
+    totals->failovers += board_failovers(sim->board);
     totals->arrivals += sim->arrival_count;
     return sim_free(sim);
 }

@@ -14,6 +14,9 @@ struct totals {
     long mishaps;
     long power_cuts;
     long kills;
+    long freezes;
+    long cuts;
+    long failovers;
     long arrivals;
 };
 

@@ -23,6 +23,8 @@ static void promises_hold_in_any_storm(void **state)
     }
     assert_true(totals.power_cuts > SEEDS / 4);
     assert_true(totals.kills > SEEDS / 10);
+    assert_true(totals.freezes > SEEDS / 10);
+    assert_true(totals.failovers > SEEDS / 10);
     assert_true(totals.mishaps > SEEDS);
     assert_true(totals.arrivals > SEEDS);
 }

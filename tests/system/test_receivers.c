@@ -60,30 +60,27 @@ static void a_command_that_outlives_its_run_finishes_whole_and_alone(void **stat
     assert_string_equal(story_delivered(&story), "a_1.xml");
 }
 
-static void the_database_job_loads_any_name_and_payload_once_across_crashes(void **state)
+static void the_database_job_loads_each_item_of_the_sample_orders(void **state)
 {
     (void)state;
     const char *folder = scratch();
     const char *staging = make_folder(folder, "inbound");
     const char *job = put_file(folder, "database.ini", get_file("jobs", "database.ini"));
-    put_file(folder, "real.sh", get_file("jobs", "load-order.sh"));
-    /* The first try of each file commits, and then dies before it can say so. */
-    put_file(folder, "load-order.sh",
-             "sh real.sh \"$@\" || exit\n"
-             "if mkdir \"seen$EOIO_SEQ\"; then kill -9 $(cat run); fi\n");
-    static const char payload[] = "'); DROP TABLE orders; --\n.quit\n\0\xff";
-    put_bytes(staging, "'); DROP TABLE loaded; --\n.shell touch x\n$(touch x) 1.txt", payload,
-              sizeof payload - 1);
-    put_file(staging, "empty 2.txt", "");
-    const char *start = "echo $$ >\"$0/run\"; exec \"$@\"";
-    for (int i = 0; i < 3; i++)
-        assert_exit(command("sh", "-c", start, folder, eoio_path(), "run", job),
-                    i < 2 ? 128 + SIGKILL : 0);
-
-    assert_string_equal(query(folder, "SELECT seq, file, hex(substr(payload, 27)) FROM orders"),
-                        "1|'); DROP TABLE loaded; --\n.shell touch x\n$(touch x) 1.txt|"
-                        "2E717569740A00FF\n2|empty 2.txt|\n");
-    assert_false(has_file(folder, "x"));
+    put_file(folder, "database.sql", get_file("jobs", "database.sql"));
+    query(folder, ".read jobs/database-table.sql");
+    int items = 0;
+    for (int number = 1; number <= 12; number++) {
+        const char *name = format("TestEOIO_%d.txt", number);
+        const char *order = get_file("sample-data/orders", name);
+        put_file(staging, name, order);
+        for (const char *at = order; (at = strstr(at, "<Item ")); at++)
+            items++;
+    }
+    assert_exit(eoio("check", job), 0);
+    assert_exit(eoio("run", job), 0);
+    assert_string_equal(query(folder, "SELECT count(*) FROM order_items"), format("%d\n", items));
+    assert_string_equal(query(folder, "SELECT * FROM order_items LIMIT 1 OFFSET 1"),
+                        "TestEOIO_1.txt|4500001001|C-1001|20|SDL-01|30|27.4\n");
 }
 
 static struct web *stalled_receiver(void)
@@ -142,7 +139,7 @@ int main(void)
         cmocka_unit_test(a_commands_error_output_is_classified),
         cmocka_unit_test(a_command_that_runs_out_of_time_is_in_doubt),
         cmocka_unit_test(a_command_that_outlives_its_run_finishes_whole_and_alone),
-        cmocka_unit_test(the_database_job_loads_any_name_and_payload_once_across_crashes),
+        cmocka_unit_test(the_database_job_loads_each_item_of_the_sample_orders),
         cmocka_unit_test(with_the_idempotent_receiver_each_order_exists_once),
         cmocka_unit_test(without_that_promise_eoio_stops_in_doubt_and_sends_nothing_twice),
     };

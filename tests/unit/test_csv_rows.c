@@ -111,6 +111,18 @@ static void one_column_takes_a_separator_only_in_quotes_or_by_the_setting(void *
     assert_string_equal(rows_as_text(settings, "Sum\n1,5", 7), "2|'1,5'");
 }
 
+static void a_line_of_totals_is_loaded_or_skipped_only_by_the_setting(void **state)
+{
+    (void)state;
+    const char *text = "Name,Note,Sum\nTotal,fuel,1\nTotal,7,2\nTOTAL:,,\"3,00\"\n";
+    struct row_settings settings = row_settings_of(NULL, "Sum");
+    assert_contains(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2' ! line 4: it reads like a line of totals");
+    settings.totals = TOTALS_SKIP;
+    assert_string_equal(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2'");
+    settings.totals = TOTALS_LOAD;
+    assert_string_equal(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2' 4|'3,00'");
+}
+
 static void a_file_without_rows_needs_leave(void **state)
 {
     (void)state;
@@ -224,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_byte_order_mark_or_the_setting_gives_the_encoding),
         cmocka_unit_test(an_ambiguous_or_ragged_file_is_invalid_with_its_line),
         cmocka_unit_test(one_column_takes_a_separator_only_in_quotes_or_by_the_setting),
+        cmocka_unit_test(a_line_of_totals_is_loaded_or_skipped_only_by_the_setting),
         cmocka_unit_test(a_file_without_rows_needs_leave),
         cmocka_unit_test(a_large_file_streams_and_a_runaway_row_is_refused),
         cmocka_unit_test(whatever_is_written_is_read_back),

@@ -224,7 +224,7 @@ static void mistakes_get_file_line_and_cause(void **state)
 static void only_what_is_near_is_suggested(void **state)
 {
     (void)state;
-    const char *far[] = {"[database]", "[x]", "host = h", "table = t", "on = 1"};
+    const char *far[] = {"[database]", "[x]", "host = h", "view = v", "on = 1"};
     for (size_t i = 0; i < COUNT_OF(far); i++) {
         assert_contains(job_refusal(job_with(far[i])), "unknown");
         assert_lacks(job_refusal(job_with(far[i])), "did you mean");

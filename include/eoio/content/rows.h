@@ -7,12 +7,20 @@
 #include "eoio/base/source.h"
 #include "eoio/base/text.h"
 
+/* What becomes of a line of CSV that reads like "Total,,,1302.75". */
+enum totals_rule {
+    TOTALS_INVALID,
+    TOTALS_SKIP,
+    TOTALS_LOAD,
+};
+
 struct row_settings {
     char *path;              /* The XPath that finds the rows; NULL for CSV. */
     struct texts columns;    /* "name=XPath" or "name=heading". Names are in lower case. */
     struct texts namespaces; /* "prefix=uri" */
     char separator;          /* Of CSV; 0 for the one that its headings show. */
     char *encoding;          /* Of CSV without a byte-order mark; NULL for UTF-8. */
+    enum totals_rule totals;
     bool allow_empty;        /* A payload may have no rows. */
 };
 
