@@ -51,6 +51,9 @@ static void read_url(struct page page, const char *rest, struct settings *job)
         return;
     }
     job->state = text_format("postgresql://%s", rest);
+    struct error error = {0};
+    if (!location_check_url(job->state, &error))
+        page_blame(page, "state", &error);
     job->state_password = page_secret(page, "password");
     job->scratch = scratch_folder(job);
     /* Each host may have its own way to the one database. */

@@ -98,6 +98,11 @@ uint64_t db_version(struct db *db)
     return is_usable(db) ? db->engine->version(db) : 0;
 }
 
+bool db_may_differ(struct db *db, uint64_t known)
+{
+    return is_usable(db) && db->engine->may_differ && db->engine->may_differ(db, known);
+}
+
 void db_script(struct db *db, const char *sql)
 {
     db_flush(db);

@@ -6,21 +6,28 @@
 
 #include <stdlib.h>
 
-static struct transaction *find_end(struct store *store)
+struct query *journal_ask_end(struct store *store)
+{
+    return db_query(&store->keys, "SELECT n, line FROM journal ORDER BY n DESC LIMIT 1", "");
+}
+
+void journal_take_end(struct store *store, struct query *query)
 {
     struct transaction *transaction = &store->transaction;
-    if (transaction->has_log_end)
-        return transaction;
-    struct db *db = &store->keys;
-    struct row row = {db, db_query(db, "SELECT n, line FROM journal ORDER BY n DESC LIMIT 1", ""),
-                      0};
-    bool found = db_row(db, row.query);
+    struct row row = {&store->keys, query, 0};
+    bool found = db_row(row.db, query);
     free(transaction->last_line);
     transaction->log_length = found ? row_number(&row) : 0;
     transaction->last_line = found ? row_text(&row) : NULL;
     transaction->has_log_end = transaction->open;
-    db_done(row.query);
-    return transaction;
+    db_done(query);
+}
+
+static struct transaction *find_end(struct store *store)
+{
+    if (!store->transaction.has_log_end)
+        journal_take_end(store, journal_ask_end(store));
+    return &store->transaction;
 }
 
 void journal_append(struct store *store, json_t *record, int64_t now)

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/store/handle.h"
+#include "eoio/store/pg_db.h"
 
 #include <stdlib.h>
 
@@ -19,13 +20,6 @@ struct tables {
     struct location location;
     struct db db;
 };
-
-bool db_open_alone(struct db *db, struct location location, struct error *err);
-__attribute__((weak)) bool db_open_alone(struct db *db, struct location location, struct error *err)
-{
-    (void)db;
-    return error_set(err, ERROR_STORE, "%s cannot be opened", location.state);
-}
 
 static struct db *reach(struct lease_board *board)
 {

@@ -37,6 +37,7 @@ static const char *const names[MARK_COUNT] = {
     [MARK_RESUMES] = "resumes",
     [MARK_PLACE] = "place",
     [MARK_RESTORE_HOLD] = "restore_hold",
+    [MARK_COMPARED] = "compared",
     [MARK_JOB_FILE] = "job_file",
     [MARK_LITTER] = "litter",
     [MARK_RELANED] = "relaned",
@@ -100,22 +101,29 @@ static void read_mark(struct transaction *transaction, struct query *query)
     }
 }
 
-static struct known_mark *find(struct store *store, enum mark mark)
+struct query *marks_ask(struct store *store)
+{
+    return db_query(&store->keys, "SELECT name, value, text FROM marks WHERE target IN (0, ?)", "i",
+                    store->target);
+}
+
+void marks_take(struct store *store, struct query *query)
 {
     struct transaction *transaction = &store->transaction;
-    if (!transaction->has_marks) {
-        for (size_t i = 0; i < MARK_COUNT; i++) {
-            free(transaction->marks[i].text);
-            transaction->marks[i] = (struct known_mark){0};
-        }
-        struct query *query =
-            db_query(&store->keys, "SELECT name, value, text FROM marks WHERE target IN (0, ?)",
-                     "i", store->target);
-        while (db_row(&store->keys, query))
-            read_mark(transaction, query);
-        transaction->has_marks = transaction->open;
+    for (size_t i = 0; i < MARK_COUNT; i++) {
+        free(transaction->marks[i].text);
+        transaction->marks[i] = (struct known_mark){0};
     }
-    return &transaction->marks[mark];
+    while (db_row(&store->keys, query))
+        read_mark(transaction, query);
+    transaction->has_marks = transaction->open;
+}
+
+static struct known_mark *find(struct store *store, enum mark mark)
+{
+    if (!store->transaction.has_marks)
+        marks_take(store, marks_ask(store));
+    return &store->transaction.marks[mark];
 }
 
 int64_t mark_number(struct store *store, enum mark mark)

@@ -1,4 +1,4 @@
-#include "eoio/store/handle.h"
+#include "eoio/store/store_engine.h"
 
 #include "eoio/base/text.h"
 #include "eoio/store/home.h"
@@ -104,7 +104,7 @@ static bool make_pair(struct store *store, const char *job, const struct world *
                       const char *begun, struct error *err)
 {
     struct db *db = &store->payloads;
-    store->id = begun ? text_copy(begun) : text_format("%012" PRIx64, world->random(world) >> 16);
+    store->id = begun ? text_copy(begun) : store_new_id(world);
     db_lock(db, LOCK_EX);
     if (!begun)
         /* The cache keeps its number of pages when they grow, unless its size is said again. */
@@ -175,11 +175,14 @@ static bool migrate(struct store *store, int64_t format, struct error *err)
     return db_end(&store->keys, true, err);
 }
 
-bool pair_open(struct store *store, const struct world *world, bool *created, struct error *err)
+/* Opens both databases, proves that they belong together, and migrates them. */
+static bool open_pair(struct store *store, const struct world *world, bool *created,
+                      struct error *err)
 {
     const char *job = store->job;
     struct half pair[2] = {{0}};
-    bool ok = read_pair(store, false, pair, err);
+    bool ok = (store->id || home_enter(store->folder, world != NULL, err)) &&
+              read_pair(store, false, pair, err);
     if (ok && world && is_unborn(pair))
         ok = read_pair(store, true, pair, err);
     *created = ok && world && is_unborn(pair);
@@ -200,3 +203,20 @@ bool pair_open(struct store *store, const struct world *world, bool *created, st
     free(pair[1].id);
     return ok;
 }
+
+static bool has_news(struct store *store, uint64_t *seen)
+{
+    return db_has_news(&store->keys, store->folder, "keys.db", seen);
+}
+
+static char *find_place(struct store *store)
+{
+    return home_place(store->folder);
+}
+
+const struct store_engine sqlite_store = {
+    .open = open_pair,
+    .has_news = has_news,
+    .place = find_place,
+    .chunks = &sqlite_chunks,
+};

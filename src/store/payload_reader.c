@@ -1,12 +1,10 @@
 #include "eoio/store/payloads.h"
 
 #include "eoio/base/stop.h"
-#include "eoio/store/handle.h"
 #include "eoio/store/payload_files.h"
-#include "eoio/store/sqlite_db.h"
+#include "eoio/store/store_engine.h"
 
 #include <string.h>
-#include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -25,48 +23,16 @@ static size_t share(void)
     return room > LEAST_AHEAD ? room : LEAST_AHEAD;
 }
 
-/* Reads as much as the chunk at `offset` holds: 0 bytes if there is none. */
-static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
-{
-    struct query *query = db_query(db,
-                                   "SELECT rowid, start FROM chunks WHERE entry = ? AND start <= ?"
-                                   " ORDER BY start DESC LIMIT 1",
-                                   "ii", id, (int64_t)offset);
-    if (!db_row(db, query))
-        return 0;
-    uint64_t skip = offset - (uint64_t)query_number(query, 1);
-    sqlite3_blob *blob = NULL;
-    int result =
-        sqlite3_blob_open(db->sqlite, "main", "chunks", "bytes", query_number(query, 0), 0, &blob);
-    uint64_t length = (uint64_t)sqlite3_blob_bytes(blob);
-    if (length < skip + size)
-        size = length > skip ? (size_t)(length - skip) : 0;
-    if (result == SQLITE_OK && size)
-        result = sqlite3_blob_read(blob, into, (int)size, (int)skip);
-    if (result != SQLITE_OK)
-        db_fail(db);
-    sqlite3_blob_close(blob);
-    db_done(query);
-    return result == SQLITE_OK ? size : 0;
-}
-
-/* Sets *done to less than `size` where the chunks end. */
+/* Sets *done to less than `size` where the chunks end, which is no failure if a file follows. */
 static bool read_chunks(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
                         size_t *done, struct error *err)
 {
-    struct db *db = store_connect(reader->store, &reader->store->payloads);
-    *done = 0;
-    db_lock(db, LOCK_SH);
-    /* A large payload's pages would only fill the cache. */
-    if (!offset && reader->source.size > READ_AHEAD)
-        db_script(db, "PRAGMA cache_size = -512");
-    for (size_t got = 1; got && *done < size; *done += got)
-        got = read_chunk(db, reader->id, offset + *done, into + *done, size - *done);
-    db_unlock(db);
-    reader->past_chunks = *done < size;
-    return db_report(db, err) &&
-           (*done == size || offset + *done == PAYLOAD_HEAD ||
-            error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing"));
+    const struct chunk_calls *chunks = reader->store->engine->chunks;
+    if (!chunks->read(reader, offset, into, size, done, err))
+        return false;
+    reader->past_chunks = *done < size && offset + *done == chunks->head;
+    return *done || reader->past_chunks ||
+           error_set(err, ERROR_INVALID, "the stored payload is damaged: a part is missing");
 }
 
 static bool read_ahead(struct payload_reader *reader, uint64_t offset, struct error *err)
@@ -85,24 +51,36 @@ static bool read_ahead(struct payload_reader *reader, uint64_t offset, struct er
     return ok;
 }
 
+/* Sets *piece to how much it has read, which may be nothing yet. */
+static bool fetch_piece(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
+                        size_t *piece, struct error *err)
+{
+    const struct buffer *ahead = &reader->ahead;
+    *piece = MIN(ahead->size - reader->ahead_used, size);
+    if (*piece) {
+        memcpy(into, ahead->data + reader->ahead_used, *piece);
+        reader->ahead_used += *piece;
+        return true;
+    }
+    if (reader->past_chunks) {
+        bool ok = payload_file_read(reader->store->folder, reader->id, &reader->file, offset, into,
+                                    size, err);
+        *piece = ok ? size : 0;
+        return ok;
+    }
+    return size == reader->source.size - offset
+               ? read_chunks(reader, offset, into, size, piece, err)
+               : read_ahead(reader, offset, err);
+}
+
 static bool fetch(struct payload_reader *reader, uint64_t offset, char *into, size_t size,
                   struct error *err)
 {
-    const struct buffer *ahead = &reader->ahead;
-    for (size_t piece = 0; size; offset += piece, into += piece, size -= piece) {
-        piece = MIN(ahead->size - reader->ahead_used, size);
-        if (piece) {
-            memcpy(into, ahead->data + reader->ahead_used, piece);
-            reader->ahead_used += piece;
-        } else if (reader->past_chunks) {
-            return payload_file_read(reader->store->folder, reader->id, &reader->file, offset, into,
-                                     size, err);
-        } else if (!(size == reader->source.size - offset
-                         ? read_chunks(reader, offset, into, size, &piece, err)
-                         : read_ahead(reader, offset, err))) {
+    for (size_t piece = 0; size; offset += piece, into += piece, size -= piece)
+        if (!fetch_piece(reader, offset, into, size, &piece, err) &&
+            !(err->kind == ERROR_INVALID && reader->await &&
+              reader->await(reader->await_context, err)))
             return false;
-        }
-    }
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <stdbool.h>
 
 enum {
     SIZE_BITS = 31,
@@ -40,6 +41,16 @@ void rows_add(struct rows *rows, const char *types, ...)
     va_start(values, types);
     rows_vadd(rows, types, &values);
     va_end(values);
+}
+
+const char *rows_bytes(const struct rows *rows, size_t row, size_t column, size_t *size)
+{
+    int64_t number = rows->values[row * (rows->used / rows->count) + column];
+    bool blob = rows->types[column] == 's';
+    const char *bytes =
+        number < 0 ? NULL : rows->texts.data + (blob ? number >> SIZE_BITS : number);
+    *size = !bytes ? 0 : blob ? (size_t)(number & INT32_MAX) : strlen(bytes);
+    return bytes;
 }
 
 void rows_free(struct rows *rows)
@@ -136,14 +147,16 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
     size_t width = rows->used / rows->count;
     if ((size_t)column >= width)
         return SQLITE_OK;
-    int64_t number = rows->values[cursor->at * width + (size_t)column];
-    if (rows->types[column] == 's')
-        sqlite3_result_blob(result, rows->texts.data + (number >> SIZE_BITS),
-                            (int)(number & INT32_MAX), SQLITE_STATIC);
-    else if (rows->types[column] != 't')
-        sqlite3_result_int64(result, number);
-    else if (number >= 0)
-        sqlite3_result_text(result, rows->texts.data + number, -1, SQLITE_STATIC);
+    char type = rows->types[column];
+    size_t size = 0;
+    const char *bytes =
+        type == 's' || type == 't' ? rows_bytes(rows, cursor->at, (size_t)column, &size) : NULL;
+    if (type == 's')
+        sqlite3_result_blob(result, bytes, (int)size, SQLITE_STATIC);
+    else if (type == 't')
+        sqlite3_result_text(result, bytes, (int)size, SQLITE_STATIC);
+    else
+        sqlite3_result_int64(result, rows->values[cursor->at * width + (size_t)column]);
     return SQLITE_OK;
 }
 

@@ -6,8 +6,10 @@
 #include "eoio/store/home.h"
 #include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
-#include "eoio/store/sqlite_db.h"
+#include "eoio/store/pg_job.h"
+#include "eoio/store/store_engine.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -17,6 +19,7 @@ enum {
 static struct store *store_new(struct location location, const char *job)
 {
     struct store *store = memory_new(1, sizeof *store);
+    store->engine = location_is_url(location.state) ? &pg_store : &sqlite_store;
     store->folder = text_copy(location.state);
     store->password =
         (struct secret){text_copy(location.password.file), text_copy(location.password.env)};
@@ -33,13 +36,18 @@ struct location store_location(const struct store *store)
 
 bool store_is_shared(const struct store *store)
 {
-    return location_is_url(store->folder);
+    return store->engine == &pg_store;
+}
+
+char *store_new_id(const struct world *world)
+{
+    return text_format("%012" PRIx64, world->random(world) >> 16);
 }
 
 static struct store *open_store(struct store *store, const struct world *world, bool *created,
                                 struct error *err)
 {
-    if (home_enter(store->folder, world != NULL, err) && pair_open(store, world, created, err))
+    if (store->engine->open(store, world, created, err))
         return store;
     store_close(store);
     return NULL;
@@ -73,6 +81,7 @@ struct store *store_create(struct location location, const char *job, const stru
 struct store *store_another(const struct store *store)
 {
     struct store *other = store_new(store_location(store), store->job);
+    other->pg_job = pg_job_share(store->pg_job);
     other->id = text_copy(store->id);
     other->target = store->target;
     other->target_name = text_copy(store->target_name);
@@ -103,18 +112,29 @@ static void keep_for_next(struct store *store)
         lanes_forget(&store->last);
 }
 
+/* What it will have to read anew is asked for along with the lock. */
 static void start_from_last(struct store *store)
 {
+    struct db *db = &store->keys;
+    bool stale = db_may_differ(db, store->last.has_marks ? store->last_version : UINT64_MAX);
+    struct query *marks = stale ? marks_ask(store) : NULL;
+    struct query *log_end = stale ? journal_ask_end(store) : NULL;
     forget(&store->transaction);
-    if (store_failed(store) || db_version(&store->keys) != store->last_version)
+    if (db_version(db) != store->last_version || store_failed(store))
         forget(&store->last);
     store->transaction = store->last;
     store->last = (struct transaction){0};
+    store->transaction.open = true;
+    if (stale) {
+        marks_take(store, marks);
+        journal_take_end(store, log_end);
+    }
 }
 
 void store_rest(struct store *store)
 {
     forget(&store->last);
+    pg_job_rest(store->pg_job);
     db_close(&store->payloads);
     db_close(&store->keys);
 }
@@ -123,7 +143,7 @@ struct db *store_connect(struct store *store, struct db *db)
 {
     struct error error = {0};
     bool created = false;
-    if (!db->engine && !db->failure.kind && !pair_open(store, NULL, &created, &error)) {
+    if (!db->engine && !db->failure.kind && !store->engine->open(store, NULL, &created, &error)) {
         store_rest(store);
         error.kind = ERROR_STORE;
         db->failure = error;
@@ -133,7 +153,7 @@ struct db *store_connect(struct store *store, struct db *db)
 
 bool store_has_news(struct store *store, uint64_t *seen)
 {
-    return db_has_news(&store->keys, store->folder, "keys.db", seen);
+    return store->engine->has_news(store, seen);
 }
 
 void store_hear_own_news(const struct store *store, uint64_t *seen)
@@ -176,6 +196,7 @@ void store_close(struct store *store)
     forget(&store->transaction);
     store_rest(store);
     lease_lock_close(store);
+    pg_job_leave(store->pg_job);
     free(store->doomed);
     free(store->target_name);
     free(store->id);
@@ -195,7 +216,6 @@ void store_begin(struct store *store)
 {
     db_begin(store_connect(store, &store->keys));
     start_from_last(store);
-    store->transaction.open = true;
     lease_lock_check(store);
 }
 
@@ -213,6 +233,7 @@ static bool finish(struct store *store, bool commit, struct error *err)
         lanes_flush(store);
         marks_flush(store);
     }
+    store->keys.of_run = store->epoch != 0;
     bool ok = db_end(&store->keys, commit, err);
     if (ok && commit && writing)
         keep_for_next(store);
@@ -251,7 +272,7 @@ void store_doom(struct store *store, int64_t id, uint64_t size)
 bool store_has_moved(struct store *store)
 {
     char *known = mark_text(store, MARK_PLACE);
-    char *place = home_place(store->folder);
+    char *place = store->engine->place(store);
     bool moved = known && !text_equal(known, place);
     free(place);
     free(known);
@@ -260,7 +281,7 @@ bool store_has_moved(struct store *store)
 
 void store_settle_in(struct store *store)
 {
-    char *place = home_place(store->folder);
+    char *place = store->engine->place(store);
     mark_set_text(store, MARK_PLACE, place);
     free(place);
 }

@@ -36,6 +36,7 @@ struct db {
     const struct db_engine *engine; /* NULL while it is closed. */
     char *path;                     /* The file or URL, for messages. */
     bool writing;                   /* From db_begin() to db_end(). */
+    bool of_run;                    /* Nobody on another host waits for news of its commits. */
     struct query **queries;
     size_t query_count;
     struct table kept;
@@ -66,6 +67,8 @@ bool db_end(struct db *db, bool commit, struct error *err);
 /* As of the start of its last writing transaction, or its own commit. Any commit changes it,
  * whoever makes it. It costs no statement. */
 uint64_t db_version(struct db *db);
+/* Whether to learn db_version() takes a round trip, and is likely to give another than `known`. */
+bool db_may_differ(struct db *db, uint64_t known);
 /* Reports a kept failure, and forgets it. */
 bool db_report(struct db *db, struct error *err);
 void db_damaged(struct db *db, const char *what);

@@ -34,6 +34,7 @@ struct db_engine {
     void (*begin)(struct db *db, bool writing);
     void (*end)(struct db *db, bool commit);
     uint64_t (*version)(struct db *db);
+    bool (*may_differ)(struct db *db, uint64_t known); /* May be NULL. */
     void (*script)(struct db *db, const char *sql);
 
     void (*start)(struct query *query, const struct parameter *parameters, size_t count);

@@ -40,7 +40,10 @@ struct transaction {
 };
 
 struct store {
-    char *folder; /* Or the URL. */
+    const struct store_engine *engine;
+    struct pg_job *pg_job; /* On PostgreSQL. */
+    int64_t progress;      /* On SQLite: the length of the log, for the next write of payloads. */
+    char *folder;          /* Or the URL. */
     struct secret password;
     char *job;
     char *id;
@@ -74,13 +77,18 @@ struct db *store_connect(struct store *store, struct db *db);
 /* Marks a payload for deletion once the open transaction has committed. */
 void store_doom(struct store *store, int64_t id, uint64_t size);
 
-/* Opens both databases, proves that they belong together, migrates them, and sets the store's id.
- * With a `world`, makes them if there is no store. */
-bool pair_open(struct store *store, const struct world *world, bool *created, struct error *err);
+/* The caller frees it. */
+char *store_new_id(const struct world *world);
 /* Inside a transaction on keys.db: the tables of the present format. */
 void schema_create(struct db *db);
 /* Likewise: brings those of an earlier `format` to the present one. */
 void schema_migrate(struct db *db, int64_t format);
+
+/* Each pair reads its part in two steps, so that they can share a round trip. */
+struct query *marks_ask(struct store *store);
+void marks_take(struct store *store, struct query *query);
+struct query *journal_ask_end(struct store *store);
+void journal_take_end(struct store *store, struct query *query);
 
 /* Each writes what the transaction holds back of its part. */
 void queue_flush(struct store *store);

@@ -13,5 +13,7 @@ struct location {
 
 struct location location_of(const char *state);
 bool location_is_url(const char *state);
+/* ERROR_USAGE unless libpq can read it, and it asks for nothing that a store cannot do with. */
+bool location_check_url(const char *url, struct error *err);
 
 #endif

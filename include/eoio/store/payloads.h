@@ -39,6 +39,10 @@ struct payload_reader {
     size_t ahead_used;
     bool past_chunks; /* The rest is in a file of its own, ... */
     int file;         /* ... which is open. */
+    /* For a payload that is still being written: is called where bytes are missing, and clears
+     * `err` if they are worth another look. May be NULL. */
+    bool (*await)(void *context, struct error *err);
+    void *await_context;
 };
 
 /* The reader must not move afterwards. */
@@ -58,7 +62,8 @@ bool payloads_tidy(struct store *store, bool all, struct error *err);
 /* Deletes payloads that nothing refers to. Only for the holder of the run lock, between polls. */
 bool payloads_sweep(struct store *store, struct error *err);
 
-/* In bytes: the file of the payloads, and the holes in it that new ones fill first. */
+/* In bytes: the file of the payloads, and the holes in it that new ones fill first. Both are 0
+ * on PostgreSQL. */
 struct payload_space {
     uint64_t size;
     uint64_t unused;

@@ -23,6 +23,8 @@ struct rows {
  * s is a blob that lies in `texts` already: its start and its size, as two size_t. */
 void rows_add(struct rows *rows, const char *types, ...);
 void rows_vadd(struct rows *rows, const char *types, va_list *values);
+/* Of a column that is t or s. NULL stays NULL. */
+const char *rows_bytes(const struct rows *rows, size_t row, size_t column, size_t *size);
 void rows_free(struct rows *rows);
 
 /* These two return SQLite's result. The rows are borrowed until the statement is done. */

@@ -1,0 +1,146 @@
+#include "eoio/store/store_engine.h"
+
+#include "eoio/store/pg_job.h"
+#include "eoio/store/pg_neighbours.h"
+
+#include <string.h>
+
+enum {
+    ROW_WASTE = 2048, /* What a file leaves behind in the other tables. */
+    MUCH_WASTE = 64 * CHUNK,
+    VACUUM_PATIENCE = 3000,
+};
+
+static void note_first(void *first, struct query *query)
+{
+    *(int64_t *)first = query_number(query, 0);
+}
+
+/* Never in the transaction on keys, whose failure would give the ids out again. */
+static bool reserve(struct store *store, size_t count, int64_t *first, struct error *err)
+{
+    struct db *db = store_connect(store, &store->payloads);
+    db_begin(db);
+    db_run_each(db, note_first, first,
+                "UPDATE counters SET next_id = next_id + ?1 RETURNING next_id - ?1", "i",
+                (int64_t)count);
+    return db_end(db, true, err);
+}
+
+/* An open transaction does the work, so that it needs no second connection, and is not taken for
+ * a frozen one. It keeps any failure until its end. */
+static bool report(struct store *store, struct db *db, struct error *err)
+{
+    if (db == &store->payloads)
+        return db_report(db, err);
+    return !db->failure.kind || error_copy(err, &db->failure);
+}
+
+static struct db *prepare(struct store *store, struct error *err)
+{
+    struct db *db = store->keys.writing ? &store->keys : store_connect(store, &store->payloads);
+    return report(store, db, err) ? db : NULL;
+}
+
+/* A statement is copied twice on its way, so none gets much more than a chunk. */
+static bool write_chunks(struct store *store, struct db *db, const struct gathering *gathering,
+                         struct error *err)
+{
+    bool own = db == &store->payloads;
+    if (own)
+        db_begin(db);
+    for (size_t first = 0, end = 0; first < gathering->count; first = end) {
+        for (size_t size = 0; end < gathering->count && size < CHUNK / 4; end++)
+            size += gathering->chunks[end].size;
+        chunks_insert(db, gathering, first, end);
+    }
+    return own ? db_end(db, true, err) : report(store, db, err);
+}
+
+static size_t read_range(struct db *db, int64_t id, uint64_t offset, char *into, size_t size)
+{
+    struct query *query = db_query(
+        db,
+        "SELECT greatest(start, ?2), substr(bytes, CAST(greatest(?2 - start, 0) + 1 AS integer),"
+        "  CAST(?3 - greatest(start, ?2) AS integer))"
+        " FROM chunks WHERE entry = ?1 AND start > ?2 - ?4 AND start < ?3"
+        " AND start + length(bytes) > ?2 ORDER BY start",
+        "iiin", id, (int64_t)offset, (int64_t)(offset + size), CHUNK);
+    size_t done = 0;
+    while (db_row(db, query) && (uint64_t)query_number(query, 0) == offset + done) {
+        size_t piece = 0;
+        const void *bytes = query_bytes(query, 1, &piece);
+        memcpy(into + done, bytes, piece);
+        done += piece;
+    }
+    db_done(query);
+    return done;
+}
+
+static bool read_chunks(const struct payload_reader *reader, uint64_t offset, char *into,
+                        size_t size, size_t *done, struct error *err)
+{
+    struct store *store = reader->store;
+    struct db *db = store->transaction.open ? &store->keys : store_connect(store, &store->payloads);
+    bool small = size == reader->source.size && size <= PG_SMALL_PAYLOAD;
+    *done = small && pg_neighbours_read(store->pg_job->neighbours, db, reader->id, into, size)
+                ? size
+                : 0;
+    for (size_t got = 1; got && *done < size; *done += got)
+        got = read_range(db, reader->id, offset + *done, into + *done,
+                         size - *done < 2 * CHUNK ? size - *done : 2 * CHUNK);
+    return report(store, db, err);
+}
+
+/* Autovacuum comes once a minute at best, which is gigabytes too late. The server finishes a
+ * statement whose client has gone, so nobody waits for this one. */
+static void start_vacuum(struct pg_pool *pool)
+{
+    struct pg_connection connection = {.patience = VACUUM_PATIENCE};
+    pg_pool_connect(pool, &connection);
+    pg_send_text(
+        &connection,
+        "VACUUM (SKIP_LOCKED) all_chunks, all_deliveries, all_staged, all_copies, all_lanes",
+        (struct pg_taker){0});
+    pg_push(&connection);
+    pg_close(&connection);
+}
+
+static bool remove_doomed(struct store *store, struct error *err)
+{
+    struct pg_job *job = store->pg_job;
+    struct db *db = store_connect(store, &store->payloads);
+    db_begin(db);
+    chunks_delete(store);
+    pg_neighbours_forget(job->neighbours);
+    if (!db_end(db, true, err))
+        return false;
+    if (pg_pool_add_waste(job->pool, store->doomed_bytes + store->doomed_count * ROW_WASTE,
+                          MUCH_WASTE))
+        start_vacuum(job->pool);
+    return true;
+}
+
+static bool doom_orphans(struct store *store, struct error *err)
+{
+    struct db *db = &store->keys;
+    struct query *query =
+        db_walk(db,
+                "SELECT entry, CAST(sum(length(bytes)) AS bigint) FROM chunks"
+                " WHERE NOT EXISTS (SELECT 1 FROM files WHERE id = entry) GROUP BY entry",
+                "");
+    while (db_row(db, query))
+        store_doom(store, query_number(query, 0), (uint64_t)query_number(query, 1));
+    return report(store, db, err);
+}
+
+const struct chunk_calls pg_chunks = {
+    .head = UINT64_MAX,
+    .gather = 4 * CHUNK,
+    .reserve = reserve,
+    .prepare = prepare,
+    .write = write_chunks,
+    .read = read_chunks,
+    .remove = remove_doomed,
+    .doom_orphans = doom_orphans,
+};
