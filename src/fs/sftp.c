@@ -164,21 +164,6 @@ static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t c
     self->narrow |= client_was_lost_widening(self->client);
 }
 
-/* One stream more than the link needs, since one that syncs takes nothing meanwhile. */
-static void gear_up(struct sftp_fs *self, uint64_t bulk)
-{
-    speed_up(self, bulk);
-    if (fs_sftp_can_spread(self->client))
-        ask_for_streams(self, streams_to_fill(self->client) + 1);
-}
-
-static void sftp_expect(struct fs *fs, uint64_t bytes)
-{
-    struct sftp_fs *self = (struct sftp_fs *)fs;
-    if (bytes >= SFTP_SPREAD_SIZE)
-        gear_up(self, self->use.bulk + bytes);
-}
-
 static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
@@ -193,8 +178,9 @@ static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
         speed_up(self, self->use.bulk += hidden);
     if (many && ask_for_streams(self, SFTP_RUN_STREAMS))
         await_streams(self);
-    if (hidden >= SFTP_SPREAD_SIZE)
-        gear_up(self, 0);
+    /* One more than the link needs, since a stream that syncs takes nothing meanwhile. */
+    if (hidden >= SFTP_SPREAD_SIZE && fs_sftp_can_spread(self->client))
+        ask_for_streams(self, streams_to_fill(self->client) + 1);
     fs_sftp_upload(self->client, uploads, count);
     self->narrow |= client_was_lost_widening(self->client);
 }
@@ -230,7 +216,6 @@ static const struct fs_calls calls = {
     .sync = sftp_sync,
     .another = sftp_another,
     .free = sftp_free,
-    .expect = sftp_expect,
 };
 
 struct fs *fs_sftp_new(const struct ssh_settings *settings, transport_opener *open)

@@ -7,9 +7,6 @@
 #include <string.h>
 
 enum {
-    LEAST_IN_FLIGHT = 2 * 1024 * 1024,
-    IN_FLIGHT_EACH_MS = 256 * 1024,
-    MOST_IN_FLIGHT = 16 * 1024 * 1024,
     GAUGE_TIME = 500,
     RUN_BYTES = 1024 * 1024,
     PIECE_OVERHEAD = 2048, /* Keeps the number of pieces in bounds however small they are. */
@@ -60,18 +57,6 @@ static struct piece *add_piece(struct batch *batch, struct transfer *transfer, u
     batch->in_flight += size + PIECE_OVERHEAD;
     ask_for(batch, piece);
     return piece;
-}
-
-/* As much as the link holds, and no more: OpenSSH copies its whole queue of replies each time that
- * grows, so asking far ahead on a short link costs it more than the transfer does. And on a
- * connection that is shared, each request of another waits behind all that was asked for. */
-static uint64_t in_flight_limit(const struct batch *batch)
-{
-    uint64_t limit = LEAST_IN_FLIGHT + (uint64_t)batch->round_trip * IN_FLIGHT_EACH_MS;
-    uint64_t enough = LEAST_IN_FLIGHT + 2 * (uint64_t)batch->round_trip * batch->best_rate;
-    if (batch->best_rate && enough < limit)
-        limit = enough;
-    return limit < MOST_IN_FLIGHT ? limit : MOST_IN_FLIGHT;
 }
 
 static void gauge(struct batch *batch, size_t size)
@@ -135,7 +120,7 @@ static bool advance(struct batch *batch, struct transfer *transfer)
 {
     const struct fs_download *download = transfer->item;
     if (is_wanted(transfer) && transfer->offset < transfer->limit) {
-        if (batch->in_flight >= in_flight_limit(batch))
+        if (batch->in_flight >= batch_reach(batch))
             return false;
         uint64_t most = client_offer(batch->client)->read_size;
         uint64_t left = (transfer->offset < download->size ? download->size : transfer->limit) -

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 
 enum {
-    PAUSE = 250
+    PAUSE = 250,
+    USUAL_REACH = 2 * 1024 * 1024,
+    REACH_EACH_MS = 256 * 1024,
+    LONGEST_REACH = 16 * 1024 * 1024,
 };
 
 static void enqueue(const struct batch *batch, struct transfer_queue *queue,
@@ -31,6 +34,17 @@ void batch_retire(struct batch *batch, struct transfer *transfer)
 void batch_resume(struct batch *batch, struct transfer *transfer)
 {
     enqueue(batch, &batch->active[transfer->stream], transfer);
+}
+
+uint64_t batch_reach(const struct batch *batch)
+{
+    uint64_t least = client_offer(batch->client)->openssh ? BATCH_SHORT_REACH : USUAL_REACH;
+    uint64_t reach = least + (uint64_t)batch->round_trip * REACH_EACH_MS;
+    uint64_t enough = USUAL_REACH + 2 * (uint64_t)batch->round_trip * batch->best_rate;
+    if (batch->best_rate && enough < reach)
+        reach = enough;
+    /* Bytes that are read ahead may have to be kept, and those that are written do not. */
+    return reach < LONGEST_REACH || batch->opening == REQUEST_CREATE ? reach : LONGEST_REACH;
 }
 
 void batch_spread(struct transfer *transfer)

@@ -34,8 +34,10 @@ struct progress {
     bool written;        /* All have been sent. */
     bool ends_run;       /* Otherwise its sync and close may wait for the next file's. */
     bool lingering;      /* They do. */
-    bool syncing;        /* A sync on another stream is unanswered. */
-    uint64_t synced;     /* The offset at which that was sent. */
+    uint64_t ahead;      /* The bytes of the unanswered writes. */
+    bool syncing;        /* A sync is unanswered ... */
+    size_t sync_stream;  /* ... on this stream, ... */
+    uint64_t synced;     /* ... and was sent at this offset. */
 };
 
 static struct progress *progress_of(const struct transfer *transfer)
@@ -124,7 +126,7 @@ static void sync_ahead(struct batch *batch, struct transfer *transfer)
 {
     struct progress *progress = progress_of(transfer);
     size_t streams = client_streams(batch->client);
-    size_t stream = (transfer->stream + streams - 1) % streams;
+    size_t stream = (transfer->stream + streams - 1) % streams; /* The last to get writes. */
     if (progress->syncing || transfer->offset - progress->synced < SYNC_EVERY ||
         stream == transfer->stream || !batch_is_open_on(transfer, stream) ||
         !client_offer(batch->client)->fsync)
@@ -132,31 +134,44 @@ static void sync_ahead(struct batch *batch, struct transfer *transfer)
     struct request request = batch_request(transfer, stream, REQUEST_FSYNC);
     client_send(batch->client, stream, &request, transfer);
     progress->syncing = true;
+    progress->sync_stream = stream;
     progress->synced = transfer->offset;
+}
+
+/* For the next write of a file that is spread. False if that has to wait. */
+static bool find_stream(struct batch *batch, struct transfer *transfer, bool last, size_t *stream)
+{
+    const struct progress *progress = progress_of(transfer);
+    if (last)
+        return progress->writes == 0;
+    if (progress->ahead >= batch_reach(batch) || !batch_find_room(batch, transfer, stream))
+        return false;
+    return *stream == transfer->stream ||
+           (progress->ahead >= BATCH_SHORT_REACH && is_fast(batch) &&
+            !(progress->syncing && *stream == progress->sync_stream));
 }
 
 /* False if it has to wait. */
 static bool write_next(struct batch *batch, struct transfer *transfer, uint32_t size)
 {
     struct progress *progress = progress_of(transfer);
+    bool last = transfer->offset + size == size_of(transfer);
     size_t stream = transfer->stream;
-    if (transfer->spread && transfer->offset + size == size_of(transfer)) {
-        if (progress->writes)
-            return false;
-    } else if (transfer->spread) {
-        if (!batch_find_room(batch, transfer, &stream) ||
-            (stream != transfer->stream && !is_fast(batch)))
-            return false;
-        sync_ahead(batch, transfer);
-    }
+    if (transfer->spread && !find_stream(batch, transfer, last, &stream))
+        return false;
     struct request request = batch_request(transfer, stream, REQUEST_WRITE);
     request.offset = transfer->offset;
     request.size = size;
     transfer->offset += size;
     if (!batch->gauged_since)
         batch->gauged_since = world_ticks();
-    progress->writes += client_send_data(batch->client, stream, &request, transfer,
-                                         progress->upload->source, transfer->error);
+    if (!client_send_data(batch->client, stream, &request, transfer, progress->upload->source,
+                          transfer->error))
+        return true;
+    progress->writes++;
+    progress->ahead += size;
+    if (!last)
+        sync_ahead(batch, transfer);
     return true;
 }
 
@@ -207,6 +222,7 @@ static void take(struct batch *batch, const struct answer *answer)
     }
     if (answer->kind == REQUEST_WRITE) {
         progress->writes--;
+        progress->ahead -= answer->size;
         batch->gauged += answer->size;
     }
     progress->syncing &= answer->kind != REQUEST_FSYNC;

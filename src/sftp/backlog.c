@@ -42,6 +42,18 @@ struct buffer *backlog_end(struct backlog *backlog)
     return &backlog->bytes;
 }
 
+void backlog_move(struct backlog *to, struct backlog *from, size_t size)
+{
+    if (size >= LARGE && size == backlog_size(from) && backlog_size(to) == 0) {
+        struct backlog empty = *to;
+        *to = *from;
+        *from = empty;
+    } else if (size > 0) {
+        buffer_add(backlog_end(to), backlog_front(from), size);
+        backlog_use(from, size);
+    }
+}
+
 void backlog_trim(struct backlog *backlog)
 {
     if (backlog->bytes.room >= LARGE && backlog_size(backlog) == 0)

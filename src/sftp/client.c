@@ -364,25 +364,13 @@ static bool take_answer(struct client *client, struct answer *answer)
     return true;
 }
 
-bool transport_receive(struct transport *transport, size_t stream, struct backlog *into,
-                       size_t *size, struct error *err)
-{
-    struct buffer *end = backlog_end(into);
-    size_t start = end->size;
-    bool ok = transport->calls->read(transport, stream, buffer_extend(end, *size), size, err);
-    buffer_cut(end, start + (ok ? *size : 0));
-    return ok;
-}
-
 static bool exchange(struct client *client, size_t index, bool *moved)
 {
     struct transport *transport = client->transport;
     struct stream *stream = &client->streams[index];
-    size_t written = backlog_size(&stream->out);
-    if (written > 0 && !transport->calls->write(transport, index, backlog_front(&stream->out),
-                                                &written, &client->failure))
+    size_t written = 0;
+    if (!transport_send(transport, index, &stream->out, &written, &client->failure))
         return false;
-    backlog_use(&stream->out, written);
 
     size_t got = FIRST_READ_SIZE + 2 * stream->filled;
     got = got < READ_SIZE ? got : READ_SIZE;

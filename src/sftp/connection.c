@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    READ_SIZE = 256 * 1024,
+    READ_SIZE = 128 * 1024,
     /* In a packet: its length, its type, and its id, which starts with the tag. */
     TYPE_AT = 4,
     TAG_AT = 5,
@@ -146,6 +146,7 @@ static bool route(struct connection *connection, size_t index)
             /* Whatever it is: each client judges it. */
             size = fits ? size : backlog_size(&stream->in);
             buffer_add(&stream->greeting, packet, size);
+            backlog_use(&stream->in, size);
         } else {
             const unsigned char *tag = (const unsigned char *)packet + TAG_AT;
             struct share *share = fits && size >= HEADER_SIZE
@@ -153,12 +154,11 @@ static bool route(struct connection *connection, size_t index)
                                       : NULL;
             if (!share || !share->unanswered)
                 return end(connection, "the server sent something that answers no request");
-            buffer_add(backlog_end(&share->taps[index].in), packet, size);
+            backlog_move(&share->taps[index].in, &stream->in, size);
             share->unanswered--;
             connection->answers++;
             connection->answered = connection->awaited = connection->last_use;
         }
-        backlog_use(&stream->in, size);
     }
 }
 
@@ -166,14 +166,15 @@ static bool exchange(struct connection *connection, size_t index)
 {
     struct transport *carrier = connection->carrier;
     struct stream *stream = &connection->streams[index];
-    size_t written = backlog_size(&stream->out);
-    if (written > 0 && !carrier->calls->write(carrier, index, backlog_front(&stream->out), &written,
-                                              &connection->failure))
+    size_t written = 0;
+    if (!transport_send(carrier, index, &stream->out, &written, &connection->failure))
         return lose(connection);
-    backlog_use(&stream->out, written);
     stream->sent += written;
 
-    size_t got = READ_SIZE;
+    /* A large packet that has the buffer to itself is handed on without a copy. */
+    size_t got =
+        packet_missing((struct bytes){backlog_front(&stream->in), backlog_size(&stream->in)});
+    got = got > 0 && got + backlog_size(&stream->in) > READ_SIZE ? got : READ_SIZE;
     if (!transport_receive(carrier, index, &stream->in, &got, &connection->failure))
         return lose(connection);
     if (got > 0)
@@ -281,15 +282,16 @@ static void excuse_silence(struct share *share)
     }
 }
 
-static bool share_read(struct transport *transport, size_t stream, void *into, size_t *size,
-                       struct error *err)
+static bool share_take(struct transport *transport, size_t stream, struct backlog *into,
+                       size_t *size, struct error *err)
 {
     struct connection *connection = enter(transport);
     struct share *share = (struct share *)transport;
     struct backlog *in = &share->taps[stream].in;
     if (stream == 0)
         pump(connection);
-    *size = backlog_take(in, into, *size);
+    *size = backlog_size(in);
+    backlog_move(into, in, *size);
     excuse_silence(share);
     transport->answered = connection->answered;
     /* What has come on any stream is handed over before the end is told. */
@@ -299,7 +301,7 @@ static bool share_read(struct transport *transport, size_t stream, void *into, s
     return leave(connection, served, err);
 }
 
-static void enqueue(struct share *share, size_t index, struct bytes packets)
+static void enqueue(struct share *share, size_t index, struct backlog *from)
 {
     struct connection *connection = share->connection;
     struct stream *stream = &connection->streams[index];
@@ -307,14 +309,18 @@ static void enqueue(struct share *share, size_t index, struct bytes packets)
         connection->last_use = connection->awaited = world_ticks();
     for (size_t i = 0; !share->unanswered && i < share->tap_count; i++)
         backlog_trim(&share->taps[i].in);
+    struct bytes packets = {backlog_front(from), backlog_size(from)};
     for (size_t size = 0; packet_measure(packets, &size) && size > 0;) {
-        if (packets.data[TYPE_AT] != TYPE_INIT) {
-            buffer_add(backlog_end(&stream->out), packets.data, size);
+        /* It comes before all else, and the connection has sent it already. */
+        if (packets.data[TYPE_AT] == TYPE_INIT) {
+            backlog_use(from, size);
+        } else {
             share->unanswered++;
             share->turn = ++connection->requests;
         }
         packets = (struct bytes){packets.data + size, packets.size - size};
     }
+    backlog_move(&stream->out, from, backlog_size(from));
     share->taps[index].queued = stream->sent + backlog_size(&stream->out);
     connection->drained = false;
     ring(connection);
@@ -326,9 +332,9 @@ static bool may_write(const struct share *share, size_t stream)
 }
 
 /* Takes all or nothing, and a client offers whole packets, so those of two never mix. Each has one
- * lot in the queue at most, so none starves. The end is left for read() to tell. */
-static bool share_write(struct transport *transport, size_t stream, const void *bytes, size_t *size,
-                        struct error *err)
+ * lot in the queue at most, so none starves. The end is left for take() to tell. */
+static bool share_give(struct transport *transport, size_t stream, struct backlog *from,
+                       size_t *size, struct error *err)
 {
     struct connection *connection = enter(transport);
     struct share *share = (struct share *)transport;
@@ -336,7 +342,7 @@ static bool share_write(struct transport *transport, size_t stream, const void *
     if (share->taps[stream].blocked)
         *size = 0;
     else
-        enqueue(share, stream, (struct bytes){bytes, *size});
+        enqueue(share, stream, from);
     return leave(connection, true, err);
 }
 
@@ -435,8 +441,8 @@ static void share_free(struct transport *transport)
 }
 
 static const struct transport_calls calls = {
-    .read = share_read,
-    .write = share_write,
+    .take = share_take,
+    .give = share_give,
     .wait = share_wait,
     .widen = share_widen,
     .is_held_up = share_is_held_up,

@@ -272,6 +272,13 @@ bool packet_measure(struct bytes stream, size_t *size)
     return length <= PACKET_LIMIT;
 }
 
+size_t packet_missing(struct bytes stream)
+{
+    struct reader reader = {stream, false};
+    uint32_t length = get_word(&reader);
+    return length > reader.rest.size ? length - reader.rest.size : 0;
+}
+
 bool packet_parse(struct bytes packet, struct reply *reply)
 {
     struct reader reader = {packet, false};

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
+import databases
 import engines
 import failover
 import features
@@ -173,6 +174,7 @@ GROUPS: dict[str, Rows] = {
     "postgres": engines.ROWS,
     "hosts": failover.ROWS,
     "sends": sends.ROWS,
+    "databases": databases.ROWS,
 }
 ROWS: Rows = {name: row for group in GROUPS.values() for name, row in group.items()}
 

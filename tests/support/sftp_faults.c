@@ -11,6 +11,7 @@ static void install(const struct sshd *sshd, const char *server, const char *rul
     assert_non_null(filter);
     put_file(sshd->folder, "rules", rules);
     put_file(sshd->folder, "requests", "");
+    put_file(sshd->folder, "channels", "\n");
     unlink(format("%s/struck", sshd->folder));
     unlink(format("%s/dripped", sshd->folder));
     /* By way of a script, since sshd_config and the login shell each have their own quoting. */
@@ -39,13 +40,23 @@ void sftp_faults_end_drip(const struct sshd *sshd)
     put_file(sshd->folder, "dripped", "");
 }
 
-size_t sftp_faults_count(const struct sshd *sshd, const char *kind)
+static size_t count_lines(const char *text, const char *kind)
 {
     const char *line = format("\n%s\n", kind);
     size_t count = 0;
-    for (const char *at = sftp_faults_requests(sshd); (at = strstr(at, line)); at++)
+    for (const char *at = text; (at = strstr(at, line)); at++)
         count++;
     return count;
+}
+
+size_t sftp_faults_count(const struct sshd *sshd, const char *kind)
+{
+    return count_lines(sftp_faults_requests(sshd), kind);
+}
+
+size_t sftp_faults_channels(const struct sshd *sshd, const char *kind)
+{
+    return count_lines(get_file(sshd->folder, "channels"), kind);
 }
 
 bool sftp_faults_struck(const struct sshd *sshd)

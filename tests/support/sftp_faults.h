@@ -6,10 +6,11 @@
  *   cut-before KIND N [GLOB]  The connection dies in place of its Nth such request,
  *   cut-after KIND N [GLOB]   or after the request was carried out, and before its reply,
  *   cut-late KIND N [GLOB]    or a moment before the request is carried out after all.
+ *   end KIND N [GLOB]         Only that channel ends, in place of its Nth such request.
  *   stall KIND N [GLOB]       The server falls silent.
  *   fail KIND N [GLOB]        It says "failure".
  *   meanwhile KIND N [GLOB]   The script "meanwhile" in the server's folder runs there first.
- *                             These six strike only once.
+ *                             These seven strike only once.
  *   taken KIND GLOB           Such a request waits until the receiver has taken its file.
  *   copy STATUS GLOB          Such a rename copies the file, and then fails with this status.
  *   vague                     The server says "failure" for "no such file".
@@ -24,6 +25,8 @@
  *   no-times KIND             Answers to readdir, or to stat, have no times,
  *   skew KIND SECONDS         or times that are off by this much; "files" spares folders.
  *   hide-dots                 Listings leave dot files out.
+ *   slow MS                   Each request but a read or write takes this long.
+ *   mounted                   The file system has no id, like an object store that is mounted.
  *   list NAME                 Each listing also shows a file of this name.
  *
  * KIND is init, open, close, read, write, fsync, stat, opendir, readdir, mkdir, remove or rename.
@@ -44,6 +47,8 @@ bool sftp_faults_struck(const struct sshd *sshd);
 /* The KIND of each request since then, one a line; a change of attributes shows as "setstat". */
 const char *sftp_faults_requests(const struct sshd *sshd);
 size_t sftp_faults_count(const struct sshd *sshd, const char *kind);
+/* On how many channels there were such requests. */
+size_t sftp_faults_channels(const struct sshd *sshd, const char *kind);
 
 /* From the next connection on, any kind of server fails to write past this size; UINT64_MAX
  * lifts that. */

@@ -3,6 +3,7 @@
 Usage: sftp_filter.py FOLDER COMMAND... The rules are in FOLDER/rules; sftp_faults.h lists them.
 """
 
+import contextlib
 import fnmatch
 import os
 import signal
@@ -83,6 +84,8 @@ class Filter:
         with open(f"{folder}/rules") as lines:
             self.rules = [line.split() for line in lines if line.strip()]
         self.log = open(f"{folder}/requests", "a", buffering=1)
+        self.channels = open(f"{folder}/channels", "a", buffering=1)
+        self.kinds = set()
         self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.handles = {}
         self.shared = 0
@@ -120,7 +123,7 @@ class Filter:
             os.kill(session, signal.SIGKILL)
             time.sleep(0.1)
             self.ask(request)
-        else:
+        elif not self.strikes("end", request):
             return
         sys.exit(0)
 
@@ -197,7 +200,8 @@ class Filter:
             self.reading.add(request.paths[0])
         if [request.kind] in self.told("mailbox") and request.paths[0] in self.reading:
             self.reading.remove(request.paths[0])
-            os.unlink(request.paths[0])
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(request.paths[0])
         for pause, glob in self.told("drip"):
             dripping = not os.path.exists(f"{self.folder}/dripped")
             if dripping and reply[0] == DATA and request.names(glob):
@@ -215,6 +219,11 @@ class Filter:
 
     def answer(self, request):
         self.log.write(f"{request.kind}\n")
+        if request.kind not in self.kinds:
+            self.kinds.add(request.kind)
+            self.channels.write(f"{request.kind}\n")
+        for (pause,) in self.told("slow") if request.kind not in ("read", "write") else []:
+            time.sleep(int(pause) / 1000)
         if self.strikes("meanwhile", request):
             subprocess.run(["sh", "meanwhile"], cwd=self.folder, stdin=subprocess.DEVNULL)
         self.await_receiver(request)
@@ -222,6 +231,8 @@ class Filter:
         reply = self.refuse(request) or self.as_staging(request, self.ask(request))
         if self.told("vague") and reply[:9] == request.refusal(NO_SUCH_FILE)[:9]:
             return request.refusal(FAILURE)
+        if request.extension == b"statvfs@openssh.com" and reply[0] != STATUS:
+            return reply[:69] + struct.pack(">Q", not self.told("mounted")) + reply[77:]
         if request.kind == "init":
             return self.hide_extensions(reply)
         if request.kind == "readdir" and reply[0] == NAME:

@@ -118,9 +118,6 @@ struct fs_calls {
     /* One more of the same place, for another thread. It is not connected yet. */
     struct fs *(*another)(struct fs *fs);
     void (*free)(struct fs *fs);
-    /* May be NULL. Gets a connected fs ready for hidden uploads of this many bytes, while there is
-     * nothing else to do. Without it, upload() does the same first. */
-    void (*expect)(struct fs *fs, uint64_t bytes);
 };
 
 /* The first member of each implementation. */

@@ -14,6 +14,10 @@
 
 struct piece;
 
+enum {
+    BATCH_SHORT_REACH = 1024 * 1024 /* With OpenSSH, on a link without delay. */
+};
+
 enum transfer_stage {
     TRANSFER_WAITING,
     TRANSFER_OPENING,
@@ -101,6 +105,12 @@ void batch_run(struct batch *batch, struct transfer *transfers, size_t count);
 void batch_retire(struct batch *batch, struct transfer *transfer);
 /* Gives a retired one to advance() again. */
 void batch_resume(struct batch *batch, struct transfer *transfer);
+/* How many bytes to have in flight: as many as the link holds, and no more. OpenSSH copies its
+ * whole queue each time that grows, so going far ahead on a short link costs it more than the
+ * transfer does. And on a connection that is shared, each request of another waits behind them all.
+ */
+uint64_t batch_reach(const struct batch *batch);
+
 void batch_spread(struct transfer *transfer);
 bool batch_is_open_on(const struct transfer *transfer, size_t stream);
 /* Finds a stream that has the file open, and room. Its own comes first. */

@@ -19,6 +19,10 @@ void backlog_use(struct backlog *backlog, size_t size);
 /* Copies and uses up to `size` bytes, and returns how many. */
 size_t backlog_take(struct backlog *backlog, void *into, size_t size);
 
+/* Appends the first `size` bytes of `from`, and uses them. Where they are many, and all that the
+ * two hold, the backlogs trade buffers instead. */
+void backlog_move(struct backlog *to, struct backlog *from, size_t size);
+
 /* The buffer to append to. */
 struct buffer *backlog_end(struct backlog *backlog);
 

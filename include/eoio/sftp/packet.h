@@ -111,6 +111,9 @@ void packet_encode(struct buffer *out, uint32_t id, const struct request *reques
  * False for one past PACKET_LIMIT. */
 bool packet_measure(struct bytes stream, size_t *size);
 
+/* How many more bytes the packet that `stream` starts with needs; 0 also while that is unknown. */
+size_t packet_missing(struct bytes stream);
+
 /* Parses one whole packet, and checks every name in it. False if it is malformed. */
 bool packet_parse(struct bytes packet, struct reply *reply);
 

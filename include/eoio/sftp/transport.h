@@ -47,6 +47,12 @@ struct transport_calls {
                  struct error *err);
     bool (*write)(struct transport *transport, size_t stream, const void *bytes, size_t *size,
                   struct error *err);
+    /* In place of those two, for a transport that keeps backlogs of its own. These move whole
+     * packets, and set *size to how many bytes that was. */
+    bool (*take)(struct transport *transport, size_t stream, struct backlog *into, size_t *size,
+                 struct error *err);
+    bool (*give)(struct transport *transport, size_t stream, struct backlog *from, size_t *size,
+                 struct error *err);
     /* Sends on what was written, and returns once trying again may help, or after `duration`. */
     bool (*wait)(struct transport *transport, int64_t duration, struct error *err);
     /* Works towards more streams, each to a server process of its own, and never waits. Call it
@@ -73,7 +79,10 @@ struct transport {
     struct crowding *crowding; /* The account's, or NULL. */
 };
 
-/* A read() of up to *size bytes onto the end of `into`. */
+/* Passes on as much of `from` as the transport takes, and sets *size to that. */
+bool transport_send(struct transport *transport, size_t stream, struct backlog *from, size_t *size,
+                    struct error *err);
+/* A take(), or a read() of up to *size bytes, onto the end of `into`. */
 bool transport_receive(struct transport *transport, size_t stream, struct backlog *into,
                        size_t *size, struct error *err);
 
