@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A store of an earlier release is not migrated, so that its copy is a way back to that release. */
 static bool open_as_it_is(struct call *call, struct error *err)
@@ -17,19 +18,27 @@ static bool open_as_it_is(struct call *call, struct error *err)
     return call_open_store(call, OPEN_EXISTING, err);
 }
 
+static bool names_a_folder(const struct call *call, struct error *err)
+{
+    return !strstr(call->arguments[1], "://") ||
+           error_set(err, ERROR_USAGE,
+                     "a backup is a local folder. To move a job, back it up, change its [job] "
+                     "state, and restore it");
+}
+
 static bool backup(struct call *call, struct error *err)
 {
-    if (!call_load(call, call->arguments[0], err) || !open_as_it_is(call, err) ||
-        !backup_write(call->store, call->arguments[1], err))
+    if (!names_a_folder(call, err) || !call_load(call, call->arguments[0], err) ||
+        !open_as_it_is(call, err) || !backup_write(call->store, call->arguments[1], err))
         return false;
-    output_line("%s: copied both stores to %s", call->job->name, call->arguments[1]);
+    output_line("%s: copied the store to %s", call->job->name, call->arguments[1]);
     return true;
 }
 
 static bool restore(struct call *call, struct error *err)
 {
     struct decider decider = call_decider(call);
-    if (!call_open(call, call->arguments[0], OPEN_JOB, err) ||
+    if (!names_a_folder(call, err) || !call_open(call, call->arguments[0], OPEN_JOB, err) ||
         !restore_store(call->job, call->arguments[1], &call->log, &decider, err))
         return false;
     char *path = text_shell_word(call->job->path);
@@ -37,6 +46,9 @@ static bool restore(struct call *call, struct error *err)
                 call->job->name, call->arguments[1]);
     output_line("  To go on, with all that is unsent in doubt: eoio takeover %s --reason \"...\"",
                 path);
+    output_line(
+        "  Or, if the job was stopped before the copy and has not run since: eoio release %s",
+        path);
     free(path);
     return true;
 }
@@ -58,6 +70,13 @@ static void tell_of_doubts(const struct call *call, int64_t doubts)
     free(path);
 }
 
+static bool has_only_databases(const struct settings *job)
+{
+    while (job && job->target.kind == TARGET_DATABASE)
+        job = job->next;
+    return !job;
+}
+
 static bool takeover(struct call *call, struct error *err)
 {
     if (!call_open(call, call->arguments[0], OPEN_CREATE, err))
@@ -67,7 +86,11 @@ static bool takeover(struct call *call, struct error *err)
     struct takeover result;
     bool ok = takeover_staging(&desk, staging, &result, err);
     fs_free(staging);
-    if (ok && result.needed)
+    if (ok && result.needed && !result.doubts && has_only_databases(call->job))
+        output_line("%s: this store now owns staging. The next run asks the database for each "
+                    "unsent file, and loads those that it lacks.",
+                    call->job->name);
+    else if (ok && result.needed)
         tell_of_doubts(call, result.doubts);
     else if (ok)
         output_line("%s: this store owns staging already; nothing changed", call->job->name);
@@ -77,14 +100,14 @@ static bool takeover(struct call *call, struct error *err)
 const struct command backup_commands[] = {
     {.name = "backup",
      .arguments = "JOB DIR",
-     .summary = "Copy both stores as of one moment, also during a run",
-     .details = "DIR must be new or empty.",
+     .summary = "Copy the store as of one moment, also during a run",
+     .details = "DIR must be new or empty. The copy can be restored to SQLite or PostgreSQL.",
      .run = backup},
     {.name = "restore",
      .arguments = "JOB DIR",
      .summary = "Make a backup the job's store",
-     .details = "The job is then held, since files may have gone out after the copy. A state\n"
-                "folder that is there already is kept beside the restored one.",
+     .details = "The job is then held, since files may have gone out after the copy. A store\n"
+                "that is there already is kept in a folder, which is named.",
      .options = {{"reason", "TEXT", command_reason_help}},
      .run = restore},
     {.name = "takeover",

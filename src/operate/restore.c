@@ -1,9 +1,11 @@
 #include "eoio/operate/decide.h"
 
+#include "eoio/base/file.h"
 #include "eoio/base/memory.h"
 #include "eoio/core/record.h"
 #include "eoio/pickup/owner.h"
 #include "eoio/store/backup.h"
+#include "eoio/store/copy.h"
 #include "eoio/store/home.h"
 #include "eoio/store/marks.h"
 
@@ -36,21 +38,22 @@ static bool note_new_holds(const struct desk *desk, const bool *held, struct err
     return store_end(desk->store, err);
 }
 
-static bool hold_copy(const struct settings *job, const char *folder, const struct log *log,
-                      const struct decider *decider, struct error *err)
+static bool hold_copy(struct desk desk, struct store *copy, struct error *err)
 {
-    struct desk desk = {.job = job,
-                        .store = store_open(location_of(folder), job->name, err),
-                        .world = &world_real,
-                        .log = log,
-                        .decider = {decider->user, "restored from a backup"}};
-    if (!desk.store)
-        return false;
-    struct ledger ledger = {
-        .job = job, .rules = &job->order, .store = desk.store, .world = desk.world, .log = log};
+    const struct settings *job = desk.job;
+    const struct decider decider = desk.decider;
+    desk.store = copy;
+    desk.decider.reason = "restored from a backup";
+    struct ledger ledger = {.job = job,
+                            .rules = &job->order,
+                            .store = desk.store,
+                            .world = desk.world,
+                            .log = desk.log};
     ledger_begin(&ledger);
-    ledger_record(&ledger, record_new("restored"), decider);
+    ledger_record(&ledger, record_new("restored"), &decider);
     mark_set_text(desk.store, MARK_PLACE, "a backup");
+    /* A copy's own commits prove nothing of those that its original has made since. */
+    mark_set_number(desk.store, MARK_MOVED_VERSION, 1);
     owner_inherit(desk.store, store_id(desk.store));
     bool *held = memory_new(settings_target_count(job), sizeof *held);
     size_t at = 0;
@@ -62,7 +65,6 @@ static bool hold_copy(const struct settings *job, const char *folder, const stru
     bool ok = ledger_end(&ledger, err) && decide_hold(&desk, NULL, true, err) &&
               note_new_holds(&desk, held, err);
     free(held);
-    store_close(desk.store);
     return ok;
 }
 
@@ -91,9 +93,9 @@ static bool install(const char *copy, const char *state, const char *former, con
     return true;
 }
 
-bool restore_store(const struct settings *job, const char *folder, const struct log *log,
-                   const struct decider *decider, struct error *err)
+static bool restore_to_folder(const struct desk *desk, const char *folder, struct error *err)
 {
+    const struct settings *job = desk->job;
     int lock = -1;
     if (access(job->state, F_OK) == 0) {
         if (!home_enter(job->state, false, err) || (lock = home_lock(job->state, err)) < 0)
@@ -105,12 +107,102 @@ bool restore_store(const struct settings *job, const char *folder, const struct 
     int64_t now = world_real.now(&world_real);
     char *copy = text_format("%s.restoring-%" PRId64, state, now);
     char *former = text_format("%s.former-%" PRId64, state, now);
-    bool ok = copy_backup(job, folder, copy, err) && hold_copy(job, copy, log, decider, err) &&
-              install(copy, state, former, log, err);
+    struct store *store =
+        copy_backup(job, folder, copy, err) ? store_open(location_of(copy), job->name, err) : NULL;
+    bool ok = store && hold_copy(*desk, store, err);
+    store_close(store);
+    ok = ok && install(copy, state, former, desk->log, err);
     if (lock >= 0)
         close(lock);
     free(former);
     free(copy);
     free(resolved);
     return ok;
+}
+
+/* A backup of an earlier release stays as it is, and a copy of it is migrated. */
+static bool load_backup(const struct settings *job, const char *folder, struct store *to,
+                        struct error *err)
+{
+    char *migrated = file_join(folder, "migrated");
+    struct store *backup = store_open_backup(location_of(folder), job->name, err);
+    bool ok = backup && (store_lock_run(backup, err) || error_wrap(err, "%s", folder));
+    if (ok && store_awaits_migration(backup)) {
+        backup_remove(migrated);
+        struct store *present = backup_write(backup, migrated, err)
+                                    ? store_open(location_of(migrated), job->name, err)
+                                    : NULL;
+        ok = present && copy_store(present, to, err);
+        store_close(present);
+        backup_remove(migrated);
+    } else if (ok) {
+        ok = copy_store(backup, to, err);
+    }
+    store_close(backup);
+    free(migrated);
+    return ok;
+}
+
+/* Its holder may only have been frozen, so the epoch must not go back. */
+static bool keep_former(const struct desk *desk, struct store *former, struct store *copy,
+                        const char *folder, struct error *err)
+{
+    store_view(former);
+    int64_t epoch = mark_number(former, MARK_EPOCH);
+    if (!store_end(former, err))
+        return false;
+    store_begin(copy);
+    if (mark_number(copy, MARK_EPOCH) < epoch)
+        mark_set_number(copy, MARK_EPOCH, epoch);
+    char *kept = text_format("%s/former-%" PRId64, folder, desk->world->now(desk->world));
+    bool ok = store_end(copy, err) && backup_write(former, kept, err);
+    if (ok)
+        log_say(desk->log, LOG_INFO, "the former store is kept as the backup %s", kept);
+    free(kept);
+    return ok;
+}
+
+/* The copy is whole and held, under a name that no job can have, before one commit makes it the
+ * job's. The next restore clears away one that a kill has left. */
+static bool replace_in_database(const struct desk *desk, const char *folder, struct store *former,
+                                struct error *err)
+{
+    const struct settings *job = desk->job;
+    char *name = text_format("%s~restoring", job->name);
+    bool created = false;
+    struct store *lock = store_create(settings_location(job), name, desk->world, &created, err);
+    bool ours = lock && store_lock_run(lock, err);
+    bool ok = ours && load_backup(job, folder, lock, err);
+    struct error unheard = {0};
+    struct store *copy =
+        ours ? store_open(settings_location(job), name, ok ? err : &unheard) : NULL;
+    ok = ok && copy && hold_copy(*desk, copy, err) &&
+         (!former || keep_former(desk, former, copy, folder, err)) &&
+         copy_install(copy, job->name, former, err);
+    if (!ok && copy)
+        copy_discard(copy, &unheard);
+    error_clear(&unheard);
+    store_close(copy);
+    store_close(lock);
+    free(name);
+    return ok;
+}
+
+static bool restore_to_database(const struct desk *desk, const char *folder, struct error *err)
+{
+    struct store *former = store_open(settings_location(desk->job), desk->job->name, err);
+    if (err->kind == ERROR_NOT_FOUND)
+        error_clear(err);
+    bool ok = !err->kind && (!former || store_lock_run(former, err)) &&
+              replace_in_database(desk, folder, former, err);
+    store_close(former);
+    return ok;
+}
+
+bool restore_store(const struct settings *job, const char *folder, const struct log *log,
+                   const struct decider *decider, struct error *err)
+{
+    struct desk desk = {.job = job, .world = &world_real, .log = log, .decider = *decider};
+    return (location_is_url(job->state) ? restore_to_database : restore_to_folder)(&desk, folder,
+                                                                                   err);
 }

@@ -73,7 +73,7 @@ bool takeover_staging(const struct desk *desk, struct fs *staging, struct takeov
 bool accept_file(const struct desk *desk, const char *name, bool *alike, struct error *err);
 
 /* Makes the backup in `folder` the job's store, held, since files may have gone out after the copy.
- * A state folder that is already there is kept beside it under a new name, which the log tells. */
+ * A store that is already there is kept in a folder, which the log names. */
 bool restore_store(const struct settings *job, const char *folder, const struct log *log,
                    const struct decider *decider, struct error *err);
 
