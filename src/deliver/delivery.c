@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/deliver/choice.h"
+#include "eoio/deliver/early.h"
 #include "eoio/deliver/leftovers.h"
 #include "eoio/deliver/outcome.h"
 #include "eoio/deliver/pruning.h"
@@ -86,6 +87,7 @@ static void read_marks(struct delivery *delivery)
     if (delivery->refused && !refused)
         pool_resume(delivery->ledger->job->target.folder.ssh.pool);
     delivery->refused = refused;
+    delivery->incoming = incoming_find(store);
     delivery->held = mark_number(store, MARK_HELD);
     delivery->paused_until = refusal_paused_until(store, now_of(delivery));
     if (has_changed(store, MARK_POLLS, &delivery->polls))
@@ -165,6 +167,7 @@ void delivery_rest(struct delivery *delivery)
 void delivery_close(struct delivery *delivery)
 {
     delivery->cancel = true;
+    early_free(delivery);
     windows_free(delivery);
     for (size_t i = 0; i < delivery->turns.count; i++) {
         /* The target may still be writing to parcels that it calls busy. */
@@ -354,7 +357,8 @@ static bool is_time_to_confirm(const struct delivery *delivery, const struct tur
 bool delivery_step(struct delivery *delivery, struct delivery_report *report, struct error *err)
 {
     bool uploaded = windows_collect(delivery);
-    if (!catch_up(delivery, err))
+    if (!catch_up(delivery, err) || !early_collect(delivery, err) ||
+        (!delivery->barred && early_is_due(delivery) && !early_begin(delivery, err)))
         return false;
     watch_clock(delivery);
     scheduler_wake_all(&delivery->scheduler, now_of(delivery));
@@ -370,8 +374,8 @@ bool delivery_step(struct delivery *delivery, struct delivery_report *report, st
     bool writing =
         confirming || uploaded || (room && !delivery->barred) || windows_are_due(delivery);
     report->active = writing || counts.sending;
-    report->wanting = room && delivery->barred;
-    report->pending = delivery->turns.count > 0;
+    report->wanting = (room || early_is_due(delivery)) && delivery->barred;
+    report->pending = delivery->turns.count || delivery->early;
     if (!counts.sending)
         delivery->committed = ticks(delivery);
     if (report->pending) {
@@ -394,8 +398,8 @@ bool delivery_expect(struct delivery *delivery, struct error *err)
         return true;
     /* The login has taken time, in which a person may have held the job. */
     return catch_up(delivery, err) &&
-           (delivery->barred || delivery->held || delivery->turns.count || stop_requested() ||
-            windows_rehearse(delivery, err));
+           (delivery->barred || delivery->held || delivery->turns.count || delivery->early ||
+            stop_requested() || windows_rehearse(delivery, err));
 }
 
 static bool tidy_target(struct delivery *delivery, struct error *err)

@@ -1,8 +1,10 @@
 #include "eoio/deliver/leftovers.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/deliver/early.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/store/copies.h"
+#include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
@@ -27,7 +29,7 @@ static void sort_copy(void *context, const char *window, int64_t entry)
 {
     struct clearing *clearing = context;
     const struct work *work = works_find(&clearing->delivery->works, entry);
-    if (work && text_equal(work->window, window))
+    if ((work && text_equal(work->window, window)) || early_has(clearing->delivery, entry))
         return;
     clearing->copies = memory_grow(clearing->copies, clearing->count, sizeof(struct parcel));
     clearing->copies[clearing->count++] = (struct parcel){.id = entry, .window = text_copy(window)};
@@ -70,7 +72,8 @@ static bool doubt(struct ledger *ledger, struct parcel *copy)
         queue_save(ledger->store, &entry);
     else if (news)
         ledger_kill(ledger, &entry, DEAD_IN_DOUBT, why->text);
-    if (news && why->kind == ERROR_REFUSED)
+    /* An early upload may have no entry. */
+    if ((news || !stored) && why->kind == ERROR_REFUSED)
         refusal_begin(ledger, why->text);
     entry_free(&entry);
     return !dead;
@@ -218,5 +221,18 @@ bool leftovers_announce(struct delivery *delivery, const char *window, struct pa
     if (ok && !parcels->count && !target->calls->retire(target, window, NULL))
         delivery->littered = true;
     clearing_free(&clearing);
+    return ok;
+}
+
+bool leftovers_announce_alone(struct delivery *delivery, const char *window,
+                              struct parcels *parcels, struct error *err)
+{
+    struct error unopened = {0};
+    delivery->untidy = true;
+    ledger_begin(delivery->ledger);
+    mark_set_number(delivery->ledger->store, MARK_LITTER, 1);
+    bool ok = ledger_end(delivery->ledger, err) &&
+              leftovers_announce(delivery, window, parcels, &unopened, err);
+    error_clear(&unopened);
     return ok;
 }

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/deliver/duplicates.h"
+#include "eoio/deliver/early.h"
 #include "eoio/deliver/leftovers.h"
 #include "eoio/deliver/outcome.h"
 #include "eoio/deliver/triggers.h"
@@ -56,10 +57,12 @@ static size_t free_sides(const struct delivery *delivery)
     return used < SIDES ? SIDES - used : 0;
 }
 
-static size_t count_examined(const struct turn *turn)
+/* An entry waits for its early upload as for its examination. */
+static size_t count_examined(const struct delivery *delivery, const struct turn *turn)
 {
     size_t count = 0;
-    while (count < turn->count && turn->sends[count].work->inspection->done)
+    while (count < turn->count && turn->sends[count].work->inspection->done &&
+           !early_has(delivery, turn->sends[count].entry.id))
         count++;
     return count;
 }
@@ -67,7 +70,7 @@ static size_t count_examined(const struct turn *turn)
 /* How many of a new turn's entries can go now. With no side free, only as many as need none. */
 static size_t count_ready(const struct delivery *delivery, const struct turn *turn)
 {
-    size_t examined = count_examined(turn);
+    size_t examined = count_examined(delivery, turn);
     if (free_sides(delivery))
         return examined;
     size_t count = 0;
@@ -109,7 +112,7 @@ bool windows_are_due(const struct delivery *delivery)
         const struct turn *turn = delivery->turns.items[i];
         bool patient = ticks(delivery) - turn->began < EXAMINING_PATIENCE;
         if (turn->stage == STAGE_EXAMINING && !turn->ended && patient)
-            whole &= count_examined(turn) == turn->count;
+            whole &= count_examined(delivery, turn) == turn->count;
         if (is_ripe(delivery, turn)) {
             any = true;
             late |= !patient;
@@ -126,19 +129,25 @@ char *windows_prefix(const struct delivery *delivery)
                 : text_copy(store);
 }
 
+char *windows_new_word(const struct delivery *delivery)
+{
+    const struct ledger *ledger = delivery->ledger;
+    char *prefix = windows_prefix(delivery);
+    char *epoch = fence_word(delivery->target->fence);
+    char *word =
+        text_format("%s%s-%012" PRIx64, prefix, epoch, ledger->world->random(ledger->world) >> 16);
+    free(epoch);
+    free(prefix);
+    return word;
+}
+
 static struct window *add_window(struct delivery *delivery)
 {
-    struct ledger *ledger = delivery->ledger;
     struct window **end = &delivery->windows;
     while (*end)
         end = &(*end)->next;
     *end = memory_new(1, sizeof **end);
-    char *prefix = windows_prefix(delivery);
-    char *epoch = fence_word(delivery->target->fence);
-    (*end)->word =
-        text_format("%s%s-%012" PRIx64, prefix, epoch, ledger->world->random(ledger->world) >> 16);
-    free(epoch);
-    free(prefix);
+    (*end)->word = windows_new_word(delivery);
     return *end;
 }
 
@@ -359,7 +368,7 @@ static void fail_parcels(struct parcels *parcels, const struct error *error)
             error_copy(&parcels->items[i]->failure.error, error);
 }
 
-static void prepare(struct target *target, struct parcels *parcels)
+void windows_prepare(struct target *target, struct parcels *parcels)
 {
     target->calls->prepare(target, parcels->items, parcels->count);
     /* A temporary file that a power cut took away would pass for delivered. */
@@ -376,7 +385,7 @@ static void work_aside(void *argument)
     if (window->progress == WINDOW_PUBLISHING)
         window->side->calls->publish(window->side, window->parcels.items, window->parcels.count);
     else
-        prepare(window->side, &window->parcels);
+        windows_prepare(window->side, &window->parcels);
 }
 
 static void hand_over(struct window *window, struct store *store, bool aside)
@@ -389,9 +398,9 @@ static void hand_over(struct window *window, struct store *store, bool aside)
     }
 }
 
-/* Whether nothing but this window's own turns needs the target's connection. Under `watch` another
- * lane may at any moment, and then the long upload is the one to wait for a login. */
-static bool is_alone(const struct delivery *delivery, const struct window *window)
+/* Under `watch` another lane may need it at any moment, and then the long upload is the one to wait
+ * for a login. */
+bool windows_leave_idle(const struct delivery *delivery, size_t leaving)
 {
     if (!delivery->batch && pattern_has_lanes(delivery->ledger->job->pattern))
         return false;
@@ -399,13 +408,14 @@ static bool is_alone(const struct delivery *delivery, const struct window *windo
     for (size_t i = 0; i < delivery->turns.count; i++)
         others +=
             delivery->turns.items[i]->stage != STAGE_EXAMINING && !delivery->turns.items[i]->aside;
-    return others == window->turns.count;
+    return others == leaving;
 }
 
 static void go_aside(struct delivery *delivery, struct window *window, enum progress progress)
 {
     window->progress = progress;
-    window->side = delivery->target->calls->split(delivery->target, is_alone(delivery, window));
+    window->side = delivery->target->calls->split(
+        delivery->target, windows_leave_idle(delivery, window->turns.count));
     window->store = store_another(delivery->ledger->store);
     hand_over(window, window->store, true);
     task_start(&window->task, delivery->bell, work_aside, window);
@@ -474,22 +484,16 @@ static bool upload(struct delivery *delivery, struct window *window, struct erro
         return end_outage(delivery, err);
     }
     if (window->parcels.count)
-        prepare(target, &window->parcels);
+        windows_prepare(target, &window->parcels);
     end_upload(delivery, window);
     return true;
 }
 
 bool windows_rehearse(struct delivery *delivery, struct error *err)
 {
-    struct window *window = add_window(delivery);
-    struct error unopened = {0};
-    delivery->untidy = true;
-    ledger_begin(delivery->ledger);
-    mark_set_number(delivery->ledger->store, MARK_LITTER, 1);
-    bool ok = ledger_end(delivery->ledger, err) &&
-              leftovers_announce(delivery, window->word, &window->parcels, &unopened, err);
-    error_clear(&unopened);
-    remove_window(delivery, window);
+    char *word = windows_new_word(delivery);
+    bool ok = leftovers_announce_alone(delivery, word, &(struct parcels){0}, err);
+    free(word);
     return ok;
 }
 

@@ -4,9 +4,11 @@
 #include "eoio/base/stop.h"
 #include "eoio/fs/fs.h"
 #include "eoio/ledger/expectations.h"
+#include "eoio/ledger/incoming.h"
 #include "eoio/ledger/intake.h"
 #include "eoio/ledger/room.h"
 #include "eoio/pickup/claiming.h"
+#include "eoio/pickup/limits.h"
 #include "eoio/pickup/release.h"
 #include "eoio/pickup/staged_name.h"
 #include "eoio/pickup/tree.h"
@@ -136,6 +138,9 @@ static void commit(struct group *group)
     for (size_t i = 0; i < group->count && !again; i++) {
         struct taking *taking = &group->items[i];
         close_note(taking);
+        if (taking->offered)
+            incoming_end(store, taking->id);
+        taking->offered = false;
         if (taking->given_up)
             continue;
         note_entered(taking);
@@ -243,6 +248,38 @@ static bool may_go_on(struct taking *taking, struct error *err)
     return true;
 }
 
+static bool is_served_early(const struct settings *job)
+{
+    for (const struct settings *view = job; view; view = view->next)
+        if (incoming_serves(view))
+            return true;
+    return false;
+}
+
+/* Lets delivery begin on a large file, as soon as its lane waits for it. */
+static bool offer(struct taking *taking, struct error *err)
+{
+    struct group *group = taking->group;
+    struct ledger *ledger = group->ledger;
+    uint64_t large = group->staging->beside_from;
+    if (taking->offered || !large || taking->got - taking->offered_at <= large / 4 ||
+        taking->file->size < taking->got + large || taking->former.hex[0] ||
+        !is_served_early(ledger->job))
+        return true;
+    taking->offered_at = taking->got;
+    store_view(ledger->store);
+    bool awaited =
+        !incoming_find(ledger->store).payload && limits_need(group->poll, taking->file) == NEED_NOW;
+    if (!store_end(ledger->store, err) || !awaited)
+        return !err->kind;
+    if (!payload_writer_flush(group->pickup->writer, err))
+        return false;
+    taking->offered = true;
+    ledger_begin(ledger);
+    incoming_begin(ledger->store, (struct incoming){taking->id, taking->file->size});
+    return ledger_end(ledger, err);
+}
+
 static bool take_bytes(void *context, const void *bytes, size_t size, struct error *err)
 {
     struct taking *taking = context;
@@ -266,7 +303,7 @@ static bool take_bytes(void *context, const void *bytes, size_t size, struct err
         compare_start(taking, bytes, size);
     complete_add(taking->check, bytes, size);
     taking->got += size;
-    return true;
+    return offer(taking, err);
 }
 
 /* Most mailboxes give a file up only when it is closed, which is after this. */
@@ -399,8 +436,21 @@ static void salvage(struct group *group)
     error_clear(&failure);
 }
 
+static void withdraw(const struct taking *taking)
+{
+    struct ledger *ledger = taking->group->ledger;
+    struct error failure = {0};
+    ledger_begin(ledger);
+    incoming_end(ledger->store, taking->id);
+    if (!ledger_end(ledger, &failure))
+        error_copy(taking->group->err, &failure);
+    error_clear(&failure);
+}
+
 static void taking_free(struct taking *taking)
 {
+    if (taking->offered)
+        withdraw(taking);
     if (taking->id)
         payloads_discard(taking->group->ledger->store, taking->id, taking->got);
     if (taking->check)

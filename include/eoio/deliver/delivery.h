@@ -20,6 +20,7 @@
 
 #include "eoio/core/scheduler.h"
 #include "eoio/deliver/turn.h"
+#include "eoio/ledger/incoming.h"
 #include "eoio/ledger/outage.h"
 
 enum {
@@ -28,6 +29,7 @@ enum {
     EXAMINING_PATIENCE = 100,
 };
 
+struct early;
 struct window;
 
 struct delivery {
@@ -44,6 +46,8 @@ struct delivery {
     struct scheduler scheduler;
     struct turns turns;
     struct window *windows;
+    struct early *early;
+    int64_t last_early; /* The payload of the last one that was begun. */
     struct works works;
     struct texts witnessed; /* The windows whose witness stands, as far as the store knows. */
     size_t stride;          /* See stride.h. */
@@ -64,6 +68,7 @@ struct delivery {
     bool held;
     int64_t paused_until;
     struct outage outage;
+    struct incoming incoming;
 
     /* Ticks. */
     int64_t planned;

@@ -19,6 +19,9 @@
  */
 bool leftovers_announce(struct delivery *delivery, const char *window, struct parcels *parcels,
                         struct error *unopened, struct error *err);
+/* The same outside any turn, where a window that cannot be opened is left for one to find. */
+bool leftovers_announce_alone(struct delivery *delivery, const char *window,
+                              struct parcels *parcels, struct error *err);
 /* Takes back what it can of the copies that are neither prepared nor held by a work. */
 bool leftovers_clear(struct delivery *delivery, struct error *err);
 

@@ -14,6 +14,12 @@
 /* What the word of each window starts with, and none of another target or store. The caller frees
  * it. */
 char *windows_prefix(const struct delivery *delivery);
+char *windows_new_word(const struct delivery *delivery);
+
+/* Uploads, durably. On any thread that has `target` to itself. */
+void windows_prepare(struct target *target, struct parcels *parcels);
+/* Whether no turn needs the target's connection, once so many have gone to a side. */
+bool windows_leave_idle(const struct delivery *delivery, size_t leaving);
 
 /* Whether windows_form() has anything to do. */
 bool windows_are_due(const struct delivery *delivery);

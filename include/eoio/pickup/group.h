@@ -30,6 +30,8 @@ struct taking {
     struct digester *start; /* Of the first `part_size` bytes. */
     struct complete *check;
     const char *lack;
+    uint64_t offered_at;  /* What it had got when it was last offered to delivery, ... */
+    bool offered;         /* ... and whether it is the incoming file since. */
     struct error failure; /* Of reading, ... */
     bool put_off;         /* ... which was broken off on purpose. */
     bool outlasts;        /* It is read on after a request to stop. */
