@@ -93,7 +93,8 @@ static size_t free_lanes(const struct delivery *delivery)
 static bool is_filling(const struct delivery *delivery, const struct turn *turn)
 {
     return ticks(delivery) - turn->began < EXAMINING_PATIENCE &&
-           count_examined(turn) < turn->count && !inspector_is_full(delivery->works.inspector);
+           count_examined(delivery, turn) < turn->count &&
+           !inspector_is_full(delivery->works.inspector);
 }
 
 static bool is_ripe(const struct delivery *delivery, const struct turn *turn)

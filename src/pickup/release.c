@@ -7,6 +7,7 @@
 #include "eoio/store/payloads.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char undated[] = "its age is not known yet";
 
@@ -82,6 +83,9 @@ static void take_answer(struct poll *poll, struct leaving *leaving, enum step st
         leaving->halted = true;
     } else if (!request_is_settled(answer)) {
         leaving->refusal = text_copy(answer->error.text);
+        leaving->halted = true;
+    } else if (step == STEP_FILE && answer->error.kind && strchr(file->name, '/')) {
+        /* Its folder may only have been moved aside, which the next listing will tell. */
         leaving->halted = true;
     } else if (step == STEP_FILE || (step == STEP_LOOK && answer->error.kind)) {
         leaving->gone = true;
