@@ -329,6 +329,14 @@ static void arrive(struct ledger *ledger, struct entry *entry, bool inferred, bo
     queue_save(ledger->store, entry);
 }
 
+/* The entry has waited out the outage that lost its answer, and the target is back. */
+static void forget_outage(struct ledger *ledger, struct entry *entry)
+{
+    entry->fault = FAULT_NONE;
+    entry->tries.outages = 0;
+    outage_end(ledger->store);
+}
+
 static void take_answer(struct delivery *delivery, const struct turn *turn, struct send *send)
 {
     struct ledger *ledger = delivery->ledger;
@@ -348,6 +356,8 @@ static void take_answer(struct delivery *delivery, const struct turn *turn, stru
     } else {
         entry->maybe_sent |= arrival == ARRIVAL_HARMLESS;
         drop_doubt(target, send);
+        if (target->keeps_keys && turn->outages && entry->fault == FAULT_OUTAGE)
+            forget_outage(ledger, entry);
         triggers_unpair(entry);
         if (!entry->maybe_sent)
             queue_keep_body(ledger->store, entry, NULL);

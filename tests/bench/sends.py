@@ -58,7 +58,9 @@ def script(lab: Lab) -> Receiver:
     return receiver
 
 
-def race(bench: Bench, files: int, receiver: Receiver, keys: str, peer: str, loop: list[str]) -> str:
+def race(
+    bench: Bench, files: int, receiver: Receiver, keys: str, peer: str, loop: list[str]
+) -> str:
     """In `keys` and `loop`, {} stands for what the receiver gives."""
     lab, load = bench.lab, Load(max(files // bench.shrink, 1), 4 * KIB)
 

@@ -120,7 +120,9 @@ static struct request *open_request(struct target *target, struct parcel *parcel
         .mishap = sim->target.down ? MISHAP_REFUSED : machine_call(&sim->machine, SEAM_TARGET),
     };
     request->status = sim->target.down ? 0 : status_of(sim->dice, request->mishap);
-    request->answers = sim->machine.ticks + dice_below(sim->dice, LONGEST_ANSWER);
+    /* Only a quick receiver gets strides. */
+    int haste = service->target.idempotent && !request->mishap ? 16 : 1;
+    request->answers = sim->machine.ticks + dice_below(sim->dice, LONGEST_ANSWER) / haste;
     parcel->busy = true;
     return request;
 }
