@@ -21,6 +21,7 @@ enum {
     MILLION = 1000000,
     SPIN = 1500,
     FEW_BYTES = 4096,
+    MANY_BYTES = 1024 * 1024,
 };
 
 /* One direction. The counters only grow; the arrays are rings. */
@@ -82,11 +83,12 @@ static bool give(struct pipe *pipe)
     return !pipe->ended || pipe->written < pipe->read;
 }
 
-static int64_t until_due(const struct pipe *pipe, int64_t longest)
+static int64_t until_due(const struct pipe *pipe, int64_t longest, bool bulk)
 {
     int64_t left = pipe->marks[pipe->first_mark % MARKS].due - now();
-    /* Waking from sleep can take a millisecond, which a lone request would feel. */
-    if (pipe->read - pipe->written < FEW_BYTES)
+    /* Waking from sleep can take a millisecond, which a lone request would feel. Beside bulk
+     * nobody does, and spinning would take a processor from the tool that is being timed. */
+    if (!bulk && pipe->read - pipe->written < FEW_BYTES)
         left -= SPIN;
     if (pipe->first_mark >= pipe->last_mark || left >= longest)
         return longest;
@@ -101,6 +103,7 @@ static void relay(int client, int server, int64_t delay)
         pipes[i].bytes = malloc(RING);
         setsockopt(pipes[i].from, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     }
+    int64_t bulk_until = 0;
     while (give(&pipes[0]) && give(&pipes[1])) {
         struct pollfd polls[4];
         int64_t wait = MILLION;
@@ -109,7 +112,9 @@ static void relay(int client, int server, int64_t delay)
             polls[i] = (struct pollfd){has_room(pipe) ? pipe->from : -1, POLLIN, 0};
             polls[2 + i] =
                 (struct pollfd){pipe->written < pipe->released ? pipe->to : -1, POLLOUT, 0};
-            wait = until_due(pipe, wait);
+            if (pipe->read - pipe->written >= MANY_BYTES)
+                bulk_until = now() + 4 * delay;
+            wait = until_due(pipe, wait, now() < bulk_until);
         }
         ppoll(polls, 4, &(struct timespec){wait / MILLION, wait % MILLION * 1000}, NULL);
         for (int i = 0; i < 2; i++)
