@@ -121,7 +121,7 @@ static struct request *open_request(struct target *target, struct parcel *parcel
     };
     request->status = sim->target.down ? 0 : status_of(sim->dice, request->mishap);
     /* Only a quick receiver gets strides. */
-    int haste = service->target.idempotent && !request->mishap ? 16 : 1;
+    int haste = sim->plan.receiver == RECEIVER_IDEMPOTENT && !request->mishap ? 16 : 1;
     request->answers = sim->machine.ticks + dice_below(sim->dice, LONGEST_ANSWER) / haste;
     parcel->busy = true;
     return request;
