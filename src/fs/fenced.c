@@ -1,8 +1,10 @@
 #include "eoio/fs/fenced.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct fenced {
     struct fs fs;
@@ -67,11 +69,33 @@ static void fenced_download(struct fs *fs, struct fs_download *downloads, size_t
         is_open(fs, &downloads[i].error);
 }
 
+static bool is_temporary(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return text_starts(slash ? slash + 1 : path, ".eoio-") && text_ends(path, ".tmp");
+}
+
+/* Uploads that a freeze has outlasted may end after the successor has cleaned up. */
+static void withdraw(struct fs *fs, struct fs_upload *uploads, size_t count)
+{
+    struct fs_batch batch = {0};
+    for (struct fs_upload *upload = uploads; upload < uploads + count; upload++) {
+        if (!upload->touched || !is_temporary(upload->path))
+            continue;
+        is_open(fs, &upload->error);
+        fs_batch_add(&batch, FS_REMOVE, text_copy(upload->path), NULL);
+    }
+    fs_batch_run(&batch, inner_of(fs));
+    fs_batch_free(&batch);
+}
+
 static void fenced_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
 {
     bool open = is_open(fs, NULL);
     if (open)
         inner_of(fs)->calls->upload(inner_of(fs), uploads, count);
+    if (open && !is_open(fs, NULL))
+        withdraw(fs, uploads, count);
     for (size_t i = 0; !open && i < count; i++)
         is_open(fs, &uploads[i].error);
 }

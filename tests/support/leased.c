@@ -4,6 +4,7 @@
 #include "eoio/base/json.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct site site_new(const struct postgres *server)
 {
@@ -61,14 +62,24 @@ pid_t leased_holder(const struct leased *leased)
     return json_get_number(holder, "epoch") ? (pid_t)json_get_number(holder, "pid") : 0;
 }
 
-size_t leased_standbys(const struct leased *leased)
+void leased_await_holder(const struct leased *leased, struct child watch)
 {
-    return json_array_size(json_object_get(leased_status(leased), "standby"));
+    wait_until(has_said(watch, format("%s: holding this job", leased->name)));
+    wait_until(leased_holder(leased) == watch.pid);
+}
+
+/* Asking without a pause would take the time that the holder needs. */
+static bool has_delivered_all(const struct leased *leased)
+{
+    bool all = json_get_number(leased_status(leased), "delivered_total") >= leased->staged;
+    if (!all)
+        usleep(200000);
+    return all;
 }
 
 void leased_await_all(const struct leased *leased)
 {
-    wait_until(json_get_number(leased_status(leased), "delivered_total") >= leased->staged);
+    wait_until(has_delivered_all(leased));
     assert_string_equal(column(audit_records(leased->job, "delivered"), "file"),
                         leased_names(leased, NULL));
     assert_exit(eoio("audit", "verify", leased->job), 0);

@@ -38,7 +38,7 @@ const char *leased_names(const struct leased *leased, const char *marker);
 json_t *leased_status(const struct leased *leased);
 /* The holder's pid, or 0 until one has raised the epoch. */
 pid_t leased_holder(const struct leased *leased);
-size_t leased_standbys(const struct leased *leased);
+void leased_await_holder(const struct leased *leased, struct child watch);
 /* Waits until all that was staged is on record as delivered. Asserts that each file is so once, in
  * a sound log. */
 void leased_await_all(const struct leased *leased);

@@ -2,7 +2,8 @@
 #define EOIO_FS_FENCED_H
 
 /* A file system behind a fence. Once that has fallen it is like one whose connection is lost:
- * nothing more is asked, and every item is ERROR_UNREACHABLE. */
+ * nothing more is asked, and every item is ERROR_UNREACHABLE. Only temporary files whose upload was
+ * under way are removed again. */
 
 #include "eoio/base/fence.h"
 #include "eoio/fs/fs.h"
