@@ -9,6 +9,7 @@
 #include "eoio/deliver/pruning.h"
 #include "eoio/deliver/stride.h"
 #include "eoio/deliver/window.h"
+#include "eoio/ledger/addresses.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/sftp/pool.h"
 #include "eoio/store/copies.h"
@@ -124,6 +125,7 @@ static bool catch_up(struct delivery *delivery, struct error *err)
 static bool commit(struct delivery *delivery, struct error *err)
 {
     struct store *store = delivery->ledger->store;
+    addresses_compare(delivery->ledger, &delivery->target->staging);
     read_marks(delivery);
     delivery->revision = lanes_revision(store);
     if (!ledger_end(delivery->ledger, err))

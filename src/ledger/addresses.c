@@ -160,3 +160,62 @@ bool addresses_may_take(struct ledger *ledger, const struct settings *stand_in, 
     store_select_target(store, view->target.name);
     return ok;
 }
+
+/* The store keeps a line for each finding. The caller frees it. */
+static char *line_for(const struct settings *view, enum comparison comparison)
+{
+    char *pair = text_format("%s\n%s", view->staging.folder.url, view->target.folder.url);
+    char *line = text_format("%.16s %s\n", digest_of(pair, strlen(pair)).hex,
+                             comparison == COMPARISON_APART ? "apart" : "untold");
+    free(pair);
+    return line;
+}
+
+static enum comparison comparison_of(struct store *store, const struct settings *view)
+{
+    char *lines = mark_text(store, MARK_COMPARED);
+    enum comparison found = COMPARISON_DUE;
+    for (int each = COMPARISON_UNTOLD; lines && each <= COMPARISON_APART; each++) {
+        char *line = line_for(view, (enum comparison)each);
+        found = strstr(lines, line) ? (enum comparison)each : found;
+        free(line);
+    }
+    free(lines);
+    return found;
+}
+
+bool addresses_are_apart(struct store *store, const struct settings *view)
+{
+    return view->target.kind != TARGET_FOLDER || comparison_of(store, view) == COMPARISON_APART;
+}
+
+static void note_comparison(struct ledger *ledger, enum comparison comparison)
+{
+    char *lines = mark_text(ledger->store, MARK_COMPARED);
+    char *line = line_for(ledger->job, comparison);
+    char *more = text_format("%s%s", lines ? lines : "", line);
+    mark_set_text(ledger->store, MARK_COMPARED, more);
+    free(more);
+    free(line);
+    free(lines);
+}
+
+void addresses_compare(struct ledger *ledger, struct staging_view *staging)
+{
+    const struct settings *view = ledger->job;
+    struct store *store = ledger->store;
+    if (view->target.kind != TARGET_FOLDER || staging->noted == COMPARISON_APART)
+        return;
+    char *fault = mark_text(store, MARK_OWNER_FAULT);
+    bool reached = !mark_number(store, MARK_STAGING_SINCE);
+    bool marked = view->staging.owner_mark && !fault && reached;
+    free(fault);
+    staging->noted = comparison_of(store, view);
+    /* A mark that turns out not to be in staging was missed in vain. */
+    if (staging->comparison > staging->noted && reached && (marked || !staging->marked)) {
+        note_comparison(ledger, staging->comparison);
+        staging->noted = staging->comparison;
+    }
+    *staging = (struct staging_view){reached ? &view->staging.folder : NULL, marked, staging->noted,
+                                     staging->noted};
+}

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/core/period.h"
+#include "eoio/pickup/own_delivery.h"
 #include "eoio/pickup/poll.h"
 #include "eoio/pickup/shapes.h"
 #include "eoio/store/journal.h"
@@ -262,6 +263,21 @@ static bool hold_back(struct screening *screening, struct poll *poll, struct sta
     return true;
 }
 
+static bool is_own_delivery(struct poll *poll, struct staged *file)
+{
+    struct ledger *ledger = poll->ledger;
+    char *cause = file->original ? NULL : own_delivery_cause(ledger, file);
+    bool own = cause && !screening_is_accepted(ledger->store, file->name);
+    if (own) {
+        char *advice = screening_advice(ledger->job, file->name, cause);
+        file->lane = NULL;
+        poll_leave(poll, file, STAGED_STRAY, advice);
+        free(advice);
+    }
+    free(cause);
+    return own;
+}
+
 static bool remember(struct screening *screening, struct ledger *ledger, struct error *err)
 {
     if (!screening->shapes || !shapes_are_new(screening->shapes))
@@ -276,19 +292,24 @@ bool screening_sift(struct poll *poll, struct error *err)
     struct ledger *ledger = poll->ledger;
     const struct settings *job = ledger->job;
     struct stageds *ready = &poll->ready;
-    if (!ready->count ||
-        (!screening_has_shapes(job) && !pattern_has_periods(job->pattern) && !may_have_stamps(job)))
+    if (!ready->count)
         return true;
     store_view(ledger->store);
+    bool by_name =
+        screening_has_shapes(job) || pattern_has_periods(job->pattern) || may_have_stamps(job);
+    bool by_origin =
+        own_delivery_is_possible(ledger->store, job) && journal_total(ledger->store, "received");
     struct screening *screening = screening_new(job, ledger->store, poll->now);
-    for (struct staged *file = ready->items; file < ready->items + ready->count; file++) {
+    for (struct staged *file = ready->items; by_name && file < ready->items + ready->count;
+         file++) {
         struct position position = staged_position(file);
         screening_see(screening, file->original ? file->original : file->name, file->lane,
                       &position);
     }
     size_t kept = 0;
     for (size_t i = 0; i < ready->count; i++) {
-        if (hold_back(screening, poll, &ready->items[i]))
+        if ((by_origin && is_own_delivery(poll, &ready->items[i])) ||
+            (by_name && hold_back(screening, poll, &ready->items[i])))
             staged_free(&ready->items[i]);
         else
             ready->items[kept++] = ready->items[i];

@@ -258,6 +258,7 @@ void folder_target_remember(struct target *target, const char *state)
     char *name = text_format("probation-%.12s%s%s", digest_of(place, strlen(place)).hex,
                              own ? "-" : "", own ? own : "");
     folder->passes = file_join(state, name);
+    folder->new_fs = fs_new;
     free(name);
     free(place);
 }

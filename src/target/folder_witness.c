@@ -2,11 +2,9 @@
 
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
-#include "eoio/core/claim.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +12,6 @@ enum {
     SHORT_PROBATION = 250,
     LONG_PROBATION = 1200, /* Outlasts a receiver that looks once a second. */
     PROBATIONS = 8,        /* After these, such a receiver has most likely shown itself. */
-    NAMES_LOOKED_AT = 10000,
 };
 
 static const char plain_text[] = "eoio is delivering here. Leave its dot files alone.\n";
@@ -56,63 +53,19 @@ static bool note_pass(const struct folder *folder)
     return noted;
 }
 
-struct search {
-    const char *store;
-    size_t names;
-    bool shows_dots;
-    bool among_marks;
-    bool found;
-};
-
-static bool seek_own_name(void *context, const char *name, const struct fs_info *info,
-                          struct error *err)
-{
-    (void)info;
-    struct search *search = context;
-    struct claim claim;
-    bool mark = search->among_marks || text_starts(name, OWNER_MARK);
-    search->shows_dots |= text_starts(name, ".eoio-") && !text_equal(name, OWNER_MARK);
-    search->found |= claim_parse(name, &claim) ? text_equal(claim.store, search->store)
-                                               : mark && strstr(name, search->store);
-    return ++search->names < NAMES_LOOKED_AT || error_set(err, ERROR_STOPPED, "seen enough");
-}
-
-/* One folder can have two addresses. The next poll would then drop each delivery as a duplicate.
- * The store's owner mark or a claim gives that away. Where listings hide dot files, the mark lies
- * in a folder. */
-static bool is_not_staging(struct folder *folder, struct error *err)
-{
-    if (!folder->target.store || folder->settings->write_only)
-        return true;
-    struct search search = {.store = folder->target.store};
-    struct error error = {0};
-    folder->fs->calls->list(folder->fs, folder->settings->folder.path, seek_own_name, &search,
-                            &error);
-    if (!error.kind && !search.shows_dots) {
-        char *marks = file_join(folder->settings->folder.path, OWNER_MARK);
-        search.among_marks = true;
-        folder->fs->calls->list(folder->fs, marks, seek_own_name, &search, &error);
-        free(marks);
-    }
-    if (search.found)
-        error_set(err, ERROR_REFUSED,
-                  "%s is this job's staging folder under another address, from which eoio would "
-                  "take its own files. Give the target another folder",
-                  folder->settings->label);
-    else if (error.kind == ERROR_UNREACHABLE)
-        error_copy(err, &error);
-    error_clear(&error);
-    return !err->kind;
-}
-
 bool folder_try_direct(struct folder *folder, struct error *err)
 {
-    if (!folder_is_on_probation(folder))
-        return true;
-    folder->rehearsed = is_not_staging(folder, err);
     if (folder->rehearsed)
+        return true;
+    bool on_probation = folder_is_on_probation(folder);
+    enum comparison found = COMPARISON_DUE;
+    if (!folder_is_not_staging(folder, NULL, on_probation, &found, err))
+        return false;
+    folder->rehearsed = true;
+    folder->target.staging.comparison = found;
+    if (on_probation)
         note_pass(folder);
-    return folder->rehearsed;
+    return true;
 }
 
 bool folder_lose_trust(struct folder *folder, const char *window, const char *path,
@@ -248,13 +201,14 @@ static bool is_left_alone(struct folder *folder, const struct fs_request *look, 
     return !look->error.kind || error_copy(err, &look->error);
 }
 
+/* Other trials fill the time. */
 static bool serve_probation(struct folder *folder, const char *window, int64_t time,
-                            struct error *err)
+                            enum comparison *found, struct error *err)
 {
     const struct world *world = folder->world;
     int64_t end = world->ticks(world) + time;
-    if (!is_not_staging(folder, err) ||
-        (folder->settings->chain && !folder_probe(folder, window, err)))
+    if (!folder_is_not_staging(folder, window, time > 0, found, err) ||
+        (time && folder->settings->chain && !folder_probe(folder, window, err)))
         return false;
     int64_t rest = end - world->ticks(world);
     if (rest > 0)
@@ -268,10 +222,11 @@ static bool try_witness(struct folder *folder, const char *window, struct error 
     if (!write_witness(folder, window, err))
         return false;
     struct fs_batch batch = {0};
+    enum comparison found = folder->target.staging.comparison;
     if (!folder->rehearsed) {
         if (!rename_trial(folder, window, err))
             return false;
-        if (probation && !serve_probation(folder, window, probation, err))
+        if (!serve_probation(folder, window, probation, &found, err))
             return false;
         fs_batch_add(&batch, folder->settings->write_only ? FS_RENAME : FS_STAT,
                      folder_trial(folder, window, true), folder_trial(folder, window, false));
@@ -282,6 +237,9 @@ static bool try_witness(struct folder *folder, const char *window, struct error 
               is_left_alone(folder, &batch.requests[batch.count - 1], err);
     folder->rehearsed |= ok;
     folder->suspect &= !ok;
+    /* A witness that has been taken is missing from staging too. */
+    if (ok)
+        folder->target.staging.comparison = found;
     if (ok && probation == SHORT_PROBATION)
         note_pass(folder);
     fs_batch_free(&batch);

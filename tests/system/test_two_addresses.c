@@ -21,10 +21,90 @@ static void staging_that_hides_dot_files_gets_no_delivery(void **state)
     }
 }
 
+static struct feed feed_to_server(const struct sshd *sshd, bool same, const char *staging,
+                                  const char *target)
+{
+    struct feed feed = feed_new("[sequence]\npattern = p_{seq}.csv");
+    const char *folder = same ? feed.in : format("%s/out", feed.folder);
+    feed_edit(feed, "url = out", format("%s\n%s", sshd_lines(sshd, folder), target));
+    feed_edit(feed, "url = in", format("url = in\nlinger = 0s\n%s", staging));
+    return feed;
+}
+
+static void the_witness_gives_away_staging_that_shows_no_mark(void **state)
+{
+    (void)state;
+    const struct sshd *sshd = sshd_start();
+    const char *ways[][2] = {{"owner_mark = no", ""}, {"", "write_only = yes"}};
+    for (int i = 0; i < 2; i++) {
+        struct feed feed = feed_to_server(sshd, true, ways[i][0], ways[i][1]);
+        feed_stage(feed, "p_1.csv");
+        assert_contains(feed_run(feed, 1).err, "staging folder under another address");
+        assert_string_equal(listing(feed.in), "");
+    }
+}
+
+static void staging_that_moves_onto_an_old_target_is_noticed(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[sequence]\npattern = p_{seq}.csv");
+    const char *out = make_folder(feed.folder, "theirs");
+    feed_edit(feed, "url = out", sshd_lines(sshd_start(), out));
+    feed_stage(feed, "p_1.csv");
+    feed_run(feed, 0);
+    assert_exit(command("sh", "-c", "printf ++++++++ >>$(echo $0/*/probation-*)", feed.folder), 0);
+
+    feed_edit(feed, "url = in", "url = theirs");
+    put_file(out, "p_2.csv", "p_2.csv");
+    assert_contains(feed_run(feed, 1).err, "is this job's staging folder under another address");
+    assert_string_equal(listing(out), "p_1.csv");
+    assert_int_equal(json_array_size(audit_records(feed.job, "duplicate")), 0);
+}
+
+static void pickup_leaves_a_delivery_where_nothing_can_be_compared(void **state)
+{
+    (void)state;
+    const struct sshd *sshd = sshd_start();
+    const char *names[][2] = {{"", "p_1.csv"}, {"name = p_0{seq}.csv", "p_01.csv"}};
+    for (int i = 0; i < 2; i++) {
+        struct feed feed = feed_to_server(
+            sshd, true, "", format("write_only = yes\ntemp_dir = %s\n%s", scratch(), names[i][0]));
+        feed_stage(feed, "p_1.csv");
+        eoio("run", feed.job);
+        eoio("run", feed.job);
+        assert_string_equal(listing(feed.in), names[i][1]);
+        assert_contains(eoio("status", feed.job).out, "looks like this job's own delivery");
+        assert_exit(eoio("accept", feed.job, names[i][1], "--reason", "it is a resend"), 0);
+        feed_run(feed, 0);
+        assert_int_equal(json_array_size(audit_records(feed.job, "duplicate")), 1);
+    }
+}
+
+static void a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart(void **state)
+{
+    (void)state;
+    const struct sshd *sshd = sshd_start();
+    const char *ways[][2] = {{"", ""}, {"owner_mark = no", ""}, {"", "write_only = yes"}};
+    for (int i = 0; i < 3; i++) {
+        struct feed feed = feed_to_server(sshd, false, ways[i][0], ways[i][1]);
+        for (int turn = 0; turn < 2; turn++) {
+            feed_stage(feed, "p_1.csv");
+            assert_exit(command("touch", format("%s/p_1.csv", feed.in)), 0);
+            feed_run(feed, 0);
+        }
+        assert_arrived(feed, "p_1.csv");
+        assert_int_equal(json_array_size(audit_records(feed.job, "duplicate")), 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(staging_that_hides_dot_files_gets_no_delivery),
+        cmocka_unit_test(the_witness_gives_away_staging_that_shows_no_mark),
+        cmocka_unit_test(staging_that_moves_onto_an_old_target_is_noticed),
+        cmocka_unit_test(pickup_leaves_a_delivery_where_nothing_can_be_compared),
+        cmocka_unit_test(a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

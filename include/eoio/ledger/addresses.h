@@ -15,4 +15,10 @@ bool addresses_may_take(struct ledger *ledger, const struct settings *stand_in, 
 /* Puts the address of the ledger's target in force. */
 void addresses_note(struct ledger *ledger);
 
+/* Staging and a folder target are compared once for each pair of their addresses. This notes what
+ * the ledger's target has found out, and tells it what is known. */
+void addresses_compare(struct ledger *ledger, struct staging_view *staging);
+/* Whether the view's target is known not to be staging. */
+bool addresses_are_apart(struct store *store, const struct settings *view);
+
 #endif

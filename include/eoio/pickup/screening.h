@@ -3,7 +3,7 @@
 
 /* Holds back staged files whose names fit, but are not to be believed until a person accepts them:
  * a period that would not sort by date, a date well in the future, and, without a pattern, a name
- * unlike the feed's own. */
+ * unlike the feed's own. Also what may be the job's own delivery; see own_delivery.h. */
 
 #include "eoio/ledger/ledger.h"
 

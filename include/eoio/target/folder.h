@@ -40,6 +40,7 @@ struct folder {
     bool rehearsed;        /* A witness has been through all that a file goes through. */
     bool suspect;          /* No witness has passed since a dot file vanished. */
     char *passes;          /* A local file with a byte for each probation passed, or NULL. */
+    struct fs *(*new_fs)(const struct fs_settings *settings); /* For staging, or NULL. */
     bool has_published;
     int doubtful_renames; /* Before that. */
     /* By temporary path, each `struct publishing` that was not acknowledged. */
@@ -170,6 +171,13 @@ bool folder_find_witness(struct folder *folder, const char *window, struct error
 bool folder_is_on_probation(const struct folder *folder);
 /* The probation under publish = direct, which places no witness. */
 bool folder_try_direct(struct folder *folder, struct error *err);
+
+/* One folder can have two addresses, and pickup would then take each delivery for a duplicate. The
+ * store's owner mark or a claim in the target gives that away, or else the witness of `window`,
+ * unless that is NULL, in staging. Fails then with ERROR_REFUSED. It looks only if a comparison is
+ * due, or `again`. */
+bool folder_is_not_staging(struct folder *folder, const char *window, bool again,
+                           enum comparison *found, struct error *err);
 
 /* For when `path` has vanished: sets ERROR_REFUSED with advice. Removes the witness of `window`,
  * unless that is NULL, so that no later run takes a missing file of it for delivered. */

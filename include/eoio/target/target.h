@@ -105,6 +105,21 @@ struct parcel {
     uint64_t mark; /* The target's own; starts as 0. */
 };
 
+/* Whether a folder is the job's own staging under another address. */
+enum comparison {
+    COMPARISON_DUE,
+    COMPARISON_UNTOLD, /* Nothing shows either way. */
+    COMPARISON_APART,
+};
+
+/* The loop keeps it up to date, and the target moves `comparison` on; see ledger/addresses.h. */
+struct staging_view {
+    const struct fs_settings *folder; /* NULL while it cannot be reached. */
+    bool marked;                      /* The owner mark lies there. */
+    enum comparison comparison;
+    enum comparison noted; /* In the store. */
+};
+
 struct target;
 
 /* publish, resolve, check and free are required; the others may be NULL. */
@@ -187,7 +202,8 @@ struct target {
     const struct world *clock;
     const struct log *log; /* For what a person should know, though nothing fails. */
     const char *store;     /* Its id, by which a folder is known for the job's own staging. */
-    struct fence *fence;   /* Set by the run, before the loop opens it; NULL without a lease. */
+    struct staging_view staging;
+    struct fence *fence; /* Set by the run, before the loop opens it; NULL without a lease. */
 };
 
 /* Does no I/O. Borrows `settings` and `state`, the job's private folder. */
@@ -209,7 +225,7 @@ struct target *http_target_new(const struct target_settings *settings);
 struct target *folder_target_new(const struct target_settings *settings, struct fs *fs,
                                  const struct world *world);
 /* Lets it note in the job's private folder that dot files are left alone, to spare later runs a
- * wait. */
+ * wait, and log in to staging. */
 void folder_target_remember(struct target *target, const char *state);
 
 #endif
