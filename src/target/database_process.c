@@ -162,6 +162,7 @@ static bool get_loader(struct process *process, struct error *err)
 static bool add_files(struct process *process, size_t first, size_t count, struct error *err)
 {
     const struct order *order = &process->order;
+    char *key = NULL;
     process->start = 0;
     for (size_t i = 0; i < first + count; process->start += size_of(process, i++)) {
         if (i < first || process->there[i])
@@ -171,12 +172,14 @@ static bool add_files(struct process *process, size_t first, size_t count, struc
                                    order->seqs.items[i],
                                    order->keys.items[i],
                                    {size_of(process, i), read_body, process}};
+        key = file.key;
         process->file = i;
         buffer_free(&process->piece);
         if (!loader_add(process->loader, &file, err))
             return false;
     }
-    return loader_flush(process->loader, err);
+    return loader_flush(process->loader, err) &&
+           (!key || key_table_holds(&process->keys, key, err));
 }
 
 /* A database that names a fault of the rows, or a conflict, has rolled back. */

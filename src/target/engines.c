@@ -108,7 +108,7 @@ bool engines_check(struct odbc *odbc, const char *sql, struct error *err)
 {
     struct search search = {.odbc = odbc};
     bool ok = true;
-    if (odbc->dialect->has_engines)
+    if (odbc->dialect->is_mariadb)
         texts_add(&search.texts, sql);
     for (size_t i = 0; ok && i < search.texts.count; i++)
         ok = read_text(&search, search.texts.items[i], err);

@@ -279,6 +279,20 @@ bool key_table_claim(struct key_table *table, char *const *keys, size_t count, i
     }
 }
 
+bool key_table_holds(struct key_table *table, char *key, struct error *err)
+{
+    struct texts found = {0};
+    bool ok = select_keys(table, &key, 1, &found, err) || blame_table(table, err);
+    ok =
+        ok && (found.count ||
+               error_set(err, ERROR_FAILED,
+                         "the transaction was rolled back without an error. See that no statement, "
+                         "trigger or procedure does that, or removes keys from %s",
+                         table->name));
+    texts_free(&found);
+    return ok;
+}
+
 /* Takes over `sql`, whose parameters are the owner and a time. */
 static bool run_before(struct key_table *table, char *sql, const char *time, struct texts *results,
                        struct error *err)

@@ -118,7 +118,7 @@ struct loader *loader_new(struct odbc *odbc, const struct database_settings *set
     }
     if (ok && settings->rows)
         ok = (loader->rows = row_reader_new(settings->rows, err));
-    if (ok && (!odbc->dialect->has_engines || study_engines(loader, err)))
+    if (ok && (!odbc->dialect->is_mariadb || study_engines(loader, err)))
         return loader;
     err->kind = ERROR_UNREACHABLE;
     loader_free(loader);

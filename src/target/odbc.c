@@ -69,16 +69,31 @@ static bool fail(struct odbc *odbc, SQLSMALLINT type, SQLHANDLE handle, struct e
     return false;
 }
 
+/* MariaDB's driver goes by the SQLSTATE, and so calls some of the server's errors warnings, such as
+ * that about "12 euros" for a number. The statement has failed all the same. */
+static bool is_success(const struct odbc *odbc, SQLSMALLINT type, SQLHANDLE handle,
+                       SQLRETURN result)
+{
+    if (result != SQL_SUCCESS_WITH_INFO || !odbc->dialect->is_mariadb)
+        return SQL_SUCCEEDED(result);
+    SQLCHAR state[SQL_SQLSTATE_SIZE + 1];
+    SQLINTEGER code = 0;
+    SQLSMALLINT size = 0;
+    odbc->sql.GetDiagRec(type, handle, 1, state, &code, NULL, 0, &size);
+    return !code;
+}
+
 static bool answered(struct odbc *odbc, SQLRETURN result, struct error *err)
 {
     odbc->pulse(odbc->context);
-    return SQL_SUCCEEDED(result) || fail(odbc, SQL_HANDLE_DBC, odbc->connection, err);
+    return is_success(odbc, SQL_HANDLE_DBC, odbc->connection, result) ||
+           fail(odbc, SQL_HANDLE_DBC, odbc->connection, err);
 }
 
 bool odbc_succeeded(struct odbc *odbc, SQLHSTMT statement, SQLRETURN result, struct error *err)
 {
     odbc->pulse(odbc->context);
-    return SQL_SUCCEEDED(result) || result == SQL_NO_DATA ||
+    return is_success(odbc, SQL_HANDLE_STMT, statement, result) || result == SQL_NO_DATA ||
            fail(odbc, SQL_HANDLE_STMT, statement, err);
 }
 
@@ -108,7 +123,8 @@ static bool read_rows(struct odbc *odbc, SQLHSTMT statement, struct texts *resul
 {
     SQLSMALLINT columns = 0;
     SQLRETURN result = odbc->sql.NumResultCols(statement, &columns);
-    while (columns && SQL_SUCCEEDED(result) && SQL_SUCCEEDED(result = odbc->sql.Fetch(statement)))
+    while (columns && SQL_SUCCEEDED(result) &&
+           is_success(odbc, SQL_HANDLE_STMT, statement, result = odbc->sql.Fetch(statement)))
         if (results && !read_value(odbc, statement, results, err))
             return false;
     return odbc_succeeded(odbc, statement, result, err);
@@ -118,7 +134,8 @@ bool odbc_executed(struct odbc *odbc, SQLHSTMT statement, SQLRETURN result, stru
                    struct error *err)
 {
     bool ok = true;
-    while (SQL_SUCCEEDED(result) && (ok = read_rows(odbc, statement, results, err)))
+    while (is_success(odbc, SQL_HANDLE_STMT, statement, result) &&
+           (ok = read_rows(odbc, statement, results, err)))
         result = odbc->sql.MoreResults(statement);
     ok = ok && odbc_succeeded(odbc, statement, result, err);
     odbc->sql.FreeStmt(statement, SQL_CLOSE);
@@ -259,7 +276,7 @@ static bool steer_branch(struct odbc *odbc, const char *verb, const char *manner
  * still to come. Within an XA transaction that is an error. */
 bool odbc_begin(struct odbc *odbc, bool calls, struct error *err)
 {
-    if (!calls || !odbc->dialect->has_engines)
+    if (!calls || !odbc->dialect->is_mariadb)
         return run_limits(odbc, odbc->dialect->begin, err);
     odbc->branch = text_format("eoio-%" PRIx64, world_real.random(&world_real));
     return steer_branch(odbc, "START", "", err);
@@ -279,8 +296,8 @@ bool odbc_commit(struct odbc *odbc, struct error *err)
 static bool has_undone_all(struct odbc *odbc, struct error *err)
 {
     struct texts warnings = {0};
-    bool ok = odbc_run(odbc, "SELECT @@warning_count", &warnings, err);
-    if (ok && warnings.count && !text_equal(warnings.items[0], "0"))
+    bool ok = odbc_run(odbc, "SHOW WARNINGS", &warnings, err);
+    if (ok && warnings.count && text_equal(warnings.items[0], "Warning"))
         ok = error_set(err, ERROR_REFUSED,
                        "the statements have written to a table that knows no transactions, and "
                        "what they wrote there has stayed. Remove those rows, and give the table "
@@ -291,14 +308,14 @@ static bool has_undone_all(struct odbc *odbc, struct error *err)
 
 bool odbc_rollback(struct odbc *odbc, struct error *err)
 {
-    if (!odbc->dialect->has_engines)
+    if (!odbc->dialect->is_mariadb)
         return answered(odbc, odbc->sql.EndTran(SQL_HANDLE_DBC, odbc->connection, SQL_ROLLBACK),
                         err);
     /* Only a statement that reads a table clears the warnings of the one before it. */
     struct error over = {0};
+    odbc_run(odbc, "SELECT 1 FROM (SELECT 1) AS one", NULL, &over);
     if (odbc->branch)
         steer_branch(odbc, "END", "", &over);
-    odbc_run(odbc, "SELECT 1 FROM (SELECT 1) AS one", NULL, &over);
     error_clear(&over);
     bool ok = odbc->branch ? steer_branch(odbc, "ROLLBACK", "", err)
                            : odbc_run(odbc, "ROLLBACK", NULL, err);

@@ -44,7 +44,7 @@ const struct sql_dialect sql_dialects[] = {
                    "'STRICT_ALL_TABLES'), innodb_lock_wait_timeout = {s}, lock_wait_timeout = {s},"
                    " wait_timeout = {idle_s} /*M! , max_statement_time = {ms} / 1000 */",
         .most_parameters = 4096,
-        .has_engines = true,
+        .is_mariadb = true,
         .binds_either = true,
         .binds_plainly = true,
         .has_limit = true,

@@ -113,9 +113,19 @@ static struct form *form_for(struct sql_query *query, size_t sets, struct error 
     return ok ? form : NULL;
 }
 
-/* Some drivers send the statement only once they are asked about it. */
+static bool prepare_by_name(struct sql_query *query, struct error *err)
+{
+    struct sql_value text = sql_value_of(query->statement.sql);
+    return sql_query_once(query->odbc, "SET @eoio = ?", &text, 1, NULL, err) &&
+           odbc_run(query->odbc, "PREPARE eoio FROM @eoio", NULL, err);
+}
+
+/* Some drivers send the statement only once they are asked about it. MariaDB's keeps one without
+ * parameters to itself. */
 bool sql_query_prepare(struct sql_query *query, struct error *err)
 {
+    if (query->odbc->dialect->is_mariadb && !query->statement.count)
+        return prepare_by_name(query, err);
     struct form *form = form_for(query, 1, err);
     SQLSMALLINT columns = 0;
     if (form && !odbc_succeeded(query->odbc, form->handle,

@@ -30,6 +30,10 @@ bool key_table_answers(struct key_table *table);
 bool key_table_claim(struct key_table *table, char *const *keys, size_t count, int64_t now,
                      bool calls, bool *there, struct error *err);
 
+/* Proves that the transaction which has claimed this key is still the open one. A procedure or a
+ * driver may have rolled it back and begun another, and said nothing. */
+bool key_table_holds(struct key_table *table, char *key, struct error *err);
+
 /* Outside a transaction. Removes the owner's keys from before that time. */
 bool key_table_prune(struct key_table *table, int64_t before, struct error *err);
 

@@ -27,7 +27,7 @@ struct sql_dialect {
 
     size_t most_parameters; /* Of an INSERT of several rows; 0 if it has none. */
     bool undoes_tables;     /* CREATE, TRUNCATE and the like are part of a transaction. */
-    bool has_engines;       /* Some of which know no transactions. */
+    bool is_mariadb;        /* Or MySQL: much there is no part of a transaction. */
     bool binds_either;      /* It cannot describe a parameter, and takes text or bytes for any. */
     bool binds_plainly;     /* Its driver passes any amount of UTF-8 on as a VARCHAR. */
     bool has_one_writer;

@@ -1,0 +1,467 @@
+#include "support/mariadb.h"
+#include "support/shop.h"
+
+#include "eoio/base/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EACH_KIND for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++)
+
+static const char *hex_of(const struct shop *shop, const char *name)
+{
+    return shop->kind == SHOP_POSTGRESQL ? format("upper(encode(%s, 'hex'))", name)
+                                         : format("hex(%s)", name);
+}
+
+static const char *many_rows(int count, int bad)
+{
+    struct buffer csv = {0};
+    buffer_text(&csv, "id,amount,note\n");
+    for (int i = 1; i <= count; i++)
+        buffer_format(&csv, "%d,%d,%.*s\n", i, i == bad ? -1 : i, i % 31,
+                      "a note of some thirty letters.");
+    return keep(buffer_take(&csv));
+}
+
+static void a_lanes_files_arrive_in_order_with_their_values_as_they_are(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop =
+            shop_new(kind, "-- no :comment's end;\r\n" SHOP_INSERT ";\r\n", SHOP_CSV);
+        shop_stage(&shop, "a", 1, 40);
+        put_file(shop.story.staging, "a_41.xml",
+                 "id,amount,note\nnull,,\nempty,1,\"\"\ntext,2,\"'); DROP \\ ? :id "
+                 "Gr\xc3\xbc\xc3\x9f \xf0\x9f\x92\xb6\"\n");
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_ids(&shop), format("%s null empty text", shop_ids_of(1, 40)));
+        assert_string_equal(
+            shop_sql(&shop, "SELECT id FROM payments WHERE note IS NULL AND amount IS NULL"),
+            "null");
+        assert_string_equal(shop_sql(&shop, "SELECT id FROM payments WHERE note = ''"), "empty");
+        assert_string_equal(shop_sql(&shop, "SELECT file, note FROM payments WHERE id = 'text'"),
+                            "a_41.xml|'); DROP \\ ? :id Gr\xc3\xbc\xc3\x9f \xf0\x9f\x92\xb6");
+        assert_string_equal(shop_sql(&shop, "SELECT count(*), min(job) FROM eoio_deliveries"),
+                            "41|ORDERS");
+    }
+}
+
+static void a_bad_file_fails_alone_and_its_letter_names_the_row(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV);
+        shop_stage(&shop, "a", 1, 6);
+        put_file(shop.story.staging, "a_7.xml", many_rows(900, 777));
+        shop_stage(&shop, "a", 8, 9);
+        story_run(&shop.story, 1);
+        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 6));
+        assert_string_equal(story_letters(&shop.story, "reason"), "rejected");
+        assert_contains(story_letters(&shop.story, "error"), "row 777 (line 778): SQLSTATE ");
+        assert_contains(story_letters(&shop.story, "error"), "amount");
+        shop_stage(&shop, "a", 7, 7);
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 9));
+    }
+}
+
+static void a_file_that_cannot_be_read_to_its_end_leaves_no_row(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_POSTGRESQL, SHOP_INSERT, SHOP_CSV);
+    shop_stage(&shop, "a", 1, 2);
+    put_file(shop.story.staging, "a_3.xml", format("%s1,2,\"open\n", many_rows(3000, 0)));
+    story_run(&shop.story, 1);
+    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 2));
+    assert_string_equal(story_letters(&shop.story, "reason"), "invalid");
+    assert_contains(story_letters(&shop.story, "error"), "3002");
+}
+
+static void a_large_file_streams_in_few_round_trips(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind, SHOP_INSERT,
+                                    "rows = csv\ncolumn.id = id\ncolumn.amount = "
+                                    "amount\ncolumn.note = note\ncolumn.unused = padding\n");
+        struct buffer csv = {0};
+        buffer_text(&csv, "id,amount,note,padding\n");
+        for (int i = 1; i <= 20000; i++)
+            buffer_format(&csv, "%d,%d,%s,%0250d\n", i, i, i % 7 ? "note" : "", i);
+        put_file(shop.story.staging, "a_1.xml", keep(buffer_take(&csv)));
+        story_run(&shop.story, 0);
+        assert_string_equal(
+            shop_sql(&shop, "SELECT count(*), count(note) FROM payments WHERE n = amount"),
+            "20000|17143");
+        assert_true(!shop.relay || relay_round_trips(shop.relay) < 2000);
+    }
+}
+
+static void several_statements_take_turns_for_each_row_of_xml(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind,
+                                    "INSERT INTO payments (id, note) VALUES (:id, 'a;b :c');\n"
+                                    "/* it's counted */ UPDATE totals SET seen = seen + (SELECT "
+                                    "count(*) FROM payments), lane = :LANE, seq = :seq",
+                                    "rows = /order/item\ncolumn.id = @id\n");
+        shop_create(&shop, "totals", "seen INTEGER, lane VARCHAR(9), seq INTEGER");
+        shop_sql(&shop, "INSERT INTO totals (seen) VALUES (0)");
+        put_file(shop.story.staging, "acme_1.xml",
+                 "<order><item id='x'/><item id='y'/><item id='z'/></order>");
+        put_file(shop.story.staging, "acme_2.xml", "<order><item id='w'/>\n<item/></order>");
+        story_run(&shop.story, 1);
+        assert_string_equal(shop_sql(&shop, "SELECT * FROM totals"), "6|acme|1");
+        assert_string_equal(shop_sql(&shop, "SELECT DISTINCT note FROM payments"), "a;b :c");
+        assert_contains(story_letters(&shop.story, "error"),
+                        "row 2 (line 2), statement 1: SQLSTATE");
+    }
+}
+
+static void a_payload_of_any_bytes_goes_into_a_binary_column(void **state)
+{
+    (void)state;
+    static const char *const types[] = {"bytea", "LONGBLOB", "BLOB"};
+    enum {
+        LARGE = 5 << 20
+    };
+    char *large = keep(malloc(LARGE));
+    for (size_t i = 0; i < LARGE; i++)
+        large[i] = (char)(i * 7 + 1);
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind, "INSERT INTO files VALUES (:seq, :key, :payload)", "");
+        shop_create(&shop, "files", format("seq INTEGER, k CHAR(64), body %s", types[kind]));
+        put_bytes(shop.story.staging, "a_1.xml", "a\0\xff\\x\r\n", 7);
+        put_file(shop.story.staging, "a_2.xml", "\\x41\r\n");
+        put_file(shop.story.staging, "a_3.xml", "");
+        put_bytes(shop.story.staging, "a_4.xml", large, LARGE);
+        story_run(&shop.story, 0);
+        assert_string_equal(
+            shop_sql(
+                &shop,
+                format("SELECT seq, %s FROM files WHERE seq < 4 AND body IS NOT NULL ORDER BY seq",
+                       hex_of(&shop, "body"))),
+            "1|6100FF5C780D0A 2|5C7834310D0A 3|");
+        assert_string_equal(
+            shop_sql(&shop, format("SELECT length(body), %s FROM files JOIN eoio_deliveries ON k = "
+                                   "delivery_key WHERE seq = 4",
+                                   hex_of(&shop, "substr(body, 5242879)"))),
+            "5242880|F3FA");
+    }
+}
+
+static void no_value_is_cut_to_fit(void **state)
+{
+    (void)state;
+    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV);
+        put_file(shop.story.staging, "long_1.xml",
+                 "id,amount,note\n1,1,x\n2,1,thirty-one letters are too many\n");
+        put_file(shop.story.staging, "word_1.xml", "id,amount,note\n1,1,x\n2,12 euros,x\n");
+        put_file(shop.story.staging, "null_1.xml", "id,amount,note\n1,1,x\n,1,x\n");
+        put_file(shop.story.staging, "blank_1.xml", "id,amount,note\n1,1,x\n2,\"\",x\n");
+        story_run(&shop.story, 1);
+        assert_string_equal(shop_sql(&shop, "SELECT * FROM payments"), "");
+        assert_string_equal(story_letters(&shop.story, "reason"),
+                            "rejected rejected rejected rejected");
+    }
+}
+
+static void a_payload_that_does_not_fit_is_invalid(void **state)
+{
+    (void)state;
+    struct shop shop =
+        shop_new(SHOP_POSTGRESQL, "INSERT INTO payments (id, note) VALUES (:seq, :payload)",
+                 "[content]\nmax_size = 1K");
+    put_bytes(shop.story.staging, "a_1.xml", "one\0two", 7);
+    put_file(shop.story.staging, "b_1.xml", format("%02000d", 1));
+    put_file(shop.story.staging, "c_1.xml", "\xc3\xa4\r\n");
+    story_run(&shop.story, 1);
+    assert_string_equal(story_letters(&shop.story, "reason"), "invalid invalid");
+    assert_contains(story_letters(&shop.story, "error"), "holds a NUL");
+    assert_contains(story_letters(&shop.story, "error"), "max_size");
+    assert_string_equal(shop_sql(&shop, "SELECT length(note) FROM payments"), "3");
+
+    shop = shop_new(SHOP_MARIADB, "INSERT INTO payments (id, note) VALUES (:seq, length(:payload))",
+                    "");
+    put_file(shop.story.staging, "a_1.xml", format("%09000000d", 1));
+    story_run(&shop.story, 1);
+    assert_contains(story_letters(&shop.story, "error"), "max_allowed_packet");
+}
+
+static void rows_may_update_each_other_and_constraints_may_wait_for_the_commit(void **state)
+{
+    (void)state;
+    struct shop shop =
+        shop_new(SHOP_POSTGRESQL,
+                 "INSERT INTO sums VALUES (:note, :amount::numeric, $x$it's :not; one$x$)"
+                 " ON CONFLICT (name) DO UPDATE SET total = sums.total + excluded.total",
+                 SHOP_CSV);
+    shop_create(&shop, "names", "name text PRIMARY KEY");
+    shop_create(
+        &shop, "sums",
+        "name text PRIMARY KEY REFERENCES names INITIALLY DEFERRED, total numeric, remark text");
+    shop_sql(&shop, "INSERT INTO names VALUES ('first'), ('second')");
+    shop_stage(&shop, "a", 1, 10);
+    put_file(shop.story.staging, "a_11.xml", "id,amount,note\n1,1,first\n2,1,third\n");
+    story_run(&shop.story, 1);
+    assert_string_equal(shop_sql(&shop, "SELECT * FROM sums ORDER BY name"),
+                        "first|105.00|it's :not; one second|70|it's :not; one");
+    assert_string_equal(story_letters(&shop.story, "file"), "a_11.xml");
+    assert_contains(story_letters(&shop.story, "error"), "at the commit: SQLSTATE 23503");
+}
+
+static void text_arrives_in_a_database_of_another_encoding_through_either_driver(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_POSTGRESQL, "", SHOP_CSV);
+    postgres_sql(
+        shop.postgres, "postgres",
+        format("CREATE DATABASE latin OWNER %s ENCODING 'LATIN1' TEMPLATE template0", shop.name));
+    const char *login =
+        format("Server=127.0.0.1;Port=%d;Database=latin;UID=%s", shop.postgres->port, shop.name);
+    for (int n = 1; n <= 2; n++) {
+        shop.odbc = format("Driver={PostgreSQL %s};%s", n == 1 ? "ANSI" : "Unicode", login);
+        shop_rewrite(&shop,
+                     "CREATE TABLE IF NOT EXISTS notes (note text); INSERT INTO notes VALUES "
+                     "(:note || '\xc3\xb6')",
+                     SHOP_CSV);
+        assert_exit(eoio("check", shop.story.job), 0);
+        put_file(shop.story.staging, format("a_%d.xml", n), "id,amount,note\n1,1,\xc3\xa4\n");
+        story_run(&shop.story, 0);
+    }
+    assert_string_equal(postgres_sql(shop.postgres, "latin", "SELECT note::bytea FROM notes"),
+                        "\\xe4f6\n\\xe4f6");
+}
+
+static void what_mariadb_could_not_undo_is_not_begun(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_MARIADB, "CALL book(:id)", SHOP_CSV "[retry]\nretries = 0");
+    shop_sql(&shop, format("CREATE TABLE trail (id TEXT) ENGINE=MyISAM//"
+                           "CREATE TRIGGER follow AFTER INSERT ON payments FOR EACH ROW INSERT "
+                           "INTO `trail` VALUES (NEW.id)//"
+                           "CREATE DEFINER = %s PROCEDURE book(what TEXT) BEGIN INSERT INTO "
+                           "payments (id) VALUES (what);"
+                           " IF what = '2.2' THEN COMMIT; END IF; END",
+                           shop.name));
+    shop_stage(&shop, "a", 1, 3);
+    assert_contains(assert_exit(eoio("check", shop.story.job), 1).out,
+                    "ALTER TABLE trail ENGINE=InnoDB");
+    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE trail ENGINE=InnoDB");
+    shop_sql(&shop, "ALTER TABLE trail ENGINE=InnoDB; ALTER TABLE eoio_deliveries ENGINE=Aria");
+    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
+    assert_string_equal(shop_ids(&shop), "");
+
+    shop_sql(&shop, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
+    story_run(&shop.story, 1);
+    assert_string_equal(story_letters(&shop.story, "file"), "a_2.xml");
+    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+    assert_string_equal(shop_sql(&shop, "SELECT count(*) FROM eoio_deliveries"), "1");
+}
+
+static void a_write_that_stayed_all_the_same_stops_delivery(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_MARIADB, "SELECT hidden(:id); " SHOP_INSERT, SHOP_CSV);
+    shop_sql(
+        &shop,
+        "CREATE TABLE trail (id TEXT) ENGINE=MyISAM//CREATE FUNCTION hidden(what TEXT) RETURNS INT"
+        " BEGIN INSERT INTO trail VALUES (what); RETURN 1; END");
+    put_file(shop.story.staging, "a_1.xml", many_rows(2, 2));
+    assert_contains(story_run(&shop.story, 1).err, "has stayed");
+    assert_string_equal(shop_sql(&shop, "SELECT id FROM trail"), "1 2");
+}
+
+static void check_prepares_each_statement_and_changes_nothing(void **state)
+{
+    (void)state;
+    static const char *const tables[] = {
+        "SELECT tablename FROM pg_tables WHERE schemaname = 'public'", "SHOW TABLES",
+        "SELECT name FROM sqlite_master"};
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind, SHOP_INSERT ";\nDELETE FROM payments", SHOP_CSV);
+        shop_sql(&shop, "INSERT INTO payments (id) VALUES ('kept')");
+        if (kind == SHOP_SQLITE)
+            shop_sql(&shop, "PRAGMA journal_mode = WAL");
+        const char *out = assert_exit(eoio("check", shop.story.job), 0).out;
+        assert_contains(out, "prepared 2 statements");
+        assert_contains(out, "will create the table eoio_deliveries");
+        assert_string_equal(shop_sql(&shop, tables[kind]), "payments");
+        assert_string_equal(shop_ids(&shop), "kept");
+        assert_true(kind != SHOP_SQLITE || !strcmp(shop_sql(&shop, "PRAGMA journal_mode"), "wal"));
+
+        shop_rewrite(&shop, SHOP_INSERT ";\nUPDATE payments SET colour = :note", SHOP_CSV);
+        out = assert_exit(eoio("check", shop.story.job), 1).out;
+        assert_contains(out, "load.sql:2: SQLSTATE");
+        assert_contains(out, "colour");
+    }
+    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV);
+    shop.odbc = "Driver=SQLite3;Database=missing.db";
+    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV);
+    assert_exit(eoio("check", shop.story.job), 1);
+    assert_false(has_file(shop.story.folder, "missing.db"));
+    shop.odbc = "Driver=No Such Driver";
+    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV);
+    assert_contains(assert_exit(eoio("check", shop.story.job), 1).out, "is not installed");
+}
+
+static void an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_create(void **state)
+{
+    (void)state;
+    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV "[retry]\nretries = 0");
+        shop_sql(
+            &shop,
+            format(kind == SHOP_MARIADB
+                       ? "REVOKE ALL ON %1$s.* FROM %1$s; GRANT INSERT ON payments TO %1$s"
+                       : "ALTER SCHEMA public OWNER TO postgres; REVOKE INSERT ON payments FROM %s",
+                   shop.name));
+        const char *out = assert_exit(eoio("check", shop.story.job), 1).out;
+        assert_contains(out, "Have an administrator run: CREATE TABLE eoio_deliveries");
+        if (kind == SHOP_POSTGRESQL)
+            assert_contains(out, "permission denied for table payments");
+        shop_stage(&shop, "a", 1, 1);
+        const char *advice = strstr(story_run(&shop.story, 75).err, "CREATE TABLE");
+        assert_non_null(advice);
+        const char *end = strchr(strstr(advice, "GRANT"), ';');
+        shop_sql(&shop, format("%.*s; GRANT INSERT ON payments TO %s", (int)(end - advice), advice,
+                               shop.name));
+        assert_exit(eoio("check", shop.story.job), 0);
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+    }
+}
+
+static void a_table_of_keys_that_would_not_hold_is_not_used(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop =
+            shop_new(kind, SHOP_INSERT, SHOP_CSV "table = loaded\n[retry]\nretries = 0");
+        shop_create(&shop, "loaded",
+                    "delivery_key VARCHAR(64), job VARCHAR(99), delivered_at BIGINT");
+        shop_stage(&shop, "a", 1, 1);
+        assert_contains(story_run(&shop.story, 75).err, "needs a primary key on delivery_key");
+        assert_string_equal(shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM loaded"),
+                            "");
+    }
+    struct shop shop = shop_new(SHOP_SQLITE, "", "");
+    shop.odbc = "Driver=SQLite3;Database=shop.db;NoTXN=1";
+    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[retry]\nretries = 0");
+    shop_stage(&shop, "a", 1, 1);
+    assert_contains(story_run(&shop.story, 75).err, "eoio needs transactions");
+    assert_string_equal(
+        shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM eoio_deliveries"), "");
+}
+
+static void a_wrong_password_stops_delivery_and_no_message_holds_one(void **state)
+{
+    (void)state;
+    static const char password[] = "s3;cr}et {%41+ \"x=";
+    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV "password_file = password");
+        if (shop.postgres)
+            postgres_password(shop.postgres, shop.name, password);
+        else
+            shop_sql(&shop, format("ALTER USER %s IDENTIFIED BY '%s'", shop.name, password));
+        put_file(shop.story.folder, "password", "mistaken\n");
+        shop_stage(&shop, "a", 1, 1);
+        assert_lacks(story_run(&shop.story, 1).err, "mistaken");
+        assert_string_equal(story_alarms(&shop.story), "refused:raised");
+        assert_int_equal(relay_connections(shop.relay), 1);
+
+        put_file(shop.story.folder, "password", password);
+        assert_exit(eoio("retry", shop.story.job), 0);
+        put_file(shop.story.staging, "a_2.xml", "id,amount,note\n1,\"s3;cr}et {%41+ \"\"x=\",x\n");
+        story_run(&shop.story, 1);
+        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+        assert_contains(story_letters(&shop.story, "error"), "***");
+    }
+}
+
+static void old_keys_are_pruned_but_not_those_of_another_job(void **state)
+{
+    (void)state;
+    EACH_KIND
+    {
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV);
+        shop_stage(&shop, "a", 1, 2);
+        story_run(&shop.story, 0);
+        shop_sql(&shop, "INSERT INTO eoio_deliveries VALUES ('theirs', 'OTHER', 1);"
+                        "INSERT INTO eoio_deliveries WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL "
+                        "SELECT i + 1 FROM n WHERE i < 180)"
+                        " SELECT a.i * 1000 + b.i, 'ORDERS', a.i * 1000 + b.i FROM n a, n b");
+        shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[duplicates]\nretention = 1d");
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_sql(&shop, "SELECT job FROM eoio_deliveries ORDER BY job"),
+                            "ORDERS ORDERS OTHER");
+        shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[duplicates]\nretention = 1ms");
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_sql(&shop, "SELECT job FROM eoio_deliveries"), "OTHER");
+    }
+}
+
+static void rows_are_not_committed_without_their_key(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_SQLITE, "DELETE FROM eoio_deliveries; " SHOP_INSERT,
+                                SHOP_CSV "[retry]\nretries = 0");
+    shop_stage(&shop, "a", 1, 1);
+    assert_contains(story_run(&shop.story, 1).err, "removes keys from eoio_deliveries");
+    assert_string_equal(shop_ids(&shop), "");
+}
+
+static void a_resend_is_loaded_again(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV "[archive]\nkeep = 1d");
+    shop_stage(&shop, "a", 1, 2);
+    story_run(&shop.story, 0);
+    assert_exit(
+        eoio("resend", shop.story.job, "1-2", "--lane", "a", "--reason", "they deleted them"), 0);
+    story_run(&shop.story, 0);
+    assert_string_equal(shop_ids(&shop), format("%s %s", shop_ids_of(1, 2), shop_ids_of(1, 2)));
+}
+
+static void eoio_itself_is_not_linked_with_unixodbc(void **state)
+{
+    (void)state;
+    assert_lacks(assert_exit(command("ldd", eoio_path()), 0).out, "odbc");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lanes_files_arrive_in_order_with_their_values_as_they_are),
+        cmocka_unit_test(a_bad_file_fails_alone_and_its_letter_names_the_row),
+        cmocka_unit_test(a_file_that_cannot_be_read_to_its_end_leaves_no_row),
+        cmocka_unit_test(a_large_file_streams_in_few_round_trips),
+        cmocka_unit_test(several_statements_take_turns_for_each_row_of_xml),
+        cmocka_unit_test(a_payload_of_any_bytes_goes_into_a_binary_column),
+        cmocka_unit_test(no_value_is_cut_to_fit),
+        cmocka_unit_test(a_payload_that_does_not_fit_is_invalid),
+        cmocka_unit_test(rows_may_update_each_other_and_constraints_may_wait_for_the_commit),
+        cmocka_unit_test(text_arrives_in_a_database_of_another_encoding_through_either_driver),
+        cmocka_unit_test(what_mariadb_could_not_undo_is_not_begun),
+        cmocka_unit_test(a_write_that_stayed_all_the_same_stops_delivery),
+        cmocka_unit_test(check_prepares_each_statement_and_changes_nothing),
+        cmocka_unit_test(an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_create),
+        cmocka_unit_test(a_table_of_keys_that_would_not_hold_is_not_used),
+        cmocka_unit_test(a_wrong_password_stops_delivery_and_no_message_holds_one),
+        cmocka_unit_test(old_keys_are_pruned_but_not_those_of_another_job),
+        cmocka_unit_test(rows_are_not_committed_without_their_key),
+        cmocka_unit_test(a_resend_is_loaded_again),
+        cmocka_unit_test(eoio_itself_is_not_linked_with_unixodbc),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
