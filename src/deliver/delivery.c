@@ -399,9 +399,11 @@ bool delivery_expect(struct delivery *delivery, struct error *err)
         !target_is_open(target, NULL) || !target->calls->expect(target))
         return true;
     /* The login has taken time, in which a person may have held the job. */
-    return catch_up(delivery, err) &&
-           (delivery->barred || delivery->held || delivery->turns.count || delivery->early ||
-            stop_requested() || windows_rehearse(delivery, err));
+    if (!catch_up(delivery, err))
+        return false;
+    early_expect(delivery);
+    return delivery->barred || delivery->held || delivery->turns.count || delivery->early ||
+           stop_requested() || windows_rehearse(delivery, err);
 }
 
 static bool tidy_target(struct delivery *delivery, struct error *err)

@@ -108,6 +108,13 @@ bool early_is_due(const struct delivery *delivery)
            !delivery->outage.tries && !stop_requested() && target_is_open(target, NULL);
 }
 
+void early_expect(const struct delivery *delivery)
+{
+    struct target *target = delivery->target;
+    if (target->calls->expect_large && early_is_due(delivery))
+        target->calls->expect_large(target, delivery->incoming.size);
+}
+
 /* As it will be if every target needs the file. */
 static int64_t entry_id(const struct settings *view, int64_t payload)
 {
@@ -132,6 +139,7 @@ static void start(struct delivery *delivery, struct early *early)
 bool early_begin(struct delivery *delivery, struct error *err)
 {
     const struct settings *job = delivery->ledger->job;
+    early_expect(delivery);
     struct early *early = delivery->early = memory_new(1, sizeof *early);
     *early = (struct early){delivery, delivery->incoming, delivery->generation,
                             .word = windows_new_word(delivery)};

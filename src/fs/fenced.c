@@ -111,6 +111,12 @@ static struct fs *fenced_another(struct fs *fs)
     return fs_fenced(inner_of(fs)->calls->another(inner_of(fs)), ((struct fenced *)fs)->fence);
 }
 
+static void fenced_expect_large(struct fs *fs, uint64_t size)
+{
+    if (inner_of(fs)->calls->expect_large)
+        inner_of(fs)->calls->expect_large(inner_of(fs), size);
+}
+
 static void fenced_free(struct fs *fs)
 {
     fs_free(fs_unfenced(fs));
@@ -127,6 +133,7 @@ static const struct fs_calls calls = {
     .sync = fenced_sync,
     .another = fenced_another,
     .free = fenced_free,
+    .expect_large = fenced_expect_large,
 };
 
 struct fs *fs_fenced(struct fs *fs, struct fence *fence)

@@ -1,6 +1,7 @@
 #include "eoio/fs/sftp.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/world.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ enum {
      * a round trip. */
     FASTER_AT_BYTES = 32 * 1024 * 1024,
     FASTER_EACH_MS = 3 * 1024 * 1024,
+    LESSON = 60 * 60 * 1000,
 };
 
 /* Of the present connection. */
@@ -31,7 +33,7 @@ struct sftp_fs {
     const struct ssh_settings *settings;
     transport_opener *open;
     struct client *client;
-    bool narrow; /* This server hangs up when asked for a second stream. */
+    int64_t narrow_until; /* Ticks: this server seems to hang up when asked for more streams. */
     struct use use;
 };
 
@@ -43,6 +45,8 @@ static struct client *client_of(const struct fs *fs)
 static bool sftp_connect(struct fs *fs, struct error *err)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
+    if (client_was_lost_widening(self->client))
+        self->narrow_until = world_ticks() + LESSON;
     if (client_alive(self->client))
         return true;
     self->use = (struct use){0};
@@ -87,10 +91,15 @@ static size_t streams_to_fill(const struct client *client)
     return streams < TRANSPORT_STREAMS ? streams : TRANSPORT_STREAMS;
 }
 
+static bool is_narrow(const struct sftp_fs *self)
+{
+    return world_ticks() < self->narrow_until;
+}
+
 /* Returns whether they had not been asked for before. */
 static bool ask_for_streams(struct sftp_fs *self, size_t streams)
 {
-    if (self->narrow || streams <= self->use.streams)
+    if (is_narrow(self) || streams <= self->use.streams)
         return false;
     self->use.streams = streams;
     client_widen(self->client, streams);
@@ -103,14 +112,6 @@ static void reconnect(struct sftp_fs *self)
     struct error ignored = {0};
     sftp_connect(&self->fs, &ignored);
     error_clear(&ignored);
-}
-
-static void await_streams(struct sftp_fs *self)
-{
-    if (client_await_streams(self->client))
-        return;
-    self->narrow = true;
-    reconnect(self);
 }
 
 /* A client on the faster connection, unless that has too few streams to fill this link. */
@@ -130,12 +131,19 @@ static struct client *connect_faster(const struct sftp_fs *self)
     return NULL;
 }
 
-static void speed_up(struct sftp_fs *self, uint64_t bulk)
+static bool is_faster_due(const struct sftp_fs *self, uint64_t bulk)
 {
     struct client *client = self->client;
     uint64_t repaid = FASTER_AT_BYTES + FASTER_EACH_MS * (uint64_t)client_round_trip(client);
-    bool fills = streams_to_fill(client) == 1 || (fs_sftp_can_spread(client) && !self->narrow);
-    if (bulk < repaid || !fills || self->use.settled || !client_traits(client).faster)
+    bool fills = streams_to_fill(client) == 1 || (fs_sftp_can_spread(client) && !is_narrow(self));
+    return bulk >= repaid && fills && !self->use.settled && client_traits(client).faster;
+}
+
+static void speed_up(struct sftp_fs *self, uint64_t bytes)
+{
+    struct client *client = self->client;
+    self->use.bulk += bytes;
+    if (!is_faster_due(self, self->use.bulk))
         return;
     struct client *faster = connect_faster(self);
     if (faster) {
@@ -156,12 +164,25 @@ static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t c
     for (size_t i = 0; i < count; i++)
         bytes += downloads[i].claimed ? downloads[i].size : 0;
     if (bytes >= SFTP_SPREAD_SIZE) {
-        speed_up(self, self->use.bulk += bytes);
+        speed_up(self, bytes);
         if (client_traits(self->client).window && fs_sftp_can_spread(self->client))
             ask_for_streams(self, streams_to_fill(self->client));
     }
     fs_sftp_download(self->client, downloads, count);
-    self->narrow |= client_was_lost_widening(self->client);
+}
+
+/* One more than the link needs, since a stream that syncs takes nothing meanwhile. */
+static void widen_for_upload(struct sftp_fs *self)
+{
+    if (fs_sftp_can_spread(self->client))
+        ask_for_streams(self, streams_to_fill(self->client) + 1);
+}
+
+static void sftp_expect_large(struct fs *fs, uint64_t size)
+{
+    struct sftp_fs *self = (struct sftp_fs *)fs;
+    if (size >= SFTP_SPREAD_SIZE && !is_faster_due(self, self->use.bulk + size))
+        widen_for_upload(self);
 }
 
 static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
@@ -175,14 +196,12 @@ static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
     }
     bool many = self->use.files >= WIDEN_AT_FILES || self->use.bytes >= WIDEN_AT_BYTES;
     if (hidden >= SFTP_SPREAD_SIZE)
-        speed_up(self, self->use.bulk += hidden);
-    if (many && ask_for_streams(self, SFTP_RUN_STREAMS))
-        await_streams(self);
-    /* One more than the link needs, since a stream that syncs takes nothing meanwhile. */
-    if (hidden >= SFTP_SPREAD_SIZE && fs_sftp_can_spread(self->client))
-        ask_for_streams(self, streams_to_fill(self->client) + 1);
+        speed_up(self, hidden);
+    if (many && ask_for_streams(self, SFTP_RUN_STREAMS) && !client_await_streams(self->client))
+        reconnect(self);
+    if (hidden >= SFTP_SPREAD_SIZE)
+        widen_for_upload(self);
     fs_sftp_upload(self->client, uploads, count);
-    self->narrow |= client_was_lost_widening(self->client);
 }
 
 static bool sftp_sync(struct fs *fs, const char *folder, struct error *err)
@@ -195,7 +214,7 @@ static struct fs *sftp_another(struct fs *fs)
 {
     const struct sftp_fs *self = (const struct sftp_fs *)fs;
     struct fs *another = fs_sftp_new(self->settings, self->open);
-    ((struct sftp_fs *)another)->narrow = self->narrow;
+    ((struct sftp_fs *)another)->narrow_until = self->narrow_until;
     return another;
 }
 
@@ -216,6 +235,7 @@ static const struct fs_calls calls = {
     .sync = sftp_sync,
     .another = sftp_another,
     .free = sftp_free,
+    .expect_large = sftp_expect_large,
 };
 
 struct fs *fs_sftp_new(const struct ssh_settings *settings, transport_opener *open)

@@ -521,6 +521,7 @@ bool client_alive(struct client *client)
     struct transport *transport = client->transport;
     if (transport && transport->calls->is_held_up && transport->calls->is_held_up(transport))
         return hang_up(client);
+    bool greets = client_is_widening(client);
     bool moved = false;
     /* A transport reports its end only after the bytes before it, so one look is not enough. */
     for (int look = 0; look < 3; look++)
@@ -528,7 +529,7 @@ bool client_alive(struct client *client)
             return false;
     int64_t answered = client->transport->answered;
     int64_t heard = answered > client->last_heard ? answered : client->last_heard;
-    return (!moved && world_ticks() - heard < IDLE) || ping(client);
+    return ((!moved || greets) && world_ticks() - heard < IDLE) || ping(client);
 }
 
 bool client_ping(struct transport *transport, int64_t timeout)
@@ -559,5 +560,5 @@ bool client_await_streams(struct client *client)
         else if (client_is_widening(client) && !pause_within(client, &patience))
             return false;
     }
-    return !client_is_widening(client);
+    return true;
 }

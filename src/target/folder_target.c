@@ -45,6 +45,13 @@ static bool expect(struct target *target)
     return !folder->down && folder_connect(folder, NULL, 0) && folder_is_on_probation(folder);
 }
 
+static void expect_large(struct target *target, uint64_t size)
+{
+    struct fs *fs = ((struct folder *)target)->fs;
+    if (fs->calls->expect_large)
+        fs->calls->expect_large(fs, size);
+}
+
 static bool open_window(struct target *target, const char *window, size_t longest,
                         struct error *err)
 {
@@ -204,6 +211,7 @@ static void release(struct target *target)
 
 static const struct target_calls by_rename = {
     .expect = expect,
+    .expect_large = expect_large,
     .open = open_window,
     .prepare = prepare,
     .publish = publish,

@@ -132,6 +132,19 @@ static void an_upload_goes_over_several_channels_and_is_synced_at_its_end(void *
     }
 }
 
+static void channels_open_ahead_of_an_upload_that_is_expected(void **state)
+{
+    (void)state;
+    struct link link = link_to(SSH_LIBSSH2, FAR);
+    link.fs->calls->expect_large(link.fs, SIZE);
+    while (sftp_faults_channels(sshd, "init") < 3)
+        assert_done(try_request(link.fs, FS_STAT, "/", NULL));
+    assert_done(try_connect(link.fs));
+    assert_int_equal(sftp_faults_channels(sshd, "stat"), 1);
+    assert_int_equal(upload(link, true, false), ERROR_NONE);
+    link_free(link);
+}
+
 static void a_file_in_sight_is_written_from_start_to_end(void **state)
 {
     (void)state;
@@ -253,6 +266,7 @@ int main(void)
     put_bytes(sshd->folder, "original", bytes.data, bytes.size);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_upload_goes_over_several_channels_and_is_synced_at_its_end),
+        cmocka_unit_test(channels_open_ahead_of_an_upload_that_is_expected),
         cmocka_unit_test(a_file_in_sight_is_written_from_start_to_end),
         cmocka_unit_test(a_gateway_gets_one_handle_for_a_file),
         cmocka_unit_test(an_account_with_a_limit_gets_one_channel),

@@ -118,6 +118,9 @@ struct fs_calls {
     /* One more of the same place, for another thread. It is not connected yet. */
     struct fs *(*another)(struct fs *fs);
     void (*free)(struct fs *fs);
+    /* May be NULL, and never waits. A hidden upload of this size is about to come, so whatever is
+     * asked until then may get the connection ready for it. */
+    void (*expect_large)(struct fs *fs, uint64_t size);
 };
 
 /* The first member of each implementation. */

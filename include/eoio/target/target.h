@@ -130,6 +130,8 @@ struct target_calls {
     /* Files are on their way: connects ahead of them. A failure is left for them to find.
      * Returns whether opening an empty window now would make the first real one quicker. */
     bool (*expect)(struct target *target);
+    /* One of them has this size. Never waits. */
+    void (*expect_large)(struct target *target, uint64_t size);
     /* Begins a window, ahead of its prepare(). No lane has more than `longest` parcels in it. */
     bool (*open)(struct target *target, const char *window, size_t longest, struct error *err);
     /* Gets parcels ready without showing anything to the receiver. A failure has sent nothing. */
