@@ -56,8 +56,7 @@ void sequencer_look_at(const struct order_rules *rules, struct store *store,
         return;
     struct lane_facts *facts = memory_new(count, sizeof *facts);
     struct entries *fronts = memory_new(count, sizeof *fronts);
-    lanes_look(store, lanes, count, facts);
-    queue_fronts(store, lanes, count, limit, fronts);
+    lanes_look(store, lanes, count, limit, facts, fronts);
     for (size_t i = 0; i < count; i++) {
         struct outlook *outlook = &outlooks[i];
         *outlook = (struct outlook){facts[i].lane, fronts[i], .oldest = facts[i].oldest,

@@ -100,8 +100,8 @@ bool lanes_load(struct store *store, const char *name, struct lane *lane)
     return exists;
 }
 
-void lanes_look(struct store *store, const char *const *names, size_t count,
-                struct lane_facts *facts)
+void lanes_look(struct store *store, const char *const *names, size_t count, size_t limit,
+                struct lane_facts *facts, struct entries *fronts)
 {
     struct db *db = &store->keys;
     struct rows rows = {.types = "t"};
@@ -126,6 +126,7 @@ void lanes_look(struct store *store, const char *const *names, size_t count,
         "   WHERE lane = c0 AND position >= coalesce(next, '') ORDER BY position LIMIT 1)))"
         " ORDER BY b.rowid",
         "rit", &rows, store->target, STAGED_ANY_LANE);
+    queue_take_fronts(store, queue_ask_fronts(store, &rows, limit), count, fronts);
     for (size_t i = 0; i < count; i++) {
         struct row row = {db, query, 0};
         bool found = db_row(db, query);
@@ -221,10 +222,11 @@ struct texts lanes_changed(struct store *store, int64_t revision)
 {
     if (lanes_revision(store) == revision)
         return (struct texts){0};
-    return row_names(&store->keys, db_query(&store->keys,
-                                            "SELECT name FROM lanes INDEXED BY lanes_revision"
-                                            " WHERE target = ? AND revision > ? ORDER BY revision",
-                                            "ii", store->target, revision));
+    return row_names(&store->keys,
+                     db_query(&store->keys,
+                              "SELECT name FROM lanes INDEXED BY lanes_revision"
+                              " WHERE target = ? AND revision > ? ORDER BY revision, name",
+                              "ii", store->target, revision));
 }
 
 struct texts lanes_all(struct store *store)

@@ -13,7 +13,7 @@
 #define WITH_INNER "(?(DEFINE)(?<inner>(?:[^()]++|\\(" INNER "\\))*+))"
 /* OFFSET keeps a subquery from being merged into a join, whose order would be the planner's. */
 #define FIND(table, condition)                                                                     \
-    "LATERAL (SELECT ctid AS found FROM all_" table " WHERE job = this_job() AND " condition       \
+    "LATERAL (SELECT ctid AS found FROM all_" table " WHERE job = this_job() AND job <> 0 AND " condition       \
     " OFFSET 0) f"
 
 /* In this order, each for as long as it matches. */
@@ -21,6 +21,7 @@ static const struct {
     const char *pattern;
     const char *replacement;
 } rules[] = {
+    {"  +", " "},
     {" NOT INDEXED", ""},
     {"\\b([a-z_]+)(?:(?: AS)? ([a-z]))? INDEXED BY (\\w+)", "$3 AS ${2:-$1}"},
     {"CROSS JOIN (\\w+(?: [a-z])?) ON \\(([\\w.]+) IN \\((SELECT" INNER ")\\)\\)" WITH_INNER,
@@ -33,7 +34,7 @@ static const struct {
          "$1", "ROW($2) = ROW(wanted.*)") "))"},
     {"^UPDATE (\\w+) (SET .* FROM unnest.*rowid\\)) WHERE (.*?)( RETURNING .*)?$",
      "UPDATE all_$1 $2, " FIND("$1", "$3") " WHERE all_$1.ctid = found$4"},
-    {"ON CONFLICT \\(", "ON CONFLICT(job, "},
+    {"ON CONFLICT \\(([^)]*)\\)", "ON CONFLICT(job, $1) WHERE job <> 0"},
     {"(?<!\")\\buser\\b", "\"user\""},
 };
 

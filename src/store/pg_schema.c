@@ -14,8 +14,9 @@ static const struct table_shape payload_tables[] = {
     {"counters", "next_id, version", "ii", ""},
 };
 
-/* Those that statements name. Each starts with the job plus its `salt`, which differs within a
- * table. Only its view asks for that, so no statement can use another index than it names. */
+/* Those that statements name. Each index is partial, by a condition that every row meets: that the
+ * job is not minus its `salt`, which is 0 for the key. Only its own view states that, so no
+ * statement can use another index than it names. */
 static const struct {
     const char *table;
     const char *name;
@@ -33,7 +34,7 @@ static const struct {
     {"deliveries", "age", 3, "target, lane, received", "parked = 0"},
     {"deliveries", "dead", 4, "target, id", "state = 2"},
     {"deliveries", "prepared", 5, "target, lane, position", "state = 1"},
-    {"deliveries", "exposed", 6, "target, lane, (window_word IS NOT NULL), position",
+    {"deliveries", "exposed", 6, "target, lane, CAST(window_word IS NOT NULL AS integer), position",
      "state < 2 OR maybe_sent <> 0"},
     {"deliveries", "key", 7, "business_key", "business_key IS NOT NULL"},
     {"lanes", "revision", 1, "target, revision", NULL},
@@ -87,7 +88,8 @@ static const char refinements[] =
     /* A foreign key would cost two statements for each file. */
     "CREATE FUNCTION drop_places() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN"
     "  DELETE FROM eoio.all_places WHERE ctid = ANY (ARRAY(SELECT"
-    "   (SELECT ctid FROM eoio.all_places WHERE job = gone.job AND file = gone.id) FROM gone));"
+    "   (SELECT ctid FROM eoio.all_places WHERE job = gone.job AND job <> 0"
+"    AND file = gone.id) FROM gone));"
     "  RETURN NULL; END$$;"
     "CREATE TRIGGER drop_places AFTER DELETE ON all_files REFERENCING OLD TABLE AS gone"
     "  EXECUTE FUNCTION drop_places()";
@@ -112,11 +114,14 @@ static void add_table(struct buffer *sql, const struct table_shape *table)
     buffer_format(sql, "CREATE TABLE all_%s (", table->name);
     add_columns(sql, table, true);
     buffer_text(sql, "job integer NOT NULL DEFAULT this_job()");
-    if (table->key)
-        buffer_format(sql, ", PRIMARY KEY (job%s%s)", *table->key ? ", " : "", table->key);
     buffer_text(sql,
                 ") WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 200,"
                 " autovacuum_vacuum_cost_limit = 2000);");
+    /* Without a primary key, a publication of all tables would forbid changes. */
+    buffer_format(sql, "ALTER TABLE all_%s REPLICA IDENTITY FULL;", table->name);
+    if (table->key)
+        buffer_format(sql, "CREATE UNIQUE INDEX key_of_%s ON all_%s (job%s%s) WHERE job <> 0;",
+                      table->name, table->name, *table->key ? ", " : "", table->key);
 }
 
 static void add_views(struct buffer *sql, const struct table_shape *table)
@@ -124,12 +129,11 @@ static void add_views(struct buffer *sql, const struct table_shape *table)
     struct buffer select = {0};
     buffer_text(&select, "SELECT ");
     add_columns(&select, table, false);
-    buffer_format(&select, "job FROM all_%s WHERE job", table->name);
-    buffer_format(sql, "CREATE VIEW %s AS %s = this_job();", table->name, select.data);
+    buffer_format(&select, "job FROM all_%s WHERE job = this_job()", table->name);
+    buffer_format(sql, "CREATE VIEW %s AS %s AND job <> 0;", table->name, select.data);
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
         if (text_equal(indexes[i].table, table->name))
-            buffer_format(sql, "CREATE VIEW %s_%s AS %s + %d = this_job() + %d;", table->name,
-                          indexes[i].name, select.data, indexes[i].salt, indexes[i].salt);
+            buffer_format(sql, "CREATE VIEW %s_%s AS %s AND job <> -%d;", table->name, indexes[i].name, select.data, indexes[i].salt);
     buffer_free(&select);
 }
 
@@ -147,9 +151,8 @@ static void add_present_tables(struct buffer *sql)
     buffer_format(sql, "%s;", foundation);
     for_each_table(sql, add_table);
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
-        buffer_format(sql, "CREATE INDEX all_%s_%s ON all_%s ((job + %d), %s) WHERE %s;",
-                      indexes[i].table, indexes[i].name, indexes[i].table, indexes[i].salt,
-                      indexes[i].columns, indexes[i].condition ? indexes[i].condition : "true");
+        buffer_format(sql, "CREATE INDEX all_%s_%s ON all_%s (job, %s) WHERE job <> -%d AND (%s);",
+ indexes[i].table, indexes[i].name, indexes[i].table, indexes[i].columns, indexes[i].salt, indexes[i].condition ? indexes[i].condition : "true");
     buffer_format(sql, "%s;", refinements);
 }
 

@@ -33,7 +33,7 @@ enum {
 /* The deliveries that may have reached the target, and whether this store is the one that tried. */
 #define EXPOSED                                                                                    \
     " FROM deliveries INDEXED BY deliveries_exposed WHERE (state < 2 OR maybe_sent <> 0)"
-#define TRIED_HERE "(window_word IS NOT NULL)"
+#define TRIED_HERE "CAST(window_word IS NOT NULL AS integer)"
 /* An index is looked into once for each of these, as column1. */
 #define BOTH_WAYS " FROM (VALUES (0), (1)) v"
 
@@ -124,8 +124,8 @@ void queue_expect(struct store *store, const struct entry *entries, size_t count
                  " AND NOT EXISTS (SELECT 1" AT_PLACE " AND parked = 1)"
                  " AND NOT EXISTS (SELECT 1 FROM receipts INDEXED BY receipts_place"
                  "  WHERE lane = c0 AND position = c1 AND target = ?2)"
-                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = TRUE)"
-                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = FALSE)",
+                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = 1)"
+                 " AND NOT EXISTS (SELECT 1" PAST_PLACE " = 0)",
                  "ri", &rows, store->target);
     while (db_row(db, query)) {
         char *place = place_text(query_text(query, 0), query_text(query, 1));
@@ -384,32 +384,35 @@ static struct rows rows_of(const char *const *lanes, size_t count)
     return rows;
 }
 
-void queue_fronts(struct store *store, const char *const *lanes, size_t count, size_t limit,
-                  struct entries *fronts)
+struct query *queue_ask_fronts(struct store *store, const struct rows *lanes, size_t limit)
+{
+    return db_query(&store->keys,
+                    "SELECT b.rowid, " ENTRY_COLUMNS " FROM batch(?1) b CROSS JOIN deliveries d"
+                    " ON (d.id IN (SELECT id FROM deliveries INDEXED BY deliveries_turn"
+                    "  WHERE target = ?2 AND lane = c0 AND parked = 0 ORDER BY position, state, id "
+                    "LIMIT ?3))" WITH_FILES,
+                    "rii", lanes, store->target, (int64_t)limit);
+}
+
+void queue_take_fronts(struct store *store, struct query *query, size_t count,
+                       struct entries *fronts)
 {
     struct db *db = &store->keys;
-    struct rows rows = rows_of(lanes, count);
     for (size_t i = 0; i < count; i++)
         fronts[i] = (struct entries){0};
-    struct query *query =
-        db_query(db,
-                 "SELECT b.rowid, " ENTRY_COLUMNS " FROM batch(?1) b CROSS JOIN deliveries d"
-                 " ON (d.id IN (SELECT id FROM deliveries INDEXED BY deliveries_turn"
-                 "  WHERE target = ?2 AND lane = c0 AND parked = 0 ORDER BY position, state, id "
-                 "LIMIT ?3))" WITH_FILES,
-                 "rii", &rows, store->target, (int64_t)limit);
     while (db_row(db, query))
         add_entry(&fronts[query_number(query, 0) - 1], &(struct row){db, query, 1});
     for (size_t i = 0; i < count; i++)
         if (fronts[i].count > 1)
             qsort(fronts[i].items, fronts[i].count, sizeof *fronts[i].items, by_turn);
-    rows_free(&rows);
 }
 
 struct entries queue_front(struct store *store, const char *lane, size_t limit)
 {
     struct entries front;
-    queue_fronts(store, &lane, 1, limit, &front);
+    struct rows rows = rows_of(&lane, 1);
+    queue_take_fronts(store, queue_ask_fronts(store, &rows, limit), 1, &front);
+    rows_free(&rows);
     return front;
 }
 
@@ -565,7 +568,7 @@ enum overtaking queue_overtaking(struct store *store, const char *lane,
     return (enum overtaking)db_number(
         &store->keys,
         "SELECT max(1 + column1)" BOTH_WAYS " WHERE EXISTS (SELECT 1" EXPOSED
-        " AND target = ? AND lane = ? AND " TRIED_HERE " = (column1 = 1) AND position > ?)",
+        " AND target = ? AND lane = ? AND " TRIED_HERE " = column1 AND position > ?)",
         "itt", store->target, lane, position_key(position).text);
 }
 

@@ -169,7 +169,8 @@ static const char from_format_2[] =
     "INSERT INTO marks SELECT 0, 'last_raised', n, NULL FROM raised ORDER BY n DESC LIMIT 1;"
     "DROP INDEX deliveries_exposed; DROP INDEX lanes_held;"
     "CREATE INDEX deliveries_exposed ON deliveries"
-    "  (target, lane, (window_word IS NOT NULL), position) WHERE state < 2 OR maybe_sent <> 0;"
+    "  (target, lane, CAST(window_word IS NOT NULL AS integer), position)"
+    "  WHERE state < 2 OR maybe_sent <> 0;"
     "CREATE INDEX lanes_held ON lanes (target, name) WHERE held <> 0;"
     "PRAGMA user_version = 3;";
 

@@ -8,6 +8,7 @@
  * commits. */
 
 #include "eoio/base/world.h"
+#include "eoio/core/entry.h"
 #include "eoio/store/db.h"
 #include "eoio/store/location.h"
 #include "eoio/store/marks.h"
@@ -89,6 +90,9 @@ struct query *marks_ask(struct store *store);
 void marks_take(struct store *store, struct query *query);
 struct query *journal_ask_end(struct store *store);
 void journal_take_end(struct store *store, struct query *query);
+struct query *queue_ask_fronts(struct store *store, const struct rows *lanes, size_t limit);
+void queue_take_fronts(struct store *store, struct query *query, size_t count,
+                       struct entries *fronts);
 
 /* Each writes what the transaction holds back of its part. */
 void queue_flush(struct store *store);

@@ -4,6 +4,7 @@
 /* The lanes, the skips that people have planned in them, and what their files are called. */
 
 #include "eoio/base/text.h"
+#include "eoio/core/entry.h"
 #include "eoio/core/lane.h"
 #include "eoio/store/staging.h"
 #include "eoio/store/store.h"
@@ -25,8 +26,9 @@ struct lane_facts {
     struct staging_note barrier; /* Its lowest file still to come; the name is NULL for none. */
 };
 
-void lanes_look(struct store *store, const char *const *names, size_t count,
-                struct lane_facts *facts);
+/* Also gives the queue_front() of each. */
+void lanes_look(struct store *store, const char *const *names, size_t count, size_t limit,
+                struct lane_facts *facts, struct entries *fronts);
 
 /* Saving a lane or one of its entries, or touching it, gives it a new revision. That is how
  * delivery hears what pickup and operators have done. */

@@ -6,12 +6,12 @@
  * A queue's tables are empty one moment and huge the next, and jobs share them, so the planner's
  * statistics mislead it. Each statement therefore leaves it one plan, which is SQLite's:
  *
- *   t                             The view of the present job's rows. It has the primary key only.
+ *   t                             The view of the present job's rows. It has the key only.
  *   t INDEXED BY i                The view i, which has that index only. NOT INDEXED changes
  * nothing. CROSS|LEFT JOIN t ON (...)    One look into t for each row on the left. So is EXISTS
  * (SELECT ...). CROSS JOIN t ON (k IN (...))  One look for each value. UPDATE t ... FROM batch(?)
  * One look for each row of the batch. DELETE FROM t WHERE k IN (SELECT ...)   Likewise, for all or
- * the start of the primary key. REPLACE INTO t                Sets all columns. Of two rows with
+ * the start of the key. REPLACE INTO t                Sets all columns. Of two rows with
  * one key, the later counts.
  *
  * Any other IN may be no more than a filter. An alias is one letter, a subquery in FROM needs one,

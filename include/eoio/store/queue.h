@@ -53,8 +53,6 @@ bool queue_find_file(struct store *store, int64_t id, struct entry *entry);
 
 /* The first of a lane's entries that are not parked, in the order of their turns. */
 struct entries queue_front(struct store *store, const char *lane, size_t limit);
-void queue_fronts(struct store *store, const char *const *lanes, size_t count, size_t limit,
-                  struct entries *fronts);
 struct entries queue_prepared(struct store *store, const char *lane, size_t limit);
 /* All at one position, parked ones too, but for resends and unsorted letters. */
 struct entries queue_at(struct store *store, const char *lane, const struct position *position);
