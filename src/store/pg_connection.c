@@ -50,6 +50,7 @@ static bool fail_link(struct pg_connection *connection)
 
 void pg_fail_shared(struct pg_connection *connection)
 {
+    connection->shared = true;
     fail(connection, shared_session, "");
 }
 
@@ -57,8 +58,7 @@ static const char *remedy_for(const char *state)
 {
     static const char *const remedies[][2] = {
         {"53100", ". Nothing is lost: make room on the database's disk, and run again"},
-        {"42501",
-         ". All of eoio's processes need one role, which owns the schema eoio or may create it"},
+        {"42501", PG_RIGHTS_REMEDY},
         {"25006", ". The store needs the primary server"},
         {"XX001", ". It is damaged: restore a backup"},
         {"XX002", ". It is damaged: restore a backup"},
@@ -201,6 +201,15 @@ void pg_send_text(struct pg_connection *connection, const char *sql, struct pg_t
         expect(connection,
                pq->sendQueryParams(connection->link, sql, 0, NULL, NULL, NULL, NULL, BINARY),
                (struct pg_awaited){.taker = taker});
+}
+
+void pg_prove_own_session(struct pg_connection *connection)
+{
+    PGresult *pid = NULL;
+    pg_send_text(connection, "SELECT pg_backend_pid()", (struct pg_taker){pg_keep, &pid});
+    if (pg_await(connection) && libpq_number(pid, 0, 0) != connection->pid)
+        pg_fail_shared(connection);
+    pq->clear(pid);
 }
 
 /* Its name follows from its text, so no pooler can make it mean another. */

@@ -260,12 +260,17 @@ static bool is_at_work(void *context, const struct pg_connection *connection)
     return working;
 }
 
-/* A pooler that shares sessions out gives the next client the one that is idle now. */
+/* A pooler that shares sessions out gives one that is idle to whoever starts a transaction next. */
 static void try_pooler(struct pg_pool *pool, struct pg_connection *connection)
 {
     struct pg_connection second = {.patience = CONNECT_PATIENCE};
-    if (!pg_pool_connect(pool, &second) && second.pid == connection->pid)
+    pg_pool_connect(pool, &second);
+    pg_prove_own_session(connection);
+    pg_send_text(&second, "BEGIN", (struct pg_taker){0});
+    pg_prove_own_session(&second);
+    if (second.shared)
         pg_fail_shared(connection);
+    pg_prove_own_session(connection);
     pg_close(&second);
 }
 

@@ -89,7 +89,7 @@ static const char refinements[] =
     "CREATE FUNCTION drop_places() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN"
     "  DELETE FROM eoio.all_places WHERE ctid = ANY (ARRAY(SELECT"
     "   (SELECT ctid FROM eoio.all_places WHERE job = gone.job AND job <> 0"
-"    AND file = gone.id) FROM gone));"
+    "    AND file = gone.id) FROM gone));"
     "  RETURN NULL; END$$;"
     "CREATE TRIGGER drop_places AFTER DELETE ON all_files REFERENCING OLD TABLE AS gone"
     "  EXECUTE FUNCTION drop_places()";
@@ -133,7 +133,8 @@ static void add_views(struct buffer *sql, const struct table_shape *table)
     buffer_format(sql, "CREATE VIEW %s AS %s AND job <> 0;", table->name, select.data);
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
         if (text_equal(indexes[i].table, table->name))
-            buffer_format(sql, "CREATE VIEW %s_%s AS %s AND job <> -%d;", table->name, indexes[i].name, select.data, indexes[i].salt);
+            buffer_format(sql, "CREATE VIEW %s_%s AS %s AND job <> -%d;", table->name,
+                          indexes[i].name, select.data, indexes[i].salt);
     buffer_free(&select);
 }
 
@@ -152,7 +153,8 @@ static void add_present_tables(struct buffer *sql)
     for_each_table(sql, add_table);
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
         buffer_format(sql, "CREATE INDEX all_%s_%s ON all_%s (job, %s) WHERE job <> -%d AND (%s);",
- indexes[i].table, indexes[i].name, indexes[i].table, indexes[i].columns, indexes[i].salt, indexes[i].condition ? indexes[i].condition : "true");
+                      indexes[i].table, indexes[i].name, indexes[i].table, indexes[i].columns,
+                      indexes[i].salt, indexes[i].condition ? indexes[i].condition : "true");
     buffer_format(sql, "%s;", refinements);
 }
 
@@ -191,11 +193,26 @@ static int64_t read_format(struct db *db)
     return format;
 }
 
+static bool may_create(struct db *db, struct error *err)
+{
+    bool may = db_number(db,
+                         "SELECT CASE WHEN to_regnamespace('eoio') IS NULL"
+                         " THEN has_database_privilege(current_database(), 'CREATE')"
+                         " ELSE has_schema_privilege('eoio', 'CREATE') END",
+                         "");
+    return db_report(db, err) &&
+           (may ||
+            error_set(err, ERROR_STORE,
+                      "%s: permission denied to create the tables" PG_RIGHTS_REMEDY, db->path));
+}
+
 bool pg_schema_enter(struct db *db, bool create, struct error *err)
 {
     int64_t format = read_format(db);
     if (db->failure.kind || format == STORE_FORMAT)
         return db_report(db, err);
+    if (!format && !may_create(db, err))
+        return false;
     if (!format && !create)
         return error_set(err, ERROR_NOT_FOUND, "there is no store in %s yet", db->path);
     db_begin(db);

@@ -19,6 +19,7 @@ struct pg_connection {
     int64_t pid;     /* Of the server's process for it. */
     int64_t started; /* When that server did, in microseconds. It tells one from another. */
     bool pooled;     /* It leads through a pooler. */
+    bool shared;     /* That has handed its session to others, which is a failure. */
     bool bloated;    /* libpq has grown a buffer, which it never shrinks. */
     struct error failure;
     char state[6]; /* The failure's SQLSTATE, if it has one. */
@@ -47,6 +48,8 @@ struct pg_statement {
 };
 
 #define PG_STALE "EO001"
+#define PG_RIGHTS_REMEDY                                                                           \
+    ". All of eoio's processes need one role, which owns the schema eoio or may create it"
 
 /* ERROR_USAGE unless libpq can read it. */
 bool pg_check_url(const char *url, struct error *err);
@@ -74,6 +77,8 @@ void pg_disown(struct pg_connection *connection, const void *context);
 bool pg_is_alive(struct pg_connection *connection);
 /* Fails it as one whose session a pooler shares out. */
 void pg_fail_shared(struct pg_connection *connection);
+/* Does so if another of the server's processes answers than at first. */
+void pg_prove_own_session(struct pg_connection *connection);
 
 /* A taker's take() that puts the result where `slot`, a PGresult **, points. */
 void pg_keep(void *slot, PGresult *result);
