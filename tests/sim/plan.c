@@ -39,6 +39,7 @@ static void roll_quirks(struct plan *plan, struct dice *dice)
     plan->no_owner_mark = dice_one_in(dice, 6);
     plan->shelve_from = !plan->no_owner_mark && dice_one_in(dice, 3) ? 1 + dice_below(dice, 2) : 0;
     plan->beside_from = dice_one_in(dice, 2) ? 1 + dice_below(dice, 80) : 0;
+    staging->slow = plan->beside_from;
     plan->rollback = !plan->no_owner_mark && !staging->no_rename && dice_one_in(dice, 8);
 }
 

@@ -198,9 +198,6 @@ static enum error_kind bar(const struct server *server, const char *path)
 
 static enum error_kind perform(struct server *server, const struct order *order, bool dies)
 {
-    /* A folder is not moved away between eoio's last look at a file and its removal. */
-    if (bar(server, order->path) && !order->upload && order->verb == FS_REMOVE)
-        return ERROR_DENIED;
     if (bar(server, order->path))
         return bar(server, order->path);
     if (order->upload)
@@ -506,6 +503,9 @@ static void download_one(struct fs *fs, struct fs_download *item)
     size_t first = size / 2;
     if (first && !item->sink.write(item->sink.context, node->bytes.data, first, &item->error))
         return;
+    if (server->traits.slow && first && path_is_hidden(item->path) && dice_one_in(&server->machine->dice, 2))
+        server->machine->world.sleep(&server->machine->world,
+                                     dice_below(&server->machine->dice, 30));
     if (!report(kind || node ? kind : ERROR_NOT_FOUND, &item->error) ||
         (size && !item->sink.write(item->sink.context, node->bytes.data + first, size - first,
                                    &item->error)))
