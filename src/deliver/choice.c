@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/core/schedule.h"
+#include "eoio/deliver/followers.h"
 #include "eoio/deliver/stride.h"
 #include "eoio/deliver/triggers.h"
 #include "eoio/ledger/archiving.h"
@@ -15,7 +16,7 @@
 enum {
     WINDOW_ENTRIES = 1024,
     LEAST_ENTRIES = 128,              /* For new turns, while long ones fill the window. */
-    EXAMINED_AHEAD = 64,              /* In a lane that sends one at a time. */
+    READ_AHEAD = 64,                  /* Entries, in a lane that sends one at a time. */
     PROVED_AT_ONCE = 4 * 1024 * 1024, /* Bytes, which the loop itself reads in a transaction. */
     MOST_TURNS = 2048,
     LANES_AT_ONCE = 512,
@@ -76,7 +77,7 @@ size_t choice_room(const struct delivery *delivery, int64_t *wake)
     return room < delivery->scheduler.ready.count ? room : delivery->scheduler.ready.count;
 }
 
-static void rest(struct delivery *delivery, const char *lane, int64_t wake)
+static void requeue(struct delivery *delivery, const char *lane, int64_t wake)
 {
     if (wake == WAKE_ON_CHANGE || wake == WAKE_ON_POLL)
         works_forget(&delivery->works, lane);
@@ -85,9 +86,21 @@ static void rest(struct delivery *delivery, const char *lane, int64_t wake)
     scheduler_rest(&delivery->scheduler, lane, wake);
 }
 
+/* For a lane that has not simply delivered its turn. */
+static void rest(struct delivery *delivery, const char *lane, int64_t wake)
+{
+    followers_forget(delivery, lane);
+    requeue(delivery, lane, wake);
+}
+
 static bool is_examined_aside(const struct settings *job)
 {
     return content_reads_payloads(&job->content) || job->packing.pack.count;
+}
+
+static bool commits_each(const struct target *target)
+{
+    return !target->staged && !target->idempotent && target->run <= 1;
 }
 
 static size_t longest_turn(const struct delivery *delivery)
@@ -129,6 +142,8 @@ static void begin_turn(struct delivery *delivery, const char *lane, struct outlo
     works_forget_stale(&delivery->works, lane, ledger->now);
     for (size_t i = 0; !resolving && i < count; i++)
         works_begin(&delivery->works, &front->items[i], ledger->now);
+    if (!resolving && commits_each(delivery->target))
+        followers_keep(delivery, front, count);
     struct turn *turn = turn_new(ledger, delivery->target, lane, front,
                                  resolving ? count : MIN(count, longest_turn(delivery)));
     for (size_t i = 0; !resolving && i < turn->count; i++)
@@ -153,17 +168,24 @@ static size_t share_of(const struct delivery *delivery, size_t lanes)
         return 1;
     size_t longest = longest_turn(delivery);
     /* The next turn's entries are examined while this one's are sent. */
-    if (is_examined_aside(delivery->ledger->job))
-        longest = MAX(2 * longest, EXAMINED_AHEAD);
+    if (is_examined_aside(delivery->ledger->job) || commits_each(delivery->target))
+        longest = MAX(2 * longest, READ_AHEAD);
     return MIN(share, longest);
+}
+
+static bool is_last(const struct outlook *outlook)
+{
+    const struct entry *head = outlook->front.items;
+    return !head->out_of_order && outlook->lane.has_highest &&
+           position_compare(&head->position, &outlook->lane.highest) == 0;
 }
 
 /* After a failure the head goes alone, so that no window is uploaded for each retry. */
 static bool wants_more(const struct delivery *delivery, const struct outlook *outlook)
 {
     const struct entry *head = outlook->front.items;
-    return outlook->step.action == LANE_SEND && !head->troubled && !trigger_is_owed(head) &&
-           !archiving_follows_parked(delivery->ledger, head) &&
+    return outlook->step.action == LANE_SEND && !is_last(outlook) && !head->troubled &&
+           !trigger_is_owed(head) && !archiving_follows_parked(delivery->ledger, head) &&
            (longest_turn(delivery) > 1 || !works_find(&delivery->works, head->id));
 }
 
@@ -190,6 +212,29 @@ static int64_t next_opening(const struct ledger *ledger, const struct outlook *o
     return opens > due ? opens : 0;
 }
 
+/* Returns false, and does nothing, if the lane wants a longer look. */
+static bool act(struct delivery *delivery, const char *lane, struct outlook *outlook,
+                bool may_look_again)
+{
+    struct ledger *ledger = delivery->ledger;
+    enum lane_action action = outlook->step.action;
+    int64_t opening = next_opening(ledger, outlook);
+    if (store_failed(ledger->store) ||
+        (action == LANE_SEND && triggers_waive(ledger, outlook->front.items)))
+        rest(delivery, lane, WAKE_NOW);
+    else if (is_left_to_next_run(delivery, outlook))
+        rest(delivery, lane, WAKE_ON_CHANGE);
+    else if (opening)
+        rest(delivery, lane, opening);
+    else if (may_look_again && wants_more(delivery, outlook))
+        return false;
+    else if (action == LANE_SEND || action == LANE_RESOLVE)
+        begin_turn(delivery, lane, outlook);
+    else
+        rest(delivery, lane, outlook->step.wake);
+    return true;
+}
+
 /* Returns how many lanes want a longer look, and moves those to the front. */
 static size_t visit(struct delivery *delivery, const char **lanes, size_t count, size_t limit,
                     bool may_look_again)
@@ -199,24 +244,10 @@ static size_t visit(struct delivery *delivery, const char **lanes, size_t count,
     size_t again = 0;
     sequencer_look_at(ledger->rules, ledger->store, lanes, count, ledger->now, limit, outlooks);
     for (size_t i = 0; i < count; i++) {
-        struct outlook *outlook = &outlooks[i];
-        sequencer_advance(ledger, outlook);
-        enum lane_action action = outlook->step.action;
-        int64_t opening = next_opening(ledger, outlook);
-        if (store_failed(ledger->store) ||
-            (action == LANE_SEND && triggers_waive(ledger, outlook->front.items)))
-            rest(delivery, lanes[i], WAKE_NOW);
-        else if (is_left_to_next_run(delivery, outlook))
-            rest(delivery, lanes[i], WAKE_ON_CHANGE);
-        else if (opening)
-            rest(delivery, lanes[i], opening);
-        else if (may_look_again && wants_more(delivery, outlook))
+        sequencer_advance(ledger, &outlooks[i]);
+        if (!act(delivery, lanes[i], &outlooks[i], may_look_again))
             lanes[again++] = lanes[i];
-        else if (action == LANE_SEND || action == LANE_RESOLVE)
-            begin_turn(delivery, lanes[i], outlook);
-        else
-            rest(delivery, lanes[i], outlook->step.wake);
-        outlook_free(outlook);
+        outlook_free(&outlooks[i]);
     }
     free(outlooks);
     return again;
@@ -225,9 +256,17 @@ static size_t visit(struct delivery *delivery, const char **lanes, size_t count,
 void choice_begin_turns(struct delivery *delivery, size_t room)
 {
     const char **lanes = memory_new(room, sizeof *lanes);
-    for (size_t i = 0; i < room; i++)
-        lanes[i] = scheduler_take(&delivery->scheduler);
-    size_t again = visit(delivery, lanes, room, 1, share_of(delivery, 1) > 1);
+    size_t unknown = 0;
+    for (size_t i = 0; i < room; i++) {
+        const char *lane = scheduler_take(&delivery->scheduler);
+        struct outlook outlook = {0};
+        if (followers_take(delivery, lane, &outlook))
+            act(delivery, lane, &outlook, false);
+        else
+            lanes[unknown++] = lane;
+        outlook_free(&outlook);
+    }
+    size_t again = visit(delivery, lanes, unknown, 1, share_of(delivery, 1) > 1);
     if (again)
         visit(delivery, lanes, again, share_of(delivery, again), false);
     free(lanes);
@@ -252,7 +291,9 @@ void choice_end_turns(struct delivery *delivery, bool confirmed)
             (turn->rest != WAKE_NOW || turn->next < turn->count || !turn->next))
             works_forget(&delivery->works, turn->lane);
         lanes_await_twin(delivery->ledger->store, turn->lane, turn->rest == WAKE_ON_TWIN);
-        rest(delivery, turn->lane, turn->rest);
+        if (turn->recorded < turn->loaded)
+            followers_forget(delivery, turn->lane);
+        requeue(delivery, turn->lane, turn->rest);
         turn_free(turn);
     }
     turns->count = kept;

@@ -4,6 +4,7 @@
 #include "eoio/base/stop.h"
 #include "eoio/deliver/choice.h"
 #include "eoio/deliver/early.h"
+#include "eoio/deliver/followers.h"
 #include "eoio/deliver/leftovers.h"
 #include "eoio/deliver/outcome.h"
 #include "eoio/deliver/pruning.h"
@@ -81,8 +82,8 @@ static void read_marks(struct delivery *delivery)
     bool refused = refusal_since(store) != 0;
     int64_t outages = delivery->outage.tries;
     delivery->outage = outage_of(store);
-    if (has_changed(store, MARK_GENERATION, &delivery->generation) || refused > delivery->refused ||
-        delivery->outage.tries > outages)
+    bool replanned = has_changed(store, MARK_GENERATION, &delivery->generation);
+    if (replanned || refused > delivery->refused || delivery->outage.tries > outages)
         give_up_kept_copies(delivery);
     /* The account's own back-off would answer a person's word with the old refusal. */
     if (delivery->refused && !refused)
@@ -90,6 +91,8 @@ static void read_marks(struct delivery *delivery)
     delivery->refused = refused;
     delivery->incoming = incoming_find(store);
     delivery->held = mark_number(store, MARK_HELD);
+    if (replanned || delivery->held)
+        followers_forget_all(delivery);
     delivery->paused_until = refusal_paused_until(store, now_of(delivery));
     if (has_changed(store, MARK_POLLS, &delivery->polls))
         scheduler_wake_all(&delivery->scheduler, WAKE_ON_POLL);
@@ -104,8 +107,10 @@ static void read_news(struct delivery *delivery)
 {
     struct store *store = delivery->ledger->store;
     struct texts lanes = lanes_changed(store, delivery->revision);
-    for (size_t i = 0; i < lanes.count; i++)
+    for (size_t i = 0; i < lanes.count; i++) {
+        followers_forget(delivery, lanes.items[i]);
         scheduler_wake(&delivery->scheduler, lanes.items[i]);
+    }
     texts_free(&lanes);
     delivery->revision = lanes_revision(store);
     read_marks(delivery);
@@ -160,6 +165,7 @@ void delivery_rest(struct delivery *delivery)
     struct texts lanes = works_lanes(&delivery->works);
     for (size_t i = 0; i < lanes.count; i++)
         works_forget(&delivery->works, lanes.items[i]);
+    followers_forget_all(delivery);
     delivery->untidy |= lanes.count > 0;
     texts_free(&lanes);
     if (delivery->works.inspector)
@@ -210,7 +216,7 @@ static void launch_run(struct delivery *delivery, struct turn *turn, struct parc
 {
     size_t first = runs->count;
     if (!turn->called)
-        turn->first_call = ticks(delivery);
+        turn->first_call = delivery->stride.clock;
     turn_launch(turn, MAX(delivery->target->run, 1), runs);
     for (struct send *send = turn->sends + turn->next; send < turn->sends + turn->called; send++)
         if (!send->entry.original)
@@ -342,6 +348,7 @@ static bool transact(struct delivery *delivery, bool confirming, struct error *e
     forget_idle_outage(delivery);
     if (!commit(delivery, err))
         return false;
+    stride_tick(delivery, false);
     note_slowest(delivery);
     inspector_go(delivery->works.inspector);
     return (!confirming || !target->staged || leftovers_clear(delivery, err)) &&
@@ -364,9 +371,11 @@ bool delivery_step(struct delivery *delivery, struct delivery_report *report, st
         return false;
     watch_clock(delivery);
     scheduler_wake_all(&delivery->scheduler, now_of(delivery));
+    stride_tick(delivery, true);
     recall(delivery);
     note_slowest(delivery);
     launch(delivery);
+    stride_tick(delivery, true);
     struct turn_counts counts = advance_turns(delivery);
     bool examining = inspector_go(delivery->works.inspector);
 

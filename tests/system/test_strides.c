@@ -130,6 +130,28 @@ static void files_behind_a_refused_one_have_made_no_attempt(void **state)
     assert_true(text_ends(story_sent(&story, "eoio-retries"), " 0 1 0 0 0 0 0"));
 }
 
+/* Entries that were prepared, or only read ahead, while number 20 was on its way. */
+static void a_conflict_stops_a_lane_whose_next_files_are_planned(void **state)
+{
+    (void)state;
+    for (int idempotent = 0; idempotent <= 1; idempotent++) {
+        struct story story = story_new(
+            NULL, format("idempotent = %s\ncommand = [ $EOIO_SEQ != 20 ] || { touch reached; "
+                         "while [ -e reached ]; do sleep 0.02; done; }",
+                         idempotent ? "yes" : "no"));
+        story_stage(&story, names("e", 1, 25));
+        struct child watch = eoio_start("watch", story.job);
+        wait_until(has_file(story.folder, "reached"));
+        put_file(story.staging, "e_22.xml", "<order>other</order>");
+        wait_until(json_array_size(dead_letters(story.job)));
+        assert_exit(command("rm", format("%s/reached", story.folder)), 0);
+        wait_until(strstr(story_delivered(&story), "e_21.xml"));
+        child_kill(watch, SIGTERM);
+        story_run(&story, 1);
+        assert_string_equal(story_delivered(&story), names("e", 1, 21));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +159,7 @@ int main(void)
         cmocka_unit_test(a_correction_of_an_unrecorded_send_is_not_sent),
         cmocka_unit_test(a_slow_send_is_soon_the_only_one_that_a_crash_repeats),
         cmocka_unit_test(files_behind_a_refused_one_have_made_no_attempt),
+        cmocka_unit_test(a_conflict_stops_a_lane_whose_next_files_are_planned),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);
 }

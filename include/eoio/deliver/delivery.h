@@ -32,6 +32,13 @@ enum {
 struct early;
 struct window;
 
+/* See stride.h. */
+struct stride {
+    size_t length;
+    int64_t clock; /* Stands still during transactions, so that a slow store is no slow target. */
+    int64_t ticks; /* When that was last set. */
+};
+
 struct delivery {
     struct ledger *ledger;
     struct target *target;
@@ -50,7 +57,8 @@ struct delivery {
     int64_t last_early; /* The payload of the last one that was begun. */
     struct works works;
     struct texts witnessed; /* The windows whose witness stands, as far as the store knows. */
-    size_t stride;          /* See stride.h. */
+    struct stride stride;
+    struct table followers; /* By lane; see followers.h. */
     bool twin_in_window;    /* See duplicates_judge(). */
     bool littered;          /* The target may hold leftovers that only a sweep finds. */
     bool untidy;            /* Something has happened since the last tidying. */

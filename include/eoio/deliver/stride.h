@@ -10,6 +10,9 @@
 
 #include "eoio/deliver/delivery.h"
 
+/* Sets the stride's clock. The time since the last call counts only if it was spent `sending`. */
+void stride_tick(struct delivery *delivery, bool sending);
+
 size_t stride_length(const struct delivery *delivery);
 /* Whether the store's picture of a turn is too old, and has to be brought up to date. */
 bool stride_is_overdue(const struct delivery *delivery, const struct turn *turn);

@@ -56,8 +56,8 @@ struct turn {
     size_t called;
     size_t count;
     size_t loaded;
-    int64_t began;      /* Ticks, ... */
-    int64_t first_call; /* ... as is this, once any has been `called`. */
+    int64_t began;      /* Ticks. */
+    int64_t first_call; /* By the stride's clock, once any has been `called`. */
     int64_t since;      /* When sends[next] came to be next. */
     int64_t outages;    /* Of the target, when it began. */
     int64_t generation; /* MARK_GENERATION, when it was committed. */
