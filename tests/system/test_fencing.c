@@ -6,6 +6,7 @@
 
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
+#include "support/sshd.h"
 
 #include <signal.h>
 #include <string.h>
@@ -30,6 +31,15 @@ static const char *first_comings(const struct web *web, const char *path)
     return *names ? names + 1 : names;
 }
 
+static struct leased chained_job(struct site site)
+{
+    struct leased leased = leased_new(site, "CHAIN", "");
+    leased.lines =
+        format("%s\npublish = chain", sshd_lines(sshd_start(), format("%s/out", leased.folder)));
+    leased.job = leased_copy(&leased, site.server->port, "");
+    return leased;
+}
+
 static void one_frozen_in_mid_publish_doubles_nothing(void **state)
 {
     (void)state;
@@ -38,7 +48,7 @@ static void one_frozen_in_mid_publish_doubles_nothing(void **state)
     struct leased jobs[] = {
         leased_new(site, "RENAME", "url = out\n[ack]\nurl = acks"),
         leased_new(site, "TRIGGER", "url = out\nmarker = .done"),
-        leased_new(site, "CHAIN", "url = out\npublish = chain"),
+        chained_job(site),
         leased_new(site, "HTTP", format("url = %s/orders\nidempotent = yes", web->url)),
     };
     const char *host = scratch();
@@ -72,7 +82,7 @@ static void one_frozen_in_mid_publish_doubles_nothing(void **state)
     const char *acks = format("%s/acks", jobs[0].folder);
     wait_until(has_file(acks, "180.xml.ack.xml"));
     assert_exit(child_kill(frozen, SIGTERM), 0);
-    assert_exit(child_kill(next, SIGTERM), 0);
+    assert_lacks(assert_exit(child_kill(next, SIGTERM), 0).err, "chain is not used");
 
     assert_string_equal(receiver_names(jobs[0].receiver), leased_names(&jobs[0], NULL));
     assert_string_equal(receiver_names(jobs[1].receiver), leased_names(&jobs[1], ".done"));

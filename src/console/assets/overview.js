@@ -13,20 +13,19 @@ const EXPECTED_STATES = {
   missed: ['attention', 'Missed'],
 };
 
-function holderTile({holder, standby}) {
+// A row of its own, since host names are long.
+function drawHolders({holder, standby, handover}, classes = '') {
+  if (!standby) return null;
   const differing = standby.filter(process => process.differs).length;
   const note = [
     holder && `${holder.command}, pid ${holder.pid}; `,
     `${count(standby.length)} standing by`,
     differing > 0 && `, ${count(differing)} with another job file`,
   ];
-  const node = tile('Holder', holder?.host ?? 'None', note);
-  node.classList.add('holder');
-  return node;
-}
-
-function handoverTile({at, from, reason}) {
-  return tile('Last handover', ago(at), `from ${from}: ${reason}`);
+  const former = handover && `from ${handover.from}: ${handover.reason}`;
+  return h(
+      `div.tiles.holders${classes}`, tile('Holder', holder?.host ?? 'None', note),
+      tile('Last handover', handover ? ago(handover.at) : 'None', former));
 }
 
 function drawTiles(status) {
@@ -37,8 +36,6 @@ function drawTiles(status) {
     unsorted && tile('Unsorted', count(unsorted.files), waiting),
     archive &&
         tile('Archived', count(archive.files), link({job, view: 'archive'}, size(archive.bytes))),
-    status.standby && holderTile(status),
-    status.handover && handoverTile(status.handover),
   ];
 }
 
@@ -85,10 +82,11 @@ function drawDelivery({job, targets, lanes, total}) {
 
 export function jobView({job}, {targets}) {
   const [tiles, findings] = [h('div.tiles'), h('div.findings')];
-  const [expected, lanes] = [h('div.expected'), h('div')];
+  const [holders, expected, lanes] = [h('div'), h('div.expected'), h('div')];
   const filter = h('input', {type: 'search', placeholder: 'Find a lane', ariaLabel: 'Find a lane'});
   const chart = activityChart(job);
   const redrawTiles = redrawer(tiles, drawTiles);
+  const redrawHolders = redrawer(holders, drawHolders);
   const redrawFindings = redrawer(findings, drawFindings);
   const redrawExpected = redrawer(expected, drawExpectations);
   const redrawLanes = redrawer(lanes, drawDelivery);
@@ -105,9 +103,10 @@ export function jobView({job}, {targets}) {
   const delivery =
       targets ? [h('div.row.end.filter', filter), lanes] : card('Lanes', filter, lanes);
   return {
-    node: [tiles, findings, expected, delivery, chart.node],
+    node: [tiles, holders, findings, expected, delivery, chart.node],
     async update(status) {
       redrawTiles(status);
+      redrawHolders(status);
       redrawFindings({findings: status.findings, total: status.finding_count});
       redrawExpected({expectations: status.expectations, total: status.expectation_count});
       filter.hidden = status.lane_count <= (status.targets?.length ?? 1);
@@ -126,7 +125,7 @@ function drawJob(status) {
       h('div.row.lane', h('span', subject(target)), standingBadges(target));
   return card(
       title, standingBadges(status), h('div.tiles.bare', drawTiles(status)),
-      status.targets?.map(drawTarget),
+      drawHolders(status, '.bare'), status.targets?.map(drawTarget),
       busy.map(lane => h('div.row.lane', h('span', name(lane)), drawStrip(lane))));
 }
 
