@@ -76,7 +76,7 @@ static bool try_record(void *context, const struct csv_record *record, struct er
     for (size_t i = 0; i < record->count; i++) {
         char *heading = fold(record->fields[i].text);
         for (size_t w = 0; w < wanted->count; w++) {
-            if (!text_equal(heading, wanted->items[w]))
+            if (!*heading || !text_equal(heading, wanted->items[w]))
                 continue;
             repeated = seen[w] ? w : repeated;
             found += !seen[w];
@@ -211,11 +211,12 @@ bool csv_layout_find(const char *head, bool ended, char separator, const struct 
         try_separator(&trials[i], head + start, ended);
         best = is_better(&trials[i], best) ? &trials[i] : best;
     }
-    bool ok = judge(best, wanted, ended, err) &&
-              (!has_rival(trials, count, best) ||
-               error_set(err, ERROR_INVALID,
-                         "line %" PRIu64 ": the headings fit more than one separator; set separator",
-                         best->layout.line));
+    bool ok =
+        judge(best, wanted, ended, err) &&
+        (!has_rival(trials, count, best) ||
+         error_set(err, ERROR_INVALID,
+                   "line %" PRIu64 ": the headings fit more than one separator; set separator",
+                   best->layout.line));
     *layout = best->layout;
     best->layout = (struct csv_layout){0};
     layout->start = start;

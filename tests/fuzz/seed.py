@@ -121,7 +121,8 @@ SEEDS = {
         b"csv\na\n" + "a\tb\n1\t\u20ac".encode("utf-16"),
         b"/r/o[h = 1]/a | //*[local-name()='b']\nconcat(../h[1], @k, position() * 2)\n"
         b"<r><o><h>1</h><a k='2'/><!-- --></o><b xmlns='u'><![CDATA[x]]></b></r>",
-        b"//a\nancestor::r/@k div count(//h/text())\n<!DOCTYPE r [<!ENTITY e 'x'>]><r><a>&e;</a></r>",
+        b"//a\nancestor::r/@k div count(//h/text())\n"
+        b"<!DOCTYPE r [<!ENTITY e 'x'>]><r><a>&e;</a></r>",
     ],
     "audit": audit_logs(),
     "unpack": pgp_files(Path(sys.argv[1]).parent / "keys") + compressed_files(),

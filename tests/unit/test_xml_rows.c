@@ -192,7 +192,7 @@ static void the_reach_of_a_path_is_told_from_its_text(void **state)
 /* Padding makes a few elements weigh as much as a large file. */
 static void write_element(struct buffer *text, uint64_t *seed, int depth, const char *padding)
 {
-    char name = depth ? "ooaaabh"[random_below(seed, 7)] : 'r';
+    char name = "ooaaabhr"[depth ? random_below(seed, 7) : 7];
     buffer_format(text, "<%c k='%d'>\n", name, (int)random_below(seed, 3));
     if (!depth)
         buffer_text(text, "<top>t</top>");
