@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* The first is shown, and the second is refused. The others then meet a file in their gate, a
@@ -43,6 +44,22 @@ static void demand_refusal(struct probe *probe, const struct fs_request *request
     if (request->error.kind == ERROR_UNREACHABLE)
         object(probe, &request->error);
     demand(probe, request->error.kind, deed);
+}
+
+/* Under the same name in each run, so that a server which removes no folders is left with one. */
+static void try_removal(struct probe *probe, const char *window)
+{
+    char *word = text_format("%.*s-p", (int)strcspn(window, "-"), window);
+    struct fs_batch batch = {0};
+    fs_batch_add(&batch, FS_MAKE_FOLDER, folder_chain_path(probe->folder, word, false), NULL);
+    fs_batch_add(&batch, FS_REMOVE_FOLDER, text_copy(batch.requests->path), NULL);
+    fs_batch_run(&batch, probe->folder->fs);
+    if (!request_is_settled(&batch.requests[1])) {
+        object(probe, &batch.requests[1].error);
+        probe->folder->chains.littered = true;
+    }
+    fs_batch_free(&batch);
+    free(word);
 }
 
 static void make_links(struct probe *probe)
@@ -153,7 +170,9 @@ static struct error try_chain(struct folder *folder, const char *window)
     struct probe probe = {folder, folder_chain_path(folder, word, false),
                           folder_chain_path(folder, word, true),
                           .links = memory_new(LINKS, sizeof *probe.links)};
-    make_links(&probe);
+    try_removal(&probe, window);
+    if (!probe.objection.kind)
+        make_links(&probe);
     if (!probe.objection.kind)
         load_links(&probe);
     if (!probe.objection.kind)

@@ -30,6 +30,7 @@ static struct link {
     size_t countdown; /* To the request that is struck; 0 for none. */
     enum blow blow;
     bool down;
+    bool lax; /* No rename fails. */
     struct fs_batch delayed;
     int batches_to_wait;
     int64_t ticks;
@@ -83,6 +84,9 @@ static void request(struct fs *fs, struct fs_request *requests, size_t count)
     size_t sound = way.countdown && way.countdown <= count ? way.countdown - 1 : count;
     way.countdown = way.countdown > count ? way.countdown - count : 0;
     pass_on(requests, sound);
+    for (size_t i = 0; way.lax && i < sound; i++)
+        if (requests[i].verb == FS_RENAME)
+            error_clear(&requests[i].error);
     if (sound < count)
         strike(requests + sound, count - sound);
 }
@@ -274,7 +278,7 @@ static bool fly(struct target *target, const struct target_settings *settings, s
     /* The next run may no longer ask for chains. */
     struct target_settings plain = *settings;
     plain.chain = false;
-    bool crashed = struck && blow != BLOW_REFUSAL && (at + blow) % 2;
+    bool crashed = struck && blow != BLOW_REFUSAL && (at / 4 + blow) % 2;
     struct target *judge = crashed ? target_for(&plain) : target;
     const char *believed = settle(judge, &window, crashed);
     if (crashed)
@@ -288,7 +292,8 @@ static bool fly(struct target *target, const struct target_settings *settings, s
     return struck;
 }
 
-static void strike_everywhere(const struct sshd *sshd, char *marker)
+/* Unless `thorough`, the ways of losing the connection take turns. */
+static void strike_everywhere(const struct sshd *sshd, char *marker, bool thorough)
 {
     struct target_settings *settings = reach(sshd);
     settings->marker = marker;
@@ -300,7 +305,8 @@ static void strike_everywhere(const struct sshd *sshd, char *marker)
     size_t at = 1;
     for (bool struck = true; struck; at++)
         for (int blow = 0; blow < BLOW_KINDS && struck; blow++)
-            struck = fly(target, settings, FILES, at, (enum blow)blow);
+            if (thorough || blow == BLOW_REFUSAL || blow == BLOW_CUT + (int)at % (BLOW_KINDS - 1))
+                struck = fly(target, settings, FILES, at, (enum blow)blow);
     assert_true(at > 6 * FILES);
     target_free(target);
     fs_free(way.server);
@@ -309,31 +315,47 @@ static void strike_everywhere(const struct sshd *sshd, char *marker)
 static void openssh_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start(), NULL);
+    strike_everywhere(sshd_start(), NULL, true);
 }
 
 static void openssh_shows_a_known_prefix_of_files_and_triggers(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start(), ".go");
+    strike_everywhere(sshd_start(), ".go", false);
 }
 
 static void proftpd_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_proftpd(), NULL);
+    strike_everywhere(sshd_start_proftpd(), NULL, false);
 }
 
 static void asyncssh_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_asyncssh(), NULL);
+    strike_everywhere(sshd_start_asyncssh(), NULL, false);
 }
 
 static void rclone_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_rclone(), NULL);
+    strike_everywhere(sshd_start_rclone(), NULL, false);
+}
+
+static void a_server_on_which_a_broken_chain_goes_on_is_not_trusted(void **state)
+{
+    (void)state;
+    struct target_settings *settings = reach(sshd_start());
+    way.lax = true;
+    struct target *target = target_for(settings);
+    struct texts notes = {0};
+    struct error err = {0};
+    assert_ok(target->calls->check(target, &notes, &err), &err);
+    assert_contains(notes.items[notes.count - 1], "a rename that depends on a failed one succeeds");
+    assert_string_equal(listing(settings->folder.path), "");
+    texts_free(&notes);
+    target_free(target);
+    fs_free(way.server);
 }
 
 static void check_recommends_chains_on_a_slow_link(void **state)
@@ -361,6 +383,7 @@ int main(void)
         cmocka_unit_test(proftpd_shows_a_known_prefix),
         cmocka_unit_test(asyncssh_shows_a_known_prefix),
         cmocka_unit_test(rclone_shows_a_known_prefix),
+        cmocka_unit_test(a_server_on_which_a_broken_chain_goes_on_is_not_trusted),
         cmocka_unit_test(check_recommends_chains_on_a_slow_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

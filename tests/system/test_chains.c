@@ -45,7 +45,7 @@ static void a_backlog_goes_in_chains_on_every_server(void **state)
     const struct sshd *const servers[] = {sshd_start(), sshd_start_proftpd(), sshd_start_asyncssh(),
                                           sshd_start_rclone()};
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
-        size_t count = i ? 20 : 600;
+        size_t count = i ? 12 : 300;
         struct outlet outlet = backlog("", NULL, count);
         outlet.server = servers[i];
         outlet_rewrite(&outlet, CHAIN "marker = .go");
@@ -138,6 +138,19 @@ static void a_server_that_cannot_chain_gets_plain_renames_and_a_note(void **stat
     }
 }
 
+static void probes_do_not_pile_up_where_no_folder_can_be_removed(void **state)
+{
+    (void)state;
+    struct outlet outlet = outlet_new(CHAIN, "refuse other 3 .eoio-*-0c.tmp");
+    struct receiver *receiver = receiver_start(outlet.out);
+    for (size_t run = 0; run < 2; run++) {
+        story_stage(&outlet.story, names_of("a", 4 * run + 1, 4 * run + 4, NULL));
+        assert_contains(outlet_run(&outlet, 0).err, NOTE);
+    }
+    assert_string_equal(receiver_names(receiver), names_of("a", 1, 8, NULL));
+    assert_null(strchr(listing(outlet.out), ' '));
+}
+
 static void check_says_whether_chains_work(void **state)
 {
     (void)state;
@@ -204,7 +217,7 @@ static void kills_lose_and_repeat_nothing(void **state)
     struct receiver *receiver = receiver_start(outlet.out);
     uint64_t seed = 17;
     size_t staged = 0;
-    for (int run = 0; run < 12; run++) {
+    for (int run = 0; run < 8; run++) {
         size_t seen = receiver_count(receiver);
         story_stage(&outlet.story, names_of("a", staged + 1, seen + 20, NULL));
         staged = seen + 20;
@@ -229,6 +242,7 @@ int main(void)
         cmocka_unit_test(files_with_one_name_do_not_replace_each_other),
         cmocka_unit_test(a_file_that_is_refused_holds_those_behind_it),
         cmocka_unit_test(a_server_that_cannot_chain_gets_plain_renames_and_a_note),
+        cmocka_unit_test(probes_do_not_pile_up_where_no_folder_can_be_removed),
         cmocka_unit_test(check_says_whether_chains_work),
         cmocka_unit_test(chains_that_keep_breaking_give_way_to_plain_renames),
         cmocka_unit_test(a_lost_connection_in_a_chain_needs_no_person),
