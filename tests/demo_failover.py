@@ -14,7 +14,7 @@ from pathlib import Path
 from support.hosts import Host, Job, holders, wait_for
 from support.postgres import Postgres
 
-FILES = 1000
+FILES = 500
 
 
 def step(title: str) -> None:

@@ -257,7 +257,7 @@ class Postgres:
         (self.data / "server.pem").chmod(0o600)
         hand_over(self.data / "server.pem")
         with (self.data / "postgresql.conf").open("a") as settings:
-            settings.write("ssl = on\nssl_cert_file = server.pem\nssl_key_file = server.pem\n")
+            settings.write("ssl = on\nssl_cert_file = 'server.pem'\nssl_key_file = 'server.pem'\n")
         (self.data / "pg_hba.conf").write_text(ACCESS.replace("host ", "hostssl "))
         self.stop()
         self.resume()
