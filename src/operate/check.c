@@ -66,7 +66,7 @@ static struct history check_state(struct checker *checker)
                                    journal_total(store, "takeover") > 0};
         ok = store_end(store, &err);
     }
-    if (!ok || !may_write(job->state, &err))
+    if (!ok || !may_write(settings_local_folder(job), &err))
         check_fail(checker, "job", &err);
     else
         check_say(checker, "job", REMARK_FINE, "%s %s",
@@ -170,7 +170,7 @@ static void check_target(struct checker *checker, const struct settings *view, c
 {
     const struct target_settings *settings = &view->target;
     char *part = settings_target_section(view);
-    struct target *target = target_new(settings, view->state);
+    struct target *target = target_new(settings, settings_local_folder(view));
     target->store = store;
     struct texts notes = {0};
     struct error err = {0};

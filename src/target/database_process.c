@@ -29,6 +29,7 @@ struct process {
     struct odbc odbc;
     struct key_table keys;
     struct loader *loader;
+    bool spoiled;     /* A rollback has failed, so the driver may be wrong about its transaction. */
     int64_t reported; /* Ticks. */
 
     struct order order;
@@ -121,6 +122,7 @@ static void disconnect(struct process *process)
 {
     loader_free(process->loader);
     process->loader = NULL;
+    process->spoiled = false;
     key_table_close(&process->keys);
     odbc_close(&process->odbc);
 }
@@ -142,8 +144,8 @@ static bool log_in(struct process *process, struct error *err)
 
 static bool get_ready(struct process *process, struct error *err)
 {
-    if (process->odbc.connected && world_ticks() - process->reported >= STALE_AFTER &&
-        !key_table_answers(&process->keys))
+    bool stale = process->odbc.connected && world_ticks() - process->reported >= STALE_AFTER;
+    if (process->spoiled || (stale && !key_table_answers(&process->keys)))
         disconnect(process);
     if (!process->odbc.connected &&
         !(log_in(process, err) && key_table_open(&process->keys, NULL, err)))
@@ -215,10 +217,11 @@ static bool transact(struct process *process, size_t count, uint64_t singly, str
     state->absent &= !process->there[first];
     struct error undoing = {0};
     if (err->kind != ERROR_UNREACHABLE && !odbc_rollback(&process->odbc, &undoing)) {
-        if (undoing.kind == ERROR_REFUSED)
+        process->spoiled = true;
+        if (undoing.kind == ERROR_REFUSED) {
             error_wrap(&undoing, "%s", err->text);
-        if (undoing.kind == ERROR_REFUSED || (undoing.kind == ERROR_UNREACHABLE && count > 1))
             error_copy(err, &undoing);
+        }
     }
     error_clear(&undoing);
     return false;
@@ -252,8 +255,11 @@ static bool load(struct process *process, struct error *err)
         if (state->unknown || (err->kind != ERROR_FAILED && err->kind != ERROR_INVALID) ||
             (count == 1 && (!bulk || first >= singly)))
             return false;
-        report(process, STEP_WORKING);
-        if (bulk && needs_single_rows(err)) {
+        bool apart = bulk && needs_single_rows(err);
+        state->absent = false;
+        if (!get_ready(process, err) || !get_loader(process, err))
+            return false;
+        if (apart) {
             loader_stop_gathering(process->loader);
         } else if (count > 1) {
             most = count / 2;

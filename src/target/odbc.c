@@ -113,7 +113,7 @@ static bool read_value(struct odbc *odbc, SQLHSTMT statement, struct texts *resu
         result = odbc->sql.GetData(statement, 1, SQL_C_CHAR, piece, sizeof piece, &left);
         buffer_text(&value, piece);
     }
-    texts_add(results, value.data);
+    texts_add(results, value.size ? value.data : "");
     buffer_free(&value);
     return odbc_succeeded(odbc, statement, result, err);
 }

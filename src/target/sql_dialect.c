@@ -26,7 +26,7 @@ const struct sql_dialect sql_dialects[] = {
         .begin = "SELECT " POSTGRESQL_SET("synchronous_commit", "off", "on") ", " //
         POSTGRESQL_SET("statement_timeout", "0", "{ms}") ", "                     //
         POSTGRESQL_SET("idle_in_transaction_session_timeout", "0", "{idle_ms}"),
-        .most_parameters = 4096,
+        .most_parameters = 16384,
         .undoes_tables = true,
         .binds_plainly = true,
         .has_limit = true,

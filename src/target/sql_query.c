@@ -2,13 +2,16 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/world.h"
+#include "eoio/target/sql_arrays.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 enum {
-    FORMS = 11, /* For 1, 2, 4 ... 1,024 sets. */
+    FORMS = 11,        /* For 1, 2, 4 ... 1,024 sets. */
+    ARRAYS_FROM = 128, /* Sets. For fewer, it is not worth asking for their types. */
     GATHERED_BYTES = 512 * 1024,
     /* Values start at multiples of this, so that they mostly lie where the last ones were bound. */
     SLOT = 32,
@@ -36,6 +39,9 @@ struct sql_query {
     struct odbc *odbc;
     struct statement statement;
     struct form forms[FORMS];
+    bool may_have_arrays; /* See sql_arrays.h. Not looked into yet. */
+    char *arrays_sql;
+    struct form arrays;
     size_t most;  /* Sets at once: a power of two. */
     size_t batch; /* The same, as far as the database has proved quick enough. */
     struct texts *results;
@@ -57,6 +63,8 @@ struct sql_query *sql_query_new(struct odbc *odbc, const struct statement *state
     struct sql_query *query = memory_new(1, sizeof *query);
     *query = (struct sql_query){odbc, *statement, .most = 1, .batch = 1};
     query->statement.sql = text_copy(statement->sql);
+    query->may_have_arrays = odbc->dialect->syntax & SYNTAX_POSTGRESQL &&
+                             !strncasecmp(statement->sql, "INSERT", strlen("INSERT"));
     for (size_t form = 1; gather && statement->values && form < FORMS; form++)
         if (2 * query->most * MAX(statement->count, 1) <= odbc->dialect->most_parameters)
             query->most *= 2;
@@ -77,6 +85,8 @@ void sql_query_free(struct sql_query *query)
         return;
     for (size_t i = 0; i < FORMS; i++)
         drop_form(query, &query->forms[i]);
+    drop_form(query, &query->arrays);
+    free(query->arrays_sql);
     free(query->statement.sql);
     free(query->gathered);
     free(query->bytes);
@@ -96,21 +106,27 @@ static char *text_for(const struct statement *statement, size_t sets)
     return buffer_take(&sql);
 }
 
-static struct form *form_for(struct sql_query *query, size_t sets, struct error *err)
+static struct form *prepare(struct sql_query *query, struct form *form, const char *sql,
+                            size_t sets, struct error *err)
 {
     struct odbc *odbc = query->odbc;
-    struct form *form = &query->forms[__builtin_ctzl(sets)];
-    if (form->handle)
-        return form;
-    char *sql = text_for(&query->statement, sets);
-    bool ok = odbc_new_statement(odbc, &form->handle, err) &&
-              odbc_succeeded(odbc, form->handle,
-                             odbc->sql.Prepare(form->handle, (SQLCHAR *)sql, SQL_NTS), err);
-    free(sql);
     form->bindings = memory_new(sets * query->statement.count, sizeof *form->bindings);
-    if (!ok)
-        drop_form(query, form);
-    return ok ? form : NULL;
+    if (odbc_new_statement(odbc, &form->handle, err) &&
+        odbc_succeeded(odbc, form->handle, odbc->sql.Prepare(form->handle, (SQLCHAR *)sql, SQL_NTS),
+                       err))
+        return form;
+    drop_form(query, form);
+    return NULL;
+}
+
+static struct form *form_for(struct sql_query *query, size_t sets, struct error *err)
+{
+    struct form *form = &query->forms[__builtin_ctzl(sets)];
+    char *sql = form->handle ? NULL : text_for(&query->statement, sets);
+    if (sql)
+        form = prepare(query, form, sql, sets, err);
+    free(sql);
+    return form;
 }
 
 static bool prepare_by_name(struct sql_query *query, struct error *err)
@@ -185,19 +201,65 @@ static bool bind_value(struct sql_query *query, struct form *form, size_t number
     return SQL_SUCCEEDED(result) || odbc_succeeded(odbc, form->handle, result, err);
 }
 
+/* Takes NULL for a form that could not be prepared. */
+static bool run_form(struct sql_query *query, struct form *form, const struct sql_value *values,
+                     size_t count, struct error *err)
+{
+    struct odbc *odbc = query->odbc;
+    bool ok = form;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = bind_value(query, form, i, &values[i], err);
+    ok = ok &&
+         odbc_executed(odbc, form->handle, odbc->sql.Execute(form->handle), query->results, err);
+    if (form && !ok)
+        drop_form(query, form);
+    return ok;
+}
+
+static bool run_arrays(struct sql_query *query, const struct sql_value *values, size_t sets,
+                       struct error *err)
+{
+    size_t width = query->statement.count;
+    struct buffer *arrays = memory_new(width, sizeof *arrays);
+    struct sql_value *columns = memory_new(width, sizeof *columns);
+    for (size_t i = 0; i < width; i++) {
+        sql_arrays_write(&arrays[i], values + i, sets, width);
+        columns[i] = (struct sql_value){arrays[i].data, arrays[i].size, false};
+    }
+    struct form *form = query->arrays.handle
+                            ? &query->arrays
+                            : prepare(query, &query->arrays, query->arrays_sql, 1, err);
+    bool ok = run_form(query, form, columns, width, err);
+    for (size_t i = 0; i < width; i++)
+        buffer_free(&arrays[i]);
+    free(arrays);
+    free(columns);
+    return ok;
+}
+
+static bool run_sets(struct sql_query *query, const struct sql_value *values, size_t sets,
+                     struct error *err)
+{
+    size_t count = sets * query->statement.count;
+    bool arrays = sets >= ARRAYS_FROM;
+    for (size_t i = 0; arrays && i < count; i++)
+        arrays = !values[i].binary;
+    if (arrays && query->may_have_arrays) {
+        query->may_have_arrays = false;
+        if (!sql_arrays_statement(query->odbc, &query->statement, &query->arrays_sql, err))
+            return false;
+    }
+    return arrays && query->arrays_sql
+               ? run_arrays(query, values, sets, err)
+               : run_form(query, form_for(query, sets, err), values, count, err);
+}
+
 static bool execute(struct sql_query *query, const struct sql_value *values, size_t sets,
                     struct error *err)
 {
     struct odbc *odbc = query->odbc;
     int64_t begun = world_ticks();
-    struct form *form = form_for(query, sets, err);
-    bool ok = form;
-    for (size_t i = 0; ok && i < sets * query->statement.count; i++)
-        ok = bind_value(query, form, i, &values[i], err);
-    if (!ok ||
-        !odbc_executed(odbc, form->handle, odbc->sql.Execute(form->handle), query->results, err)) {
-        if (form)
-            drop_form(query, form);
+    if (!run_sets(query, values, sets, err)) {
         query->progress.suspects = sets;
         return false;
     }

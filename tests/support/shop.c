@@ -101,3 +101,18 @@ const char *shop_ids_of(int first, int last)
         buffer_format(&ids, "%s%d.1 %d.2", ids.size ? " " : "", n, n);
     return keep(buffer_take(&ids));
 }
+
+void shop_assert_all_once(const struct shop *shop, int files)
+{
+    assert_string_equal(shop_ids(shop), shop_ids_of(1, files));
+    assert_int_equal(json_array_size(audit_records(shop->story.job, "delivered")), files);
+    assert_int_equal(json_array_size(audit_records(shop->story.job, "dead")), 0);
+}
+
+struct child shop_stall_at(const struct shop *shop, const char *request)
+{
+    relay_trap(shop->relay, .request = request, .fault = RELAY_STALL);
+    struct child run = eoio_start("run", shop->story.job);
+    wait_until(relay_has_struck(shop->relay));
+    return run;
+}

@@ -50,5 +50,10 @@ void shop_stage(const struct shop *shop, const char *lane, int first, int last);
 const char *shop_ids(const struct shop *shop);
 /* What that is after those files. */
 const char *shop_ids_of(int first, int last);
+/* Files 1 to `files` are in the table and on record, each once, and none was ever a letter. */
+void shop_assert_all_once(const struct shop *shop, int files);
+
+/* Starts a run, and returns when the relay holds back its first request with these words. */
+struct child shop_stall_at(const struct shop *shop, const char *request);
 
 #endif

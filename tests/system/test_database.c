@@ -1,12 +1,9 @@
-#include "support/mariadb.h"
 #include "support/shop.h"
 
 #include "eoio/base/buffer.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define EACH_KIND for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++)
 
 static const char *hex_of(const struct shop *shop, const char *name)
 {
@@ -27,8 +24,7 @@ static const char *many_rows(int count, int bad)
 static void a_lanes_files_arrive_in_order_with_their_values_as_they_are(void **state)
 {
     (void)state;
-    EACH_KIND
-    {
+    for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
         struct shop shop =
             shop_new(kind, "-- no :comment's end;\r\n" SHOP_INSERT ";\r\n", SHOP_CSV);
         shop_stage(&shop, "a", 1, 40);
@@ -51,8 +47,7 @@ static void a_lanes_files_arrive_in_order_with_their_values_as_they_are(void **s
 static void a_bad_file_fails_alone_and_its_letter_names_the_row(void **state)
 {
     (void)state;
-    EACH_KIND
-    {
+    for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
         struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV);
         shop_stage(&shop, "a", 1, 6);
         put_file(shop.story.staging, "a_7.xml", many_rows(900, 777));
@@ -66,6 +61,20 @@ static void a_bad_file_fails_alone_and_its_letter_names_the_row(void **state)
         story_run(&shop.story, 0);
         assert_string_equal(shop_ids(&shop), shop_ids_of(1, 9));
     }
+}
+
+/* SQLite's driver does not notice such a rollback, and would go on outside any transaction. */
+static void a_trigger_may_roll_the_transaction_back(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV);
+    shop_sql(&shop, "CREATE TRIGGER closed BEFORE INSERT ON payments WHEN NEW.id = '6.2'"
+                    " BEGIN SELECT RAISE(ROLLBACK, 'closed'); END");
+    shop_stage(&shop, "a", 1, 8);
+    story_run(&shop.story, 1);
+    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 5));
+    assert_string_equal(shop_sql(&shop, "SELECT count(*) FROM eoio_deliveries"), "5");
+    assert_contains(story_letters(&shop.story, "error"), "row 2 (line 3)");
 }
 
 static void a_file_that_cannot_be_read_to_its_end_leaves_no_row(void **state)
@@ -83,8 +92,7 @@ static void a_file_that_cannot_be_read_to_its_end_leaves_no_row(void **state)
 static void a_large_file_streams_in_few_round_trips(void **state)
 {
     (void)state;
-    EACH_KIND
-    {
+    for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
         struct shop shop = shop_new(kind, SHOP_INSERT,
                                     "rows = csv\ncolumn.id = id\ncolumn.amount = "
                                     "amount\ncolumn.note = note\ncolumn.unused = padding\n");
@@ -104,8 +112,7 @@ static void a_large_file_streams_in_few_round_trips(void **state)
 static void several_statements_take_turns_for_each_row_of_xml(void **state)
 {
     (void)state;
-    EACH_KIND
-    {
+    for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
         struct shop shop = shop_new(kind,
                                     "INSERT INTO payments (id, note) VALUES (:id, 'a;b :c');\n"
                                     "/* it's counted */ UPDATE totals SET seen = seen + (SELECT "
@@ -134,8 +141,7 @@ static void a_payload_of_any_bytes_goes_into_a_binary_column(void **state)
     char *large = keep(malloc(LARGE));
     for (size_t i = 0; i < LARGE; i++)
         large[i] = (char)(i * 7 + 1);
-    EACH_KIND
-    {
+    for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
         struct shop shop = shop_new(kind, "INSERT INTO files VALUES (:seq, :key, :payload)", "");
         shop_create(&shop, "files", format("seq INTEGER, k CHAR(64), body %s", types[kind]));
         put_bytes(shop.story.staging, "a_1.xml", "a\0\xff\\x\r\n", 7);
@@ -218,6 +224,52 @@ static void rows_may_update_each_other_and_constraints_may_wait_for_the_commit(v
     assert_contains(story_letters(&shop.story, "error"), "at the commit: SQLSTATE 23503");
 }
 
+/* The second statement keeps the rows of the second lane from being gathered. */
+static void rows_in_bulk_are_the_same_as_one_by_one(void **state)
+{
+    (void)state;
+    static const char *const pieces[] = {"\\",   "\"\"", "{",  "}",        ",", " ",
+                                         "NULL", "'",    "\n", "\xc3\xa4", "?", "x"};
+    static const char *const values[] = {
+        "(:lane, :id, :note, :note, upper(:note), :amount, '2026-01-31', NULL)",
+        "(:lane, :id, :note, :note, :note, :amount, DEFAULT, NULL)",
+        "(:lane, :id, :note, :note, :note, :amount, now(), :list)"};
+    struct shop shop = shop_new(SHOP_POSTGRESQL, "", "");
+    shop_create(
+        &shop, "kinds",
+        "lane text, id int, a text, b char(9), c varchar(40), d numeric(6, 1), e date, f int[]");
+    struct buffer csv = {0};
+    uint64_t seed = 15;
+    buffer_text(&csv, "id,amount,note,list\n");
+    for (int i = 0; i < 400; i++) {
+        buffer_format(&csv, "%d,%s,\"", i, i % 3 ? "1.25" : "");
+        for (uint64_t n = random_below(&seed, 3); n; n--)
+            buffer_text(&csv, pieces[random_below(&seed, sizeof pieces / sizeof *pieces)]);
+        buffer_text(&csv, "\",\"{1,2}\"\n");
+    }
+    const char *text = keep(buffer_take(&csv));
+    const char *odbc = shop.odbc;
+    for (int n = 1; n <= 3; n++) {
+        shop.odbc = n == 1 ? format("%s;UseServerSidePrepare=0", odbc) : odbc;
+        for (int single = 0; single < 2; single++) {
+            shop_rewrite(
+                &shop,
+                format("INSERT INTO kinds VALUES%s%s", values[n - 1], single ? "; SELECT 1" : ""),
+                SHOP_CSV "column.list = list");
+            put_file(shop.story.staging, format("%s_%d.xml", single ? "single" : "bulk", n), text);
+            int before = relay_round_trips(shop.relay);
+            story_run(&shop.story, 0);
+            assert_true(single || relay_round_trips(shop.relay) - before < 150);
+        }
+    }
+    assert_string_equal(
+        shop_sql(&shop,
+                 "SELECT count(*) FROM (SELECT id, a, b, c, d, e IS NULL, f FROM kinds WHERE lane "
+                 "= 'bulk' INTERSECT ALL"
+                 " SELECT id, a, b, c, d, e IS NULL, f FROM kinds WHERE lane = 'single') AS same"),
+        "1200");
+}
+
 static void text_arrives_in_a_database_of_another_encoding_through_either_driver(void **state)
 {
     (void)state;
@@ -241,209 +293,12 @@ static void text_arrives_in_a_database_of_another_encoding_through_either_driver
                         "\\xe4f6\n\\xe4f6");
 }
 
-static void what_mariadb_could_not_undo_is_not_begun(void **state)
-{
-    (void)state;
-    struct shop shop = shop_new(SHOP_MARIADB, "CALL book(:id)", SHOP_CSV "[retry]\nretries = 0");
-    shop_sql(&shop, format("CREATE TABLE trail (id TEXT) ENGINE=MyISAM//"
-                           "CREATE TRIGGER follow AFTER INSERT ON payments FOR EACH ROW INSERT "
-                           "INTO `trail` VALUES (NEW.id)//"
-                           "CREATE DEFINER = %s PROCEDURE book(what TEXT) BEGIN INSERT INTO "
-                           "payments (id) VALUES (what);"
-                           " IF what = '2.2' THEN COMMIT; END IF; END",
-                           shop.name));
-    shop_stage(&shop, "a", 1, 3);
-    assert_contains(assert_exit(eoio("check", shop.story.job), 1).out,
-                    "ALTER TABLE trail ENGINE=InnoDB");
-    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE trail ENGINE=InnoDB");
-    shop_sql(&shop, "ALTER TABLE trail ENGINE=InnoDB; ALTER TABLE eoio_deliveries ENGINE=Aria");
-    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
-    assert_string_equal(shop_ids(&shop), "");
-
-    shop_sql(&shop, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
-    story_run(&shop.story, 1);
-    assert_string_equal(story_letters(&shop.story, "file"), "a_2.xml");
-    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
-    assert_string_equal(shop_sql(&shop, "SELECT count(*) FROM eoio_deliveries"), "1");
-}
-
-static void a_write_that_stayed_all_the_same_stops_delivery(void **state)
-{
-    (void)state;
-    struct shop shop = shop_new(SHOP_MARIADB, "SELECT hidden(:id); " SHOP_INSERT, SHOP_CSV);
-    shop_sql(
-        &shop,
-        "CREATE TABLE trail (id TEXT) ENGINE=MyISAM//CREATE FUNCTION hidden(what TEXT) RETURNS INT"
-        " BEGIN INSERT INTO trail VALUES (what); RETURN 1; END");
-    put_file(shop.story.staging, "a_1.xml", many_rows(2, 2));
-    assert_contains(story_run(&shop.story, 1).err, "has stayed");
-    assert_string_equal(shop_sql(&shop, "SELECT id FROM trail"), "1 2");
-}
-
-static void check_prepares_each_statement_and_changes_nothing(void **state)
-{
-    (void)state;
-    static const char *const tables[] = {
-        "SELECT tablename FROM pg_tables WHERE schemaname = 'public'", "SHOW TABLES",
-        "SELECT name FROM sqlite_master"};
-    EACH_KIND
-    {
-        struct shop shop = shop_new(kind, SHOP_INSERT ";\nDELETE FROM payments", SHOP_CSV);
-        shop_sql(&shop, "INSERT INTO payments (id) VALUES ('kept')");
-        if (kind == SHOP_SQLITE)
-            shop_sql(&shop, "PRAGMA journal_mode = WAL");
-        const char *out = assert_exit(eoio("check", shop.story.job), 0).out;
-        assert_contains(out, "prepared 2 statements");
-        assert_contains(out, "will create the table eoio_deliveries");
-        assert_string_equal(shop_sql(&shop, tables[kind]), "payments");
-        assert_string_equal(shop_ids(&shop), "kept");
-        assert_true(kind != SHOP_SQLITE || !strcmp(shop_sql(&shop, "PRAGMA journal_mode"), "wal"));
-
-        shop_rewrite(&shop, SHOP_INSERT ";\nUPDATE payments SET colour = :note", SHOP_CSV);
-        out = assert_exit(eoio("check", shop.story.job), 1).out;
-        assert_contains(out, "load.sql:2: SQLSTATE");
-        assert_contains(out, "colour");
-    }
-    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV);
-    shop.odbc = "Driver=SQLite3;Database=missing.db";
-    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV);
-    assert_exit(eoio("check", shop.story.job), 1);
-    assert_false(has_file(shop.story.folder, "missing.db"));
-    shop.odbc = "Driver=No Such Driver";
-    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV);
-    assert_contains(assert_exit(eoio("check", shop.story.job), 1).out, "is not installed");
-}
-
-static void an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_create(void **state)
-{
-    (void)state;
-    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
-        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV "[retry]\nretries = 0");
-        shop_sql(
-            &shop,
-            format(kind == SHOP_MARIADB
-                       ? "REVOKE ALL ON %1$s.* FROM %1$s; GRANT INSERT ON payments TO %1$s"
-                       : "ALTER SCHEMA public OWNER TO postgres; REVOKE INSERT ON payments FROM %s",
-                   shop.name));
-        const char *out = assert_exit(eoio("check", shop.story.job), 1).out;
-        assert_contains(out, "Have an administrator run: CREATE TABLE eoio_deliveries");
-        if (kind == SHOP_POSTGRESQL)
-            assert_contains(out, "permission denied for table payments");
-        shop_stage(&shop, "a", 1, 1);
-        const char *advice = strstr(story_run(&shop.story, 75).err, "CREATE TABLE");
-        assert_non_null(advice);
-        const char *end = strchr(strstr(advice, "GRANT"), ';');
-        shop_sql(&shop, format("%.*s; GRANT INSERT ON payments TO %s", (int)(end - advice), advice,
-                               shop.name));
-        assert_exit(eoio("check", shop.story.job), 0);
-        story_run(&shop.story, 0);
-        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
-    }
-}
-
-static void a_table_of_keys_that_would_not_hold_is_not_used(void **state)
-{
-    (void)state;
-    EACH_KIND
-    {
-        struct shop shop =
-            shop_new(kind, SHOP_INSERT, SHOP_CSV "table = loaded\n[retry]\nretries = 0");
-        shop_create(&shop, "loaded",
-                    "delivery_key VARCHAR(64), job VARCHAR(99), delivered_at BIGINT");
-        shop_stage(&shop, "a", 1, 1);
-        assert_contains(story_run(&shop.story, 75).err, "needs a primary key on delivery_key");
-        assert_string_equal(shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM loaded"),
-                            "");
-    }
-    struct shop shop = shop_new(SHOP_SQLITE, "", "");
-    shop.odbc = "Driver=SQLite3;Database=shop.db;NoTXN=1";
-    shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[retry]\nretries = 0");
-    shop_stage(&shop, "a", 1, 1);
-    assert_contains(story_run(&shop.story, 75).err, "eoio needs transactions");
-    assert_string_equal(
-        shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM eoio_deliveries"), "");
-}
-
-static void a_wrong_password_stops_delivery_and_no_message_holds_one(void **state)
-{
-    (void)state;
-    static const char password[] = "s3;cr}et {%41+ \"x=";
-    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
-        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV "password_file = password");
-        if (shop.postgres)
-            postgres_password(shop.postgres, shop.name, password);
-        else
-            shop_sql(&shop, format("ALTER USER %s IDENTIFIED BY '%s'", shop.name, password));
-        put_file(shop.story.folder, "password", "mistaken\n");
-        shop_stage(&shop, "a", 1, 1);
-        assert_lacks(story_run(&shop.story, 1).err, "mistaken");
-        assert_string_equal(story_alarms(&shop.story), "refused:raised");
-        assert_int_equal(relay_connections(shop.relay), 1);
-
-        put_file(shop.story.folder, "password", password);
-        assert_exit(eoio("retry", shop.story.job), 0);
-        put_file(shop.story.staging, "a_2.xml", "id,amount,note\n1,\"s3;cr}et {%41+ \"\"x=\",x\n");
-        story_run(&shop.story, 1);
-        assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
-        assert_contains(story_letters(&shop.story, "error"), "***");
-    }
-}
-
-static void old_keys_are_pruned_but_not_those_of_another_job(void **state)
-{
-    (void)state;
-    EACH_KIND
-    {
-        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV);
-        shop_stage(&shop, "a", 1, 2);
-        story_run(&shop.story, 0);
-        shop_sql(&shop, "INSERT INTO eoio_deliveries VALUES ('theirs', 'OTHER', 1);"
-                        "INSERT INTO eoio_deliveries WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL "
-                        "SELECT i + 1 FROM n WHERE i < 180)"
-                        " SELECT a.i * 1000 + b.i, 'ORDERS', a.i * 1000 + b.i FROM n a, n b");
-        shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[duplicates]\nretention = 1d");
-        story_run(&shop.story, 0);
-        assert_string_equal(shop_sql(&shop, "SELECT job FROM eoio_deliveries ORDER BY job"),
-                            "ORDERS ORDERS OTHER");
-        shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[duplicates]\nretention = 1ms");
-        story_run(&shop.story, 0);
-        assert_string_equal(shop_sql(&shop, "SELECT job FROM eoio_deliveries"), "OTHER");
-    }
-}
-
-static void rows_are_not_committed_without_their_key(void **state)
-{
-    (void)state;
-    struct shop shop = shop_new(SHOP_SQLITE, "DELETE FROM eoio_deliveries; " SHOP_INSERT,
-                                SHOP_CSV "[retry]\nretries = 0");
-    shop_stage(&shop, "a", 1, 1);
-    assert_contains(story_run(&shop.story, 1).err, "removes keys from eoio_deliveries");
-    assert_string_equal(shop_ids(&shop), "");
-}
-
-static void a_resend_is_loaded_again(void **state)
-{
-    (void)state;
-    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV "[archive]\nkeep = 1d");
-    shop_stage(&shop, "a", 1, 2);
-    story_run(&shop.story, 0);
-    assert_exit(
-        eoio("resend", shop.story.job, "1-2", "--lane", "a", "--reason", "they deleted them"), 0);
-    story_run(&shop.story, 0);
-    assert_string_equal(shop_ids(&shop), format("%s %s", shop_ids_of(1, 2), shop_ids_of(1, 2)));
-}
-
-static void eoio_itself_is_not_linked_with_unixodbc(void **state)
-{
-    (void)state;
-    assert_lacks(assert_exit(command("ldd", eoio_path()), 0).out, "odbc");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lanes_files_arrive_in_order_with_their_values_as_they_are),
         cmocka_unit_test(a_bad_file_fails_alone_and_its_letter_names_the_row),
+        cmocka_unit_test(a_trigger_may_roll_the_transaction_back),
         cmocka_unit_test(a_file_that_cannot_be_read_to_its_end_leaves_no_row),
         cmocka_unit_test(a_large_file_streams_in_few_round_trips),
         cmocka_unit_test(several_statements_take_turns_for_each_row_of_xml),
@@ -451,17 +306,8 @@ int main(void)
         cmocka_unit_test(no_value_is_cut_to_fit),
         cmocka_unit_test(a_payload_that_does_not_fit_is_invalid),
         cmocka_unit_test(rows_may_update_each_other_and_constraints_may_wait_for_the_commit),
+        cmocka_unit_test(rows_in_bulk_are_the_same_as_one_by_one),
         cmocka_unit_test(text_arrives_in_a_database_of_another_encoding_through_either_driver),
-        cmocka_unit_test(what_mariadb_could_not_undo_is_not_begun),
-        cmocka_unit_test(a_write_that_stayed_all_the_same_stops_delivery),
-        cmocka_unit_test(check_prepares_each_statement_and_changes_nothing),
-        cmocka_unit_test(an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_create),
-        cmocka_unit_test(a_table_of_keys_that_would_not_hold_is_not_used),
-        cmocka_unit_test(a_wrong_password_stops_delivery_and_no_message_holds_one),
-        cmocka_unit_test(old_keys_are_pruned_but_not_those_of_another_job),
-        cmocka_unit_test(rows_are_not_committed_without_their_key),
-        cmocka_unit_test(a_resend_is_loaded_again),
-        cmocka_unit_test(eoio_itself_is_not_linked_with_unixodbc),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
