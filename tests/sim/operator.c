@@ -8,6 +8,7 @@
 #include "eoio/operate/resend.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
+#include "eoio/store/staging.h"
 #include "sim/companion.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
@@ -343,12 +344,33 @@ static void remove_halves(struct sim *sim)
     }
 }
 
+/* Where the target cannot be compared with staging, a sender's resend may look like a delivery. */
+static void accept_resends(struct sim *sim, const struct desk *desk)
+{
+    const struct folder *folder = &sim->staging.folder;
+    for (size_t i = 0; i < folder->count; i++) {
+        const char *name = folder->links[i].path + strlen(STAGING_FOLDER "/");
+        struct staging_note note = {0};
+        struct error err = {0};
+        store_view(desk->store);
+        bool held = staging_find(desk->store, name, &note) && note.detail &&
+                    strstr(note.detail, "own delivery");
+        if (store_end(desk->store, &err) && held) {
+            machine_note(&sim->machine, "the operator accepts %.30s", name);
+            report(sim, accept_file(desk, name, &(bool){false}, &err), &err);
+        }
+        error_clear(&err);
+        staging_note_free(&note);
+    }
+}
+
 void operator_answer(struct sim *sim)
 {
     struct screen screen;
     if (!open_screen(sim, &screen))
         return;
     remove_halves(sim);
+    accept_resends(sim, &screen.desk);
     if (sim->plan.archive && dice_one_in(sim->dice, 2))
         resend_some(sim, &screen.desk);
     if (screen.refused)
