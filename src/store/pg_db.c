@@ -1,7 +1,6 @@
 #include "eoio/store/pg_db.h"
 
 #include "eoio/base/memory.h"
-#include "eoio/store/pg_news.h"
 #include "eoio/store/pg_schema.h"
 
 #include <stdlib.h>
@@ -426,11 +425,4 @@ bool db_open_alone(struct db *db, struct location location, struct error *err)
     db->session->own = memory_new(1, sizeof *db->session->own);
     db->session->own->patience = ALONE_PATIENCE;
     return ok;
-}
-
-uint64_t db_signals(struct db *db)
-{
-    struct pg_news *news = pg_pool_news(db->session->pool);
-    pg_news_listen(news);
-    return pg_news_signals(news);
 }

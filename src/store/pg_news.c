@@ -21,10 +21,9 @@ struct pg_news {
     struct pg_pool *pool;
     pthread_mutex_t lock;
     struct table versions;
-    atomic_uint_fast64_t signals;
     atomic_bool listening;
     atomic_bool stopping;
-    int alarm; /* Ends the thread's wait. */
+    int alarm;      /* Ends the thread's wait. */
     int64_t server; /* The `started` of the last one that it has read. */
     void *thread;
 };
@@ -63,11 +62,6 @@ void pg_news_raise(_Atomic int64_t *version, int64_t to)
         continue;
 }
 
-uint64_t pg_news_signals(struct pg_news *news)
-{
-    return news->signals;
-}
-
 /* On another server than before, a version may also have gone back. */
 static bool read_versions(struct pg_news *news, struct pg_connection *connection, bool anew)
 {
@@ -92,10 +86,7 @@ static void read_notices(struct pg_news *news, struct pg_connection *connection)
     for (PGnotify *notice; (notice = pq->notifies(connection->link)); pq->freemem(notice)) {
         char *rest = NULL;
         int64_t job = strtoll(notice->extra, &rest, 10);
-        if (job)
-            pg_news_raise(pg_news_version(news, job), strtoll(rest, NULL, 10));
-        else
-            news->signals++;
+        pg_news_raise(pg_news_version(news, job), strtoll(rest, NULL, 10));
     }
 }
 
@@ -110,9 +101,9 @@ static bool wait_for(struct pg_news *news, int socket, int64_t duration)
 static void follow(struct pg_news *news, struct pg_connection *connection)
 {
     pg_send_text(connection, "LISTEN eoio", (struct pg_taker){0});
-    bool ok = pg_await(connection) && read_versions(news, connection, news->server && news->server != connection->started);
+    bool ok = pg_await(connection) &&
+              read_versions(news, connection, news->server && news->server != connection->started);
     news->server = ok ? connection->started : news->server;
-    news->signals += ok;
     for (int64_t due = world_ticks() + READ_INTERVAL; ok;) {
         read_notices(news, connection);
         ok = wait_for(news, pq->socket(connection->link), due - world_ticks()) &&

@@ -4,6 +4,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "support/postgres.h"
 
 #include <time.h>
 
@@ -52,6 +53,17 @@ static void finish_the_work(const char *folder, const char *job)
     assert_exit(eoio("run", job), 0);
 }
 
+static void load_dump(const char *folder, const char *job)
+{
+    const struct postgres *server = postgres_shared();
+    const char *name = postgres_database(server);
+    postgres_sql(server, name,
+                 format("SET ROLE \"%s\";\n%s", name, get_file(folder, "state/dump.sql")));
+    assert_exit(command("sed", "-i",
+                        format("s|^state = .*|state = %s|", postgres_url(server->port, name)), job),
+                0);
+}
+
 static void open_and_finish(const char *fixture)
 {
     static const char *const arrivals[][2] = {
@@ -70,6 +82,8 @@ static void open_and_finish(const char *fixture)
     const char *job = format("%s/job.ini", folder);
     assert_exit(command("cp", "tests/fixtures/job.ini", "tests/fixtures/target.sh", folder), 0);
     assert_exit(command("cp", "-r", fixture, format("%s/state", folder)), 0);
+    if (has_file(folder, "state/dump.sql"))
+        load_dump(folder, job);
     assert_store_is_whole(folder, job);
 
     finish_the_work(folder, job);
@@ -80,13 +94,20 @@ static void open_and_finish(const char *fixture)
     assert_exit(eoio("audit", "verify", job), 0);
 }
 
-static const char *const formats[] = {"tests/fixtures/format-1", "tests/fixtures/format-2"};
+static const char *const formats[] = {"tests/fixtures/format-1", "tests/fixtures/format-2",
+                                      "tests/fixtures/format-3"};
 
 static void each_format_opens_and_its_work_can_be_finished(void **state)
 {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         open_and_finish(formats[i]);
+}
+
+static void each_format_on_postgresql_opens_and_its_work_can_be_finished(void **state)
+{
+    (void)state;
+    open_and_finish("tests/fixtures/format-3-postgres");
 }
 
 static void the_first_format_takes_a_second_target_an_archive_and_expectations(void **state)
@@ -133,10 +154,11 @@ static void a_window_that_was_half_published_is_finished_once(void **state)
                     0);
         make_folder(folder, "in");
         /* The target of a prepared file cannot change, and was in another folder. */
+        const char *field = i < 2 ? "value" : "text";
         assert_exit(command("sqlite3", format("%s/state/keys.db", folder),
-                            format("UPDATE marks SET value = json_set(value, '$.target', '%s') "
+                            format("UPDATE marks SET %s = json_set(%s, '$.target', '%s') "
                                    "WHERE name = 'config'",
-                                   out)),
+                                   field, field, out)),
                     0);
         assert_int_equal(remove(format("%s/a_1", out)), 0);
         assert_exit(eoio("run", job), 0);
@@ -179,6 +201,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_format_opens_and_its_work_can_be_finished),
+        cmocka_unit_test(each_format_on_postgresql_opens_and_its_work_can_be_finished),
         cmocka_unit_test(the_first_format_takes_a_second_target_an_archive_and_expectations),
         cmocka_unit_test(a_window_that_was_half_published_is_finished_once),
         cmocka_unit_test(a_backup_of_format_1_is_restored_and_stays_as_it_was),

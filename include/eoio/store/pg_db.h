@@ -20,7 +20,5 @@ void pg_db_open_pool(struct db *db, struct pg_pool *pool);
  * three seconds, and the next one connects anew. Makes the schema if there is none. Call db_close()
  * either way. */
 bool db_open_alone(struct db *db, struct location location, struct error *err);
-/* Changes after any process has committed pg_notify('eoio', ''). It costs no query. */
-uint64_t db_signals(struct db *db);
 
 #endif

@@ -16,14 +16,12 @@ struct pg_news;
 struct pg_news *pg_news_new(struct pg_pool *pool);
 void pg_news_free(struct pg_news *news);
 
-/* Any thread may call this one, and the last three. */
+/* Any thread may call this one, and the last two. */
 void pg_news_listen(struct pg_news *news);
 void pg_news_stop(struct pg_news *news);
 
 /* The latest version of a job that is known. It lasts until pg_news_free(). */
 _Atomic int64_t *pg_news_version(struct pg_news *news, int64_t job);
 void pg_news_raise(_Atomic int64_t *version, int64_t to);
-/* Rises with each notice on the channel `eoio` that is empty, and when any may have been lost. */
-uint64_t pg_news_signals(struct pg_news *news);
 
 #endif

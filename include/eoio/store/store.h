@@ -1,13 +1,16 @@
 #ifndef EOIO_STORE_STORE_H
 #define EOIO_STORE_STORE_H
 
-/* A job's two databases. keys.db is the truth; payloads.db holds the bytes.
+/* A job's keys, which are the truth, and its payloads. On SQLite they are keys.db and payloads.db,
+ * and on PostgreSQL rows of tables that jobs share.
  *
  * 1. A payload is durable before its key, and is deleted only after its key.
- * 2. Both carry one store id, and each remembers how far the other had got. A foreign, older or
- *    missing half is refused before anything is touched.
+ * 2. Keys and payloads belong together. On SQLite both carry one store id, and each remembers how
+ *    far the other had got: a foreign, older or missing half is refused before anything is touched.
+ *    For PostgreSQL, see pg_job.h.
  * 3. An id is never used twice.
- * 4. Writers of either database queue on an OS lock, taken in the order keys, payloads.
+ * 4. Writers of the keys queue on one lock. On SQLite those of the payloads have one too, which is
+ *    taken second.
  * 5. Each run raises the epoch, and each of its writing transactions checks it first.
  * 6. A change of an entry names the state in which it was read, and fails if that is gone.
  * 7. A payload stays for as long as its file has a user: a delivery or a hold.
