@@ -185,9 +185,11 @@ static bool hand_over(struct delivery *delivery, const struct early *early, stru
     struct entry entry = {0};
     store_view(ledger->store);
     if (find_entry(early, ledger->store, &entry) && !is_overtaken(delivery, entry.lane) &&
-        early->generation == delivery->generation)
-        text_replace(&works_begin(&delivery->works, &entry, world->now(world))->window,
-                     early->word);
+        early->generation == delivery->generation) {
+        struct work *work = works_begin(&delivery->works, &entry, world->now(world));
+        text_replace(&work->window, early->word);
+        work->early = true;
+    }
     entry_free(&entry);
     return store_end(ledger->store, err);
 }

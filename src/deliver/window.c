@@ -469,6 +469,16 @@ static bool end_outage(struct delivery *delivery, struct error *err)
     return ledger_end(delivery->ledger, err);
 }
 
+/* The target has only just been reached for that, and needs no further window. */
+static bool has_only_early_copy(const struct window *window)
+{
+    const struct turn *turn = window->turns.items[0];
+    struct work *work = turn->sends[turn->next].work;
+    bool early = work->early;
+    work->early = false;
+    return early && !window->parcels.count && window->turns.count == 1 && turn->count == 1;
+}
+
 static bool upload(struct delivery *delivery, struct window *window, struct error *err)
 {
     struct target *target = delivery->target;
@@ -478,7 +488,7 @@ static bool upload(struct delivery *delivery, struct window *window, struct erro
             if (!send->entry.original && !send->work->window)
                 parcels_add(&window->parcels, send);
     }
-    if (target->staged && !announce(delivery, window, err))
+    if (target->staged && !has_only_early_copy(window) && !announce(delivery, window, err))
         return false;
     if (target->staged && window->parcels.count && is_heavy(delivery, window->bytes)) {
         go_aside(delivery, window, WINDOW_UPLOADING);

@@ -14,6 +14,7 @@ struct work {
     int64_t entry;
     struct inspection *inspection;
     char *window; /* In which its copy lies whole, with no request to publish it unanswered. */
+    bool early;   /* That is of an early upload, and no turn has had it yet. */
 
     struct lane_work *lane;
     struct work *before;
