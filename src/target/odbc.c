@@ -6,8 +6,10 @@
 #include "eoio/target/connection_string.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     LONGEST_NAME = 1024,
@@ -196,6 +198,18 @@ static const struct sql_dialect *dialect_of_driver(const struct odbc *odbc, cons
     return dialect;
 }
 
+/* As it disconnects, PostgreSQL's driver goes back to Debian's setting and starts a log in /tmp,
+ * for one line. Each connection would leave such a file. */
+static char *stray_log_of(const struct odbc *odbc, const char *string)
+{
+    char *wish = connection_string_get(string, "CommLog");
+    bool stray = !wish && odbc->dialect->syntax & SYNTAX_POSTGRESQL;
+    const struct passwd *user = stray ? getpwuid(getuid()) : NULL;
+    free(wish);
+    return stray ? text_format("/tmp/psqlodbc_eoio_%s%d.log", user ? user->pw_name : "", getpid())
+                 : NULL;
+}
+
 static bool log_in(struct odbc *odbc, const char *string, const char *password, bool checking,
                    struct error *err)
 {
@@ -234,6 +248,7 @@ bool odbc_connect(struct odbc *odbc, const char *string, const char *password, b
     const struct libodbc *sql = &odbc->sql;
     scrubber_learn(&odbc->scrubber, password);
     odbc->dialect = dialect_of_driver(odbc, string);
+    odbc->stray_log = stray_log_of(odbc, string);
     if (!SQL_SUCCEEDED(sql->AllocHandle(SQL_HANDLE_ENV, NULL, &odbc->environment)) ||
         !SQL_SUCCEEDED(sql->SetEnvAttr(odbc->environment, SQL_ATTR_ODBC_VERSION,
                                        (SQLPOINTER)SQL_OV_ODBC3, 0)) ||
@@ -259,6 +274,9 @@ void odbc_close(struct odbc *odbc)
         odbc->sql.FreeHandle(SQL_HANDLE_DBC, odbc->connection);
     if (odbc->environment)
         odbc->sql.FreeHandle(SQL_HANDLE_ENV, odbc->environment);
+    if (odbc->stray_log)
+        unlink(odbc->stray_log);
+    free(odbc->stray_log);
     free(odbc->branch);
     scrubber_free(&odbc->scrubber);
     *odbc = (struct odbc){odbc->timeout, odbc->pulse, .context = odbc->context};

@@ -22,7 +22,8 @@ struct odbc {
     SQLHENV environment;
     SQLHDBC connection;
     bool connected;
-    char *branch; /* The name of the open transaction, if procedures cannot end it. */
+    char *branch;    /* The name of the open transaction, if procedures cannot end it. */
+    char *stray_log; /* A file that the driver makes unasked, or NULL. */
     struct scrubber scrubber;
 };
 
