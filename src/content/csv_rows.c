@@ -4,11 +4,11 @@
 #include "eoio/content/decoding.h"
 #include "eoio/content/row_formats.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <ctype.h>
 #include <sys/param.h>
 
 enum {
@@ -58,7 +58,8 @@ static bool repeats_headings(const struct csv_layout *layout, const struct csv_r
 
 static bool names_totals(const struct cell *field)
 {
-    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale"};
+    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum",
+                                        "summe", "gesamt", "totaal",      "totale"};
     size_t size = field->size - (field->text[field->size - 1] == ':');
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (size == strlen(words[i]) && strncasecmp(field->text, words[i], size) == 0)
@@ -92,7 +93,8 @@ static bool take_record(void *context, const struct csv_record *record, struct e
         return pass->csv->totals == TOTALS_SKIP ||
                error_set(err, ERROR_INVALID,
                          "line %" PRIu64 ": it reads like a line of totals; set totals = skip to "
-                         "pass over such lines, or totals = load if they are rows", record->line);
+                         "pass over such lines, or totals = load if they are rows",
+                         record->line);
     if (!is_even(layout, record))
         return error_set(
             err, ERROR_INVALID,

@@ -37,7 +37,7 @@ struct reading {
     uint64_t offset;
     struct document_watcher *watcher; /* May be NULL. */
     struct error failure;             /* Of the source or the watcher. */
-    xmlParserCtxt *parser; /* The outermost; each entity gets one of its own. */
+    xmlParserCtxt *parser;            /* The outermost; each entity gets one of its own. */
     struct complaints complaints;
     int depth;
     size_t expanded;
@@ -292,7 +292,8 @@ size_t document_weight(xmlDoc *document)
 {
     size_t weight = 0;
     if (document->dict)
-        weight = xmlDictGetUsage(document->dict) + (size_t)xmlDictSize(document->dict) * NODE_WEIGHT;
+        weight =
+            xmlDictGetUsage(document->dict) + (size_t)xmlDictSize(document->dict) * NODE_WEIGHT;
     for (xmlNode *node = document->children; node; node = document_next(node)) {
         weight += own_weight(node);
         if (node->type == XML_ELEMENT_NODE)

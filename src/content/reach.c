@@ -287,7 +287,8 @@ static bool read_call(struct walk *walk, struct spot context)
         depend_on(walk, REACH_ROW);
     walk->counts |= is_among(name, size, " position last ");
     walk->reach->whole |= is_among(name, size, walk->predicates ? " id " : " id last ");
-    return is_among(name, size, " position last count sum number string-length floor ceiling round ");
+    return is_among(name, size,
+                    " position last count sum number string-length floor ceiling round ");
 }
 
 /* Returns whether it gives a number. */

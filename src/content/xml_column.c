@@ -160,11 +160,11 @@ bool xml_column_blame_namespace(const char *key, const xmlNode *element, struct 
                          "line %" PRIu64 ": %s misses <%.80s>, which has no namespace; write its "
                          "name without a prefix",
                          document_line(element), key, (const char *)element->name);
-    return error_set(err, ERROR_INVALID,
-                     "line %" PRIu64 ": %s misses <%.80s>, because of its namespace; add "
-                     "\"namespace.d = %.200s\" to [content], and write d: before each element's name",
-                     document_line(element), key, (const char *)element->name,
-                     (const char *)element->ns->href);
+    return error_set(
+        err, ERROR_INVALID,
+        "line %" PRIu64 ": %s misses <%.80s>, because of its namespace; add "
+        "\"namespace.d = %.200s\" to [content], and write d: before each element's name",
+        document_line(element), key, (const char *)element->name, (const char *)element->ns->href);
 }
 
 static const xmlChar *namespace_of(const xmlNode *element)
@@ -181,9 +181,9 @@ static bool is_truly_absent(struct xml_column *column, struct operand *operand, 
     const xmlNode *found = loose ? first_of(loose) : NULL;
     if (found && found->type != XML_ELEMENT_NODE)
         found = found->type == XML_NAMESPACE_DECL ? NULL : found->parent;
-    bool missed = found && found->type == XML_ELEMENT_NODE &&
-                  (!found->ns || !found->ns->prefix ||
-                   xmlStrEqual(namespace_of(found), namespace_of(row)));
+    bool missed =
+        found && found->type == XML_ELEMENT_NODE &&
+        (!found->ns || !found->ns->prefix || xmlStrEqual(namespace_of(found), namespace_of(row)));
     xmlXPathFreeObject(loose);
     return !missed || xml_column_blame_namespace(column->key, found, err);
 }

@@ -160,8 +160,7 @@ static void read_name(struct page target, struct settings *view)
     if (has_folders && view->target.kind != TARGET_FOLDER)
         page_fail(page, "name",
                   "holds a folder, but [%s] is %s; give it a name without / and {path}",
-                  page_heading(target)->title,
-                  kind_words[view->target.kind]);
+                  page_heading(target)->title, kind_words[view->target.kind]);
     contents_try(page, "name",
                  (struct content_settings){.name = content->name,
                                            .key = content->key,

@@ -3,9 +3,9 @@
 #include "eoio/base/memory.h"
 #include "eoio/core/marker.h"
 #include "eoio/core/schedule.h"
+#include "eoio/job/databases.h"
 #include "eoio/job/location.h"
 #include "eoio/job/value.h"
-#include "eoio/job/databases.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -183,14 +183,16 @@ static void read_target_folder(struct page page, struct target_settings *target)
         page_fail(page, "temp_dir", "has no meaning with publish = direct");
 }
 
-void endpoints_read_target(struct page page, const struct settings *job, struct target_settings *target)
+void endpoints_read_target(struct page page, const struct settings *job,
+                           struct target_settings *target)
 {
     target->name = text_copy(page_heading(page)->name);
     target->command = text_copy(page_text(page, "command"));
     bool database = page_find(page, "odbc");
-    const char *url = target->command || database
-                          ? NULL
-                          : page_required(page, "url", "give a folder, an HTTP URL, command or odbc");
+    const char *url =
+        target->command || database
+            ? NULL
+            : page_required(page, "url", "give a folder, an HTTP URL, command or odbc");
     target->parallel = (size_t)page_count(page, "parallel", 1, PARALLEL_LIMIT);
     if (target->command) {
         target->kind = TARGET_COMMAND;

@@ -100,7 +100,8 @@ static char *compose(const char *path, const struct template *template)
     struct buffer text = {0};
     buffer_text(&text, opening);
     add_key(&text, "name", or_else(template->name, name), NULL);
-    buffer_text(&text, "# Another folder, or a database through which several hosts share the job.\n");
+    buffer_text(&text,
+                "# Another folder, or a database through which several hosts share the job.\n");
     add_place(&text, "state", template->state, "postgresql://eoio@db.example.com/eoio", base);
     buffer_text(&text, about_staging);
     add_server(&text, template, or_else(template->staging, "sftp://eoio@files.example.com/inbound"),
@@ -123,8 +124,8 @@ static char *compose(const char *path, const struct template *template)
 
 static bool refuse_line_breaks(const struct template *template, struct error *err)
 {
-    const char *const values[] = {template->name,       template->staging, template->target,
-                                  template->key,        template->ready,   template->pattern,
+    const char *const values[] = {template->name,        template->staging, template->target,
+                                  template->key,         template->ready,   template->pattern,
                                   template->known_hosts, template->state};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         if (values[i] && strpbrk(values[i], "\r\n"))

@@ -13,8 +13,8 @@
 #define WITH_INNER "(?(DEFINE)(?<inner>(?:[^()]++|\\(" INNER "\\))*+))"
 /* OFFSET keeps a subquery from being merged into a join, whose order would be the planner's. */
 #define FIND(table, condition)                                                                     \
-    "LATERAL (SELECT ctid AS found FROM all_" table " WHERE job = this_job() AND job <> 0 AND " condition       \
-    " OFFSET 0) f"
+    "LATERAL (SELECT ctid AS found FROM all_" table                                                \
+    " WHERE job = this_job() AND job <> 0 AND " condition " OFFSET 0) f"
 
 /* In this order, each for as long as it matches. */
 static const struct {

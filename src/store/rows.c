@@ -2,9 +2,9 @@
 
 #include "eoio/base/memory.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <stdbool.h>
 
 enum {
     SIZE_BITS = 31,

@@ -58,8 +58,16 @@ const struct small_job small_jobs[] = {
       .retries = 1,
       .companion = COMPANION_MAIN,
       .archive = true}},
-    {"a chain", {.feeds = 1, .files = 4, .eager = true, .retries = 1, .chain = true, .staging.local = true, .target.replaces = true}},
-    {"a database", {.feeds = 2, .files = 3, .receiver = RECEIVER_DATABASE, .parallel = 2, .staging.local = true}},
+    {"a chain",
+     {.feeds = 1,
+      .files = 4,
+      .eager = true,
+      .retries = 1,
+      .chain = true,
+      .staging.local = true,
+      .target.replaces = true}},
+    {"a database",
+     {.feeds = 2, .files = 3, .receiver = RECEIVER_DATABASE, .parallel = 2, .staging.local = true}},
     {NULL, {0}},
 };
 

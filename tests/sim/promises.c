@@ -6,9 +6,9 @@
 #include "eoio/store/unsorted.h"
 #include "sim/auditor.h"
 #include "sim/companion.h"
+#include "sim/database.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
-#include "sim/database.h"
 
 #include <stdlib.h>
 #include <string.h>

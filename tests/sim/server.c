@@ -503,7 +503,8 @@ static void download_one(struct fs *fs, struct fs_download *item)
     size_t first = size / 2;
     if (first && !item->sink.write(item->sink.context, node->bytes.data, first, &item->error))
         return;
-    if (server->traits.slow && first && path_is_hidden(item->path) && dice_one_in(&server->machine->dice, 2))
+    if (server->traits.slow && first && path_is_hidden(item->path) &&
+        dice_one_in(&server->machine->dice, 2))
         server->machine->world.sleep(&server->machine->world,
                                      dice_below(&server->machine->dice, 30));
     if (!report(kind || node ? kind : ERROR_NOT_FOUND, &item->error) ||

@@ -25,7 +25,7 @@ struct traits {
     bool no_stat;  /* It denies every stat, but lists. */
     bool sizeless; /* Every size is 0. */
     bool timeless; /* And so is every time. */
-    bool slow; /* A claimed file may stall halfway, so that its upload can begin. */
+    bool slow;     /* A claimed file may stall halfway, so that its upload can begin. */
 };
 
 /* Luck that a test has chosen for the first call of a kind whose path ends in a certain way. */

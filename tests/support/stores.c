@@ -81,4 +81,3 @@ bool stores_read_back(struct store *store, int64_t id, const char *bytes, size_t
     payload_reader_close(&reader);
     return ok;
 }
-

@@ -17,7 +17,8 @@ void stores_commit(struct store *store);
 /* Gives its id. */
 int64_t stores_write_payload(struct store *store, const char *bytes, size_t size);
 /* Whether the store has just these bytes under that id. */
-bool stores_read_back(struct store *store, int64_t id, const char *bytes, size_t size, struct error *err);
+bool stores_read_back(struct store *store, int64_t id, const char *bytes, size_t size,
+                      struct error *err);
 /* Also clears `err`. */
 void assert_failure(bool ok, struct error *err, enum error_kind kind, const char *words);
 

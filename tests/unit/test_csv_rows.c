@@ -116,7 +116,8 @@ static void a_line_of_totals_is_loaded_or_skipped_only_by_the_setting(void **sta
     (void)state;
     const char *text = "Name,Note,Sum\nTotal,fuel,1\nTotal,7,2\nTOTAL:,,\"3,00\"\n";
     struct row_settings settings = row_settings_of(NULL, "Sum");
-    assert_contains(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2' ! line 4: it reads like a line of totals");
+    assert_contains(rows_as_text(settings, text, strlen(text)),
+                    "2|'1' 3|'2' ! line 4: it reads like a line of totals");
     settings.totals = TOTALS_SKIP;
     assert_string_equal(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2'");
     settings.totals = TOTALS_LOAD;

@@ -15,7 +15,8 @@ static void a_url_as_state_is_no_folder(void **state)
 {
     (void)state;
     const struct settings *job = job_of(with_state(
-        "state = Postgres://eoio@a.example:5433,b.example/jobs?sslmode=require\npassword_env = PW"));
+        "state = Postgres://eoio@a.example:5433,b.example/jobs?sslmode=require\npassword_env = "
+        "PW"));
     assert_string_equal(job->state,
                         "postgresql://eoio@a.example:5433,b.example/jobs?sslmode=require");
     assert_string_equal(job->state_password.env, "PW");
@@ -62,9 +63,9 @@ static void a_wrong_state_is_refused_without_showing_it(void **state)
 static void a_database_target_is_read_with_its_defaults(void **state)
 {
     (void)state;
-    const struct settings *job = job_of(job_with(
-        "[target.db]\nODBC = Driver={A; B}; Server = db.example ;UID=eoio;Database=shop;\n"
-        "sql = load.sql\npassword_env = PW\n"));
+    const struct settings *job = job_of(
+        job_with("[target.db]\nODBC = Driver={A; B}; Server = db.example ;UID=eoio;Database=shop;\n"
+                 "sql = load.sql\npassword_env = PW\n"));
     const struct target_settings *target = &job->next->target;
     const struct database_settings *database = target->database;
     assert_int_equal(target->kind, TARGET_DATABASE);
@@ -115,7 +116,8 @@ static void a_wrong_database_setting_is_refused_with_its_line(void **state)
         {DATABASE "rows = csv", ":11: [target.db] rows: needs a column.NAME"},
         {DATABASE "rows = //a[\ncolumn.a = b", ":11: [target.db] rows: it is not a valid XPath"},
         {DATABASE "rows = count(a)\ncolumn.a = b", ":11: [target.db] rows: expected csv, or"},
-        {DATABASE "rows = //a\ncolumn.a = b\ncolumn.c = x:d", ":13: [target.db] column.c: it is not"},
+        {DATABASE "rows = //a\ncolumn.a = b\ncolumn.c = x:d",
+         ":13: [target.db] column.c: it is not"},
         {DATABASE "rows = //a\ncolumn.a = b # why", ":12: [target.db] column.a: a comment needs"},
         {DATABASE "rows = //a\nseparator = tab", ":12: [target.db] separator: has no meaning"},
         {DATABASE "rows = csv\ncolumn.Key = b", ":12: [target.db] column.key: eoio gives :key"},

@@ -21,7 +21,7 @@ struct row_settings {
     char separator;          /* Of CSV; 0 for the one that its headings show. */
     char *encoding;          /* Of CSV without a byte-order mark; NULL for UTF-8. */
     enum totals_rule totals;
-    bool allow_empty;        /* A payload may have no rows. */
+    bool allow_empty; /* A payload may have no rows. */
 };
 
 struct cell {

@@ -28,9 +28,9 @@ enum mark {
     MARK_MOVED_VERSION, /* One more than the version at which it was found to have moved. */
     MARK_HOLDER,        /* Text: these two are JSON; see ledger/handover.h. */
     MARK_HANDOVER,
-    MARK_RESUMES,       /* Raised to end the login back-offs on all hosts. */
-    MARK_PLACE,         /* Text: the home_place() at which the store was last found current. */
-    MARK_JOB_FILE,      /* Text: the job file that the store belongs to. */
+    MARK_RESUMES,  /* Raised to end the login back-offs on all hosts. */
+    MARK_PLACE,    /* Text: the home_place() at which the store was last found current. */
+    MARK_JOB_FILE, /* Text: the job file that the store belongs to. */
     MARK_COMPARED, /* Text: the pairs of staging and a target that were; see ledger/addresses.h. */
     MARK_STAGING_SINCE, /* Since when polls fail, ... */
     MARK_STAGING_KIND,  /* ... whether that needs a person, ... */
