@@ -45,6 +45,10 @@ class Receiver(threading.Thread):
                     self.damaged.append(path.name)
                 path.unlink()
 
+    def last_number(self) -> int:
+        waiting = [int(path.stem) for path in self.job.target.glob("[0-9]*")]
+        return max([*waiting, *self.times])
+
     def await_number(self, number: int) -> None:
         wait_for(lambda: number in self.times, f"number {number} of {self.job.name}", 60)
 
@@ -56,7 +60,7 @@ def check(lab: Lab, job: Job, arrivals: Arrivals) -> None:
 
 
 def strike(lab: Lab, hosts: list[Host], receiver: Receiver, kind: str, wait: float) -> float:
-    """The seconds until a file has arrived that is staged just after the strike."""
+    """The seconds from the strike until the successor's first file has arrived."""
     job = receiver.job
     pid = holders(lab.eoio, [job])[0]
     holder = next(host for host in hosts if host.process.pid == pid)
@@ -64,9 +68,11 @@ def strike(lab: Lab, hosts: list[Host], receiver: Receiver, kind: str, wait: flo
     time.sleep(wait)
     holder.process.send_signal({"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[kind])
     struck = time.monotonic()
+    os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    first = receiver.last_number() + 1
     job.stage(1)
-    receiver.await_number(job.staged)
-    seconds = receiver.times[job.staged] - struck
+    receiver.await_number(first)
+    seconds = receiver.times[first] - struck
     job.stage(BURST)
     if kind == "kill":
         holder.kill()
@@ -114,8 +120,8 @@ def failover(bench: Bench) -> str:
         return f"{statistics.median(times):.1f} s in the median and {max(times):.1f} s at worst"
 
     return (
-        f"{len(results)} kills and freezes, {sum(job.staged for job in jobs):,} files: all that "
-        f"waited had arrived after {told('kill', 'freeze')} (kills {told('kill')}; freezes "
+        f"{len(results)} kills and freezes, {sum(job.staged for job in jobs):,} files: the next "
+        f"file arrived after {told('kill', 'freeze')} (kills {told('kill')}; freezes "
         f"{told('freeze')})"
     )
 
