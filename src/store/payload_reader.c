@@ -9,17 +9,15 @@
 #include <unistd.h>
 
 enum {
-    /* The poller holds the lock much of the time, so each turn at it has to yield a lot. */
-    READ_AHEAD = 4 * 1024 * 1024,
     LEAST_AHEAD = 512 * 1024,
 };
 
 /* The readers of the process that hold bytes ahead. They share the room for that. */
 static atomic_size_t sharers;
 
-static size_t share(void)
+static size_t share(const struct payload_reader *reader)
 {
-    size_t room = READ_AHEAD / sharers;
+    size_t room = reader->store->engine->chunks->ahead / sharers;
     return room > LEAST_AHEAD ? room : LEAST_AHEAD;
 }
 
@@ -39,7 +37,7 @@ static bool read_ahead(struct payload_reader *reader, uint64_t offset, struct er
 {
     struct buffer *ahead = &reader->ahead;
     sharers += !ahead->data;
-    size_t room = share();
+    size_t room = share(reader);
     size_t wanted = (size_t)MIN(reader->source.size - offset, room);
     size_t got = 0;
     reader->ahead_used = 0;

@@ -123,7 +123,7 @@ static bool gather(struct payload_writer *writer, int64_t id, uint64_t offset, c
             write_full(writer);
     }
     struct chunk *last = filling->count ? &filling->chunks[filling->count - 1] : NULL;
-    if (last && last->id == id && last->size + size <= CHUNK) {
+    if (last && last->id == id && last->size + size <= writer->store->engine->chunks->chunk) {
         last->size += size;
     } else if (size) {
         filling->chunks = memory_grow(filling->chunks, filling->count, sizeof *filling->chunks);
@@ -137,9 +137,10 @@ bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offs
                         const void *bytes, size_t size, struct error *err)
 {
     uint64_t limit = writer->store->engine->chunks->head;
+    size_t chunk = writer->store->engine->chunks->chunk;
     size_t head = offset < limit ? (size_t)MIN(size, limit - offset) : 0;
-    for (size_t at = 0; at < head; at += CHUNK)
-        if (!gather(writer, id, offset + at, (const char *)bytes + at, MIN(head - at, CHUNK), err))
+    for (size_t at = 0; at < head; at += chunk)
+        if (!gather(writer, id, offset + at, (const char *)bytes + at, MIN(head - at, chunk), err))
             return false;
     if (head < size && !writer->file_failure.kind)
         payload_files_add(writer->files, id, offset + head, (const char *)bytes + head, size - head,

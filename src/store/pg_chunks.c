@@ -4,8 +4,11 @@
 #include "eoio/store/pg_neighbours.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
+    /* Each connection's buffers grow to the largest row that passes, and stay so. */
+    SLICE = 120 * 1024,
     ROW_WASTE = 2048, /* What a file leaves behind in the other tables. */
     MUCH_WASTE = 64 * CHUNK,
     VACUUM_PATIENCE = 3000,
@@ -50,7 +53,7 @@ static bool write_chunks(struct store *store, struct db *db, const struct gather
     if (own)
         db_begin(db);
     for (size_t first = 0, end = 0; first < gathering->count; first = end) {
-        for (size_t size = 0; end < gathering->count && size < CHUNK / 4; end++)
+        for (size_t size = 0; end < gathering->count && size < SLICE; end++)
             size += gathering->chunks[end].size;
         chunks_insert(db, gathering, first, end);
     }
@@ -87,8 +90,7 @@ static bool read_chunks(const struct payload_reader *reader, uint64_t offset, ch
                 ? size
                 : 0;
     for (size_t got = 1; got && *done < size; *done += got)
-        got = read_range(db, reader->id, offset + *done, into + *done,
-                         size - *done < 2 * CHUNK ? size - *done : 2 * CHUNK);
+        got = read_range(db, reader->id, offset + *done, into + *done, MIN(size - *done, CHUNK));
     return report(store, db, err);
 }
 
@@ -136,7 +138,9 @@ static bool doom_orphans(struct store *store, struct error *err)
 
 const struct chunk_calls pg_chunks = {
     .head = UINT64_MAX,
-    .gather = 4 * CHUNK,
+    .chunk = SLICE,
+    .gather = 2 * CHUNK - SLICE,
+    .ahead = CHUNK - SLICE,
     .reserve = reserve,
     .prepare = prepare,
     .write = write_chunks,

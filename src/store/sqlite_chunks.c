@@ -160,7 +160,10 @@ static bool measure(struct store *store, struct payload_space *space, struct err
 
 const struct chunk_calls sqlite_chunks = {
     .head = PAYLOAD_HEAD,
+    .chunk = CHUNK,
     .gather = 8 * CHUNK,
+    /* The poller holds the lock much of the time, so each turn at it has to yield a lot. */
+    .ahead = 4 * CHUNK,
     .reserve = reserve,
     .prepare = prepare,
     .write = write_chunks,

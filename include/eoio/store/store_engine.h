@@ -8,7 +8,7 @@
 #include "eoio/store/payloads.h"
 
 enum {
-    CHUNK = 1024 * 1024 /* No chunk that is written is larger. */
+    CHUNK = 1024 * 1024 /* No engine writes a larger one. */
 };
 
 struct chunk {
@@ -26,7 +26,9 @@ struct gathering {
 
 struct chunk_calls {
     uint64_t head; /* What a payload has past this lies in a file; see payload_files.h. */
-    size_t gather; /* So many bytes are worth a commit. */
+    size_t chunk;  /* The largest that it writes. */
+    size_t gather; /* So many bytes are worth a commit, ... */
+    size_t ahead;  /* ... and so many a read. */
 
     bool (*reserve)(struct store *store, size_t count, int64_t *first, struct error *err);
     /* Gives the db for the next write(), or NULL. If that is store->payloads, the write may run
