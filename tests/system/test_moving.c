@@ -103,6 +103,38 @@ static void a_job_moves_to_another_database_and_on_to_sqlite(void **state)
     move_along(new_database(), (const char *[]){new_database(), "new", NULL});
 }
 
+static void mapped_bytes_and_a_damaged_payload_come_along(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("");
+    feed_stage(feed, "2.txt 3.txt");
+    feed_run(feed, 75);
+    const char *mangle =
+        format("ATTACH '%s/FEED.state/payloads.db' AS p;"
+               "UPDATE chunks SET bytes = x'0000000000' WHERE bytes = CAST('3.txt' AS BLOB);"
+               "INSERT INTO bodies VALUES (98, x'3c00ff3e'), (99, x'')",
+               feed.folder);
+    said(command("sqlite3", format("%s/FEED.state/keys.db", feed.folder), mangle));
+    move_to(feed, new_database());
+    assert_string_equal(said(command("sqlite3", format("%s/keys.db", backup_of(feed)),
+                                     "SELECT quote(bytes) FROM bodies ORDER BY delivery")),
+                        "X'3C00FF3E'\nX''\n");
+    assert_exit(eoio("release", feed.job), 0);
+    feed_stage(feed, "1.txt");
+    feed_run(feed, 1);
+    assert_arrived(feed, "1.txt 2.txt");
+    assert_contains(column(feed_letters(feed), "error"), "damaged");
+}
+
+static void a_url_is_no_place_for_a_backup(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("");
+    const char *url = postgres_url(postgres_shared()->port, "none");
+    assert_contains(assert_exit(eoio("backup", feed.job, url), 2).err, "a local folder");
+    assert_contains(assert_exit(eoio("restore", feed.job, url), 2).err, "a local folder");
+}
+
 static void the_store_that_was_left_behind_sends_nothing(void **state)
 {
     (void)state;
@@ -269,6 +301,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_moves_to_postgres_with_all_that_it_has),
         cmocka_unit_test(a_job_moves_to_another_database_and_on_to_sqlite),
+        cmocka_unit_test(mapped_bytes_and_a_damaged_payload_come_along),
+        cmocka_unit_test(a_url_is_no_place_for_a_backup),
         cmocka_unit_test(the_store_that_was_left_behind_sends_nothing),
         cmocka_unit_test(a_copy_that_the_old_store_has_overtaken_needs_a_takeover),
         cmocka_unit_test(a_backup_beside_a_holder_is_of_one_moment),
