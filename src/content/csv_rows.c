@@ -56,14 +56,32 @@ static bool repeats_headings(const struct csv_layout *layout, const struct csv_r
     return true;
 }
 
-static bool names_totals(const struct cell *field)
+/* Such as EUR. */
+static bool is_currency(const char *text)
 {
-    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum",
-                                        "summe", "gesamt", "totaal",      "totale"};
-    size_t size = field->size - (field->text[field->size - 1] == ':');
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (size == strlen(words[i]) && strncasecmp(field->text, words[i], size) == 0)
+    return strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 3 && !text[3];
+}
+
+/* Whether letters show in it, other than a currency at its end. */
+static bool has_words(const char *text)
+{
+    while (*text && !isalpha((unsigned char)*text))
+        text++;
+    return *text && !is_currency(text);
+}
+
+/* Such as "Total", "Total EUR" or "Total (12)". */
+static bool names_totals(const char *text)
+{
+    static const char *const words[] = {
+        "total",  "totals",      "grand total",    "subtotal",      "sum",    "summe",
+        "gesamt", "gesamtsumme", "gesamtergebnis", "zwischensumme", "totaal", "totale"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t size = strlen(words[i]);
+        if (strncasecmp(text, words[i], size) == 0 && strchr(" :", text[size]) &&
+            !has_words(text + size))
             return true;
+    }
     return false;
 }
 
@@ -73,13 +91,32 @@ static bool reads_like_totals(const struct csv_layout *layout, const struct csv_
     const struct cell *field = record->fields;
     while (!field->size)
         field++;
-    if (record->filled < 2 || record->filled >= MAX(layout->all.count, 3) || !names_totals(field))
+    if (record->filled < 2 || record->filled >= MAX(layout->all.count, 3) ||
+        !names_totals(field->text))
         return false;
     while (++field < record->fields + record->count)
-        for (size_t i = 0; i < field->size; i++)
-            if (isalpha((unsigned char)field->text[i]))
-                return false;
+        if (field->size && has_words(field->text))
+            return false;
     return true;
+}
+
+static bool is_unit(const struct cell *field)
+{
+    static const char *const signs[] = {"%", "$", "\xe2\x82\xac", "\xc2\xa3", "\xc2\xa5"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (text_equal(field->text, signs[i]))
+            return true;
+    return strchr("([", *field->text) && strchr(")]", field->text[field->size - 1]) &&
+           !strpbrk(field->text, "0123456789");
+}
+
+/* Such as ",[kg],EUR". */
+static bool reads_like_units(const struct csv_record *record)
+{
+    for (const struct cell *field = record->fields; field < record->fields + record->count; field++)
+        if (field->size && !is_unit(field) && (record->fields->size || !is_currency(field->text)))
+            return false;
+    return record->count > 1;
 }
 
 static bool take_record(void *context, const struct csv_record *record, struct error *err)
@@ -89,12 +126,15 @@ static bool take_record(void *context, const struct csv_record *record, struct e
     const struct csv_layout *layout = &pass->layout;
     if (record->line <= layout->line)
         return true;
-    if (pass->csv->totals != TOTALS_LOAD && reads_like_totals(layout, record))
+    const char *kind = reads_like_totals(layout, record)            ? "totals"
+                       : !reader->count && reads_like_units(record) ? "units"
+                                                                    : NULL;
+    if (kind && pass->csv->totals != TOTALS_LOAD)
         return pass->csv->totals == TOTALS_SKIP ||
                error_set(err, ERROR_INVALID,
-                         "line %" PRIu64 ": it reads like a line of totals; set totals = skip to "
+                         "line %" PRIu64 ": it reads like a line of %s; set totals = skip to "
                          "pass over such lines, or totals = load if they are rows",
-                         record->line);
+                         record->line, kind);
     if (!is_even(layout, record))
         return error_set(
             err, ERROR_INVALID,

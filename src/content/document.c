@@ -240,6 +240,16 @@ static int options_for(const char *start)
            (marked ? XML_PARSE_IGNORE_ENC : 0);
 }
 
+/* The parser takes a NUL behind the root for the end. */
+static bool has_unread(const struct reading *reading)
+{
+    const xmlParserInput *input = reading->parser->input;
+    for (const xmlChar *at = input ? input->cur : NULL; at && at < input->end; at++)
+        if (*at)
+            return true;
+    return reading->offset < reading->source->size;
+}
+
 xmlDoc *document_watch(const struct source *source, struct document_watcher *watcher,
                        struct error *err)
 {
@@ -262,10 +272,9 @@ xmlDoc *document_watch(const struct source *source, struct document_watcher *wat
         parser->sax->processingInstruction = on_instruction;
     }
     xmlDoc *document = xmlCtxtReadIO(parser, feed, NULL, &reading, NULL, NULL, options_for(start));
-    xmlFreeParserCtxt(parser);
-    /* The parser takes a NUL behind the root for the end. */
-    if (watcher && !reading.complaints.errors && reading.offset < source->size)
+    if (watcher && document && !reading.complaints.errors && has_unread(&reading))
         complaints_add(&reading.complaints, 0, "other bytes follow its end");
+    xmlFreeParserCtxt(parser);
     bool ok = document && !reading.complaints.errors;
     ok = complaints_end(&reading.complaints, ok, ERROR_INVALID, "it cannot be read as XML", err);
     if (reading.failure.kind)

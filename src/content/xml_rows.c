@@ -45,6 +45,7 @@ struct pass {
     size_t depth;
     size_t before[DEEPEST + 1]; /* The weight when the open element of each depth began. */
     bool has_candidates;
+    bool mixes_namespaces;  /* An element within the root declares a default namespace. */
     struct error lookalike; /* Why there may be no rows. */
 };
 
@@ -91,6 +92,29 @@ static void look_for_lookalike(struct pass *pass, xmlDoc *document)
     xmlXPathFreeObject(found);
 }
 
+/* Else a part that was written with another default namespace would be left out in silence. Both
+ * lists are in the document's order. */
+static bool misses_no_row(struct pass *pass, xmlDoc *document, const xmlXPathObject *candidates,
+                          struct error *err)
+{
+    xmlXPathObject *found = find(pass->xml, pass->xml->loose, document);
+    const xmlNode *missed = NULL;
+    for (int i = 0, next = 0; !missed && i < count_of(found); i++) {
+        const xmlNode *node = found->nodesetval->nodeTab[i];
+        if (next < count_of(candidates) && node == candidates->nodesetval->nodeTab[next])
+            next++;
+        else if (node->type == XML_ELEMENT_NODE && (!node->ns || !node->ns->prefix))
+            missed = node;
+    }
+    xmlXPathFreeObject(found);
+    return !missed ||
+           error_set(err, ERROR_INVALID,
+                     "line %" PRIu64 ": rows misses this <%.80s>, because of its namespace. Write "
+                     "*[local-name() = '%.80s'] to take it too, and add a test of namespace-uri() "
+                     "to leave it out",
+                     document_line(missed), name_of(missed), name_of(missed));
+}
+
 static bool visit_rows(struct pass *pass, xmlDoc *document, const xmlXPathObject *candidates,
                        struct error *err)
 {
@@ -98,6 +122,11 @@ static bool visit_rows(struct pass *pass, xmlDoc *document, const xmlXPathObject
     pass->has_candidates |= count_of(candidates) > 0;
     if (!pass->has_candidates && !pass->lookalike.kind)
         look_for_lookalike(pass, document);
+    if (pass->has_candidates && pass->lookalike.kind && pass->mixes_namespaces)
+        return error_copy(err, &pass->lookalike);
+    if (pass->has_candidates && pass->mixes_namespaces &&
+        !misses_no_row(pass, document, candidates, err))
+        return false;
     xmlXPathObject *fewer = xml->candidates ? find(xml, xml->path, document) : NULL;
     const xmlXPathObject *found = xml->candidates ? fewer : candidates;
     bool ok = found != NULL;
@@ -209,6 +238,8 @@ static bool on_opened(struct document_watcher *watcher, xmlNode *element, struct
 {
     struct pass *pass = (struct pass *)watcher;
     pass->before[++pass->depth] = watcher->weight;
+    for (const xmlNs *ns = element->nsDef; ns && pass->depth > 1; ns = ns->next)
+        pass->mixes_namespaces |= !ns->prefix;
     const struct landmark *landmark =
         pass->has_candidates ? reach_find(&pass->xml->reach, name_of(element)) : NULL;
     if (!landmark || !landmark->ahead ||

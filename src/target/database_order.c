@@ -9,9 +9,11 @@ static void carry_rows(struct message *message, struct row_settings *rows)
     message_carry_texts(message, &rows->namespaces);
     message_carry_text(message, &rows->encoding);
     char separator = (char)message_number(message, (unsigned char)rows->separator);
+    enum totals_rule totals = (enum totals_rule)message_number(message, rows->totals);
     bool allow_empty = message_number(message, rows->allow_empty);
     if (message->offset) {
         rows->separator = separator;
+        rows->totals = totals;
         rows->allow_empty = allow_empty;
     }
 }

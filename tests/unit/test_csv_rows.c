@@ -124,6 +124,25 @@ static void a_line_of_totals_is_loaded_or_skipped_only_by_the_setting(void **sta
     assert_string_equal(rows_as_text(settings, text, strlen(text)), "2|'1' 3|'2' 4|'3,00'");
 }
 
+static void totals_may_name_a_currency_and_units_are_no_row(void **state)
+{
+    (void)state;
+    static const char *const lines[][2] = {{"Total,,3.00,EUR", "totals"},
+                                           {"Summe EUR,,3.00,", "totals"},
+                                           {"Total (2),,3 USD,", "totals"},
+                                           {",,$,", "units"},
+                                           {",[kg],EUR,", "units"},
+                                           {"Total Fuel,,3.00,EUR", NULL},
+                                           {"ABC,,EUR,", NULL},
+                                           {",,(3.00),", NULL}};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        const char *text = format("Name,Note,Sum,Currency\n%s\n", lines[i][0]);
+        assert_contains(rows_as_text(row_settings_of(NULL, "Sum"), text, strlen(text)),
+                        lines[i][1] ? format("line 2: it reads like a line of %s", lines[i][1])
+                                    : "2|'");
+    }
+}
+
 static void a_file_without_rows_needs_leave(void **state)
 {
     (void)state;
@@ -238,6 +257,7 @@ int main(void)
         cmocka_unit_test(an_ambiguous_or_ragged_file_is_invalid_with_its_line),
         cmocka_unit_test(one_column_takes_a_separator_only_in_quotes_or_by_the_setting),
         cmocka_unit_test(a_line_of_totals_is_loaded_or_skipped_only_by_the_setting),
+        cmocka_unit_test(totals_may_name_a_currency_and_units_are_no_row),
         cmocka_unit_test(a_file_without_rows_needs_leave),
         cmocka_unit_test(a_large_file_streams_and_a_runaway_row_is_refused),
         cmocka_unit_test(whatever_is_written_is_read_back),

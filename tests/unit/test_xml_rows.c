@@ -62,6 +62,19 @@ static void a_value_that_is_not_clear_is_invalid_with_its_line(void **state)
                     "! it cannot be read as XML: line 3:");
 }
 
+static void no_row_is_left_out_in_silence(void **state)
+{
+    (void)state;
+    static const char joined[] = "<r><a>1</a></r>\0<r><a>2</a></r>";
+    assert_contains(rows_as_text(row_settings_of("/r/a", "."), joined, sizeof joined - 1),
+                    "other bytes follow its end");
+    const char *mixed = "<r><a>1</a>\n<a xmlns='urn:x'>2</a><x:a xmlns:x='urn:y'>3</x:a></r>";
+    assert_contains(read_xml("/r/a", ".", mixed), "! line 2: rows misses this <a>");
+    assert_string_equal(read_xml("/r/*[local-name() = 'a']", ".", mixed), "1|'1' 2|'2' 2|'3'");
+    assert_string_equal(read_xml("/r/*[local-name() = 'a' and namespace-uri() = '']", ".", mixed),
+                        "1|'1'");
+}
+
 static void a_forgotten_namespace_is_named(void **state)
 {
     (void)state;
@@ -252,6 +265,7 @@ int main(void)
         cmocka_unit_test(a_column_may_look_up_from_its_row),
         cmocka_unit_test(what_is_not_there_is_absent_and_an_empty_element_is_not),
         cmocka_unit_test(a_value_that_is_not_clear_is_invalid_with_its_line),
+        cmocka_unit_test(no_row_is_left_out_in_silence),
         cmocka_unit_test(a_forgotten_namespace_is_named),
         cmocka_unit_test(a_file_without_rows_needs_leave_and_the_right_root),
         cmocka_unit_test(a_payload_reads_no_other_file),

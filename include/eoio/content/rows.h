@@ -7,7 +7,7 @@
 #include "eoio/base/source.h"
 #include "eoio/base/text.h"
 
-/* What becomes of a line of CSV that reads like "Total,,,1302.75". */
+/* What becomes of a line of CSV that reads like "Total,,,1302.75", and of one of units. */
 enum totals_rule {
     TOTALS_INVALID,
     TOTALS_SKIP,
