@@ -70,9 +70,9 @@ static void tell_of_doubts(const struct call *call, int64_t doubts)
     free(path);
 }
 
-static bool has_only_databases(const struct settings *job)
+static bool is_left_to_keys(const struct settings *job)
 {
-    while (job && job->target.kind == TARGET_DATABASE)
+    while (job && settings_keys_settle_takeover(job))
         job = job->next;
     return !job;
 }
@@ -86,7 +86,7 @@ static bool takeover(struct call *call, struct error *err)
     struct takeover result;
     bool ok = takeover_staging(&desk, staging, &result, err);
     fs_free(staging);
-    if (ok && result.needed && !result.doubts && has_only_databases(call->job))
+    if (ok && result.needed && !result.doubts && is_left_to_keys(call->job))
         output_line("%s: this store now owns staging. The next run asks the database for each "
                     "unsent file, and loads those that it lacks.",
                     call->job->name);

@@ -138,7 +138,7 @@ static void hold_back(struct ledger *ledger, struct entry *entry, const struct h
     const char *lack = misgivings.vanished ? vanished_lack : misgivings.lack;
     /* A database knows it by its key, unless the former owner had counted other cycles. */
     if (doubt && !lack && entry->state != ENTRY_DEAD && !ledger->rules->wrap &&
-        ledger->job->target.kind == TARGET_DATABASE) {
+        settings_keys_settle_takeover(ledger->job)) {
         doubt = NULL;
         entry->maybe_sent = true;
         queue_save(ledger->store, entry);

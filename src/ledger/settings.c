@@ -17,6 +17,16 @@ bool settings_take_keys(const struct settings *job)
     return job->target.kind != TARGET_FOLDER;
 }
 
+/* A file that was passed over for its twin in another lane has no key there either. Within one
+ * lane, the same file goes first again. */
+bool settings_keys_settle_takeover(const struct settings *job)
+{
+    bool skips_across_lanes = (job->content.key || job->content.key_regex) &&
+                              !job->flag_duplicates && job->key_scope != SCOPE_LANE &&
+                              settings_have_lanes(job);
+    return job->target.kind == TARGET_DATABASE && !skips_across_lanes;
+}
+
 const struct settings *settings_main(const struct settings *view)
 {
     return view->main ? view->main : view;

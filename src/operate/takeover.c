@@ -58,7 +58,7 @@ static void doubt(struct ledger *ledger, int64_t id)
 static bool leave_to_target(struct ledger *ledger, int64_t id)
 {
     struct entry entry;
-    if (ledger->job->target.kind != TARGET_DATABASE)
+    if (!settings_keys_settle_takeover(ledger->job))
         return false;
     bool left = queue_find(ledger->store, id, &entry) &&
                 ledger->now - entry.received < ledger->job->retention;

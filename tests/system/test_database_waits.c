@@ -101,6 +101,32 @@ static void a_restored_store_asks_the_table_and_needs_no_decision(void **state)
     shop_assert_all_once(&shop, 6);
 }
 
+/* The former owner has loaded b_1, of which the backup knows nothing. */
+static void a_restored_store_loads_no_twin_of_another_lanes_file(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT,
+                                SHOP_CSV "[duplicates]\nregex = (\\d+\\.1),\nscope = job");
+    const char *job = shop.story.job;
+    const char *backup = format("%s/backup", shop.story.folder);
+    assert_exit(eoio("hold", job, "--reason", "for the backup"), 0);
+    shop_stage(&shop, "a", 1, 1);
+    eoio("run", job);
+    assert_exit(eoio("hold", job, "--lane", "a", "--reason", "for a while"), 0);
+    assert_exit(eoio("release", job), 0);
+    assert_exit(eoio("backup", job, backup), 0);
+    shop_stage(&shop, "b", 1, 1);
+    eoio("run", job);
+    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+
+    assert_exit(eoio("restore", job, backup), 0);
+    take_over(&shop);
+    assert_exit(eoio("release", job, "--lane", "a"), 0);
+    story_run(&shop.story, 1);
+    assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+    assert_string_equal(story_letters(&shop.story, "reason"), "in-doubt");
+}
+
 static void a_key_outlasts_retention_while_its_file_is_in_doubt(void **state)
 {
     (void)state;
@@ -126,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_stop_does_not_wait_for_a_hung_commit),
         cmocka_unit_test(a_locked_row_holds_up_only_its_own_file_and_those_behind_it),
         cmocka_unit_test(a_restored_store_asks_the_table_and_needs_no_decision),
+        cmocka_unit_test(a_restored_store_loads_no_twin_of_another_lanes_file),
         cmocka_unit_test(a_key_outlasts_retention_while_its_file_is_in_doubt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

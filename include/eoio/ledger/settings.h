@@ -136,5 +136,7 @@ const struct packing_settings *settings_keyed_packing(const struct settings *job
 bool settings_have_lanes(const struct settings *job);
 /* Whether the target is told an idempotency key. */
 bool settings_take_keys(const struct settings *job);
+/* Whether the target's keys tell which files a former owner has left to be sent. */
+bool settings_keys_settle_takeover(const struct settings *job);
 
 #endif
