@@ -13,6 +13,8 @@
 enum {
     /* Each is a process and a connection. */
     USUAL_PARALLEL = 4,
+    /* With a driver's copies, this stays within the memory that eoio may take. */
+    USUAL_PAYLOAD = 16 << 20,
 };
 
 static bool is_among(const char *word, const char *words)
@@ -184,7 +186,8 @@ void databases_read_target(struct page page, const struct settings *job,
     database->rows = read_rows(page, job);
     database->owner = text_format("%s%s%s", job->name ? job->name : "", target->name ? "/" : "",
                                   target->name ? target->name : "");
-    database->max_size = job->content.max_size;
+    bool sized = page_find(page_of(page.form, SECTION_CONTENT), "max_size");
+    database->max_size = sized ? job->content.max_size : USUAL_PAYLOAD;
     if (!page_find(page, "parallel"))
         target->parallel = USUAL_PARALLEL;
 }

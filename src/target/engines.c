@@ -17,6 +17,11 @@ static const char engine_sql[] =
     "SELECT t.engine FROM information_schema.tables t JOIN information_schema.engines e"
     " ON e.engine = t.engine AND e.transactions = 'NO'" OF_NAME("table_schema", "table_name");
 
+/* A procedure keeps the mode under which it was created, whatever that of its caller. */
+static const char lenient_sql[] =
+    "SELECT 1 FROM information_schema.routines" OF_NAME("routine_schema", "routine_name") //
+    " AND routine_type = 'PROCEDURE' AND sql_mode NOT LIKE '%STRICT%'";
+
 /* All that runs when something of this name is written to, or called. A view stands for a write to
  * the first table that it names. */
 static const char *const behind_sql[] = {
@@ -61,18 +66,27 @@ static bool examine(struct search *search, const char *schema, const char *name,
 {
     char *whole = text_format("%s%s%s", schema, *schema ? "." : "", name);
     struct texts engines = {0};
+    struct texts lenient = {0};
     bool known = table_get(&search->seen, whole);
     table_put(&search->seen, whole, search);
     bool ok = known || ask(search->odbc, engine_sql, schema, name, &engines, err);
     if (ok && engines.count)
         ok =
-            error_set(err, ERROR_UNREACHABLE,
+            error_set(err, ERROR_REFUSED,
                       "the table %s has the engine %s, which knows no transactions, so a file "
                       "might be loaded twice or in part. Have an administrator run: ALTER TABLE %s "
                       "ENGINE=InnoDB;",
                       whole, engines.items[0], whole);
+    ok = ok && (known || ask(search->odbc, lenient_sql, schema, name, &lenient, err));
+    if (ok && lenient.count)
+        ok = error_set(err, ERROR_REFUSED,
+                       "the procedure %s was created without a strict sql_mode, so it would cut "
+                       "values to fit. Have an administrator create it anew, after: SET sql_mode = "
+                       "'STRICT_ALL_TABLES';",
+                       whole);
     for (size_t i = 0; ok && !known && i < sizeof behind_sql / sizeof *behind_sql; i++)
         ok = ask(search->odbc, behind_sql[i], schema, name, &search->texts, err);
+    texts_free(&lenient);
     texts_free(&engines);
     free(whole);
     return ok;

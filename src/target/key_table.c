@@ -51,12 +51,24 @@ static bool run(struct key_table *table, char *sql, struct error *err)
     return ok;
 }
 
-static bool blame_table(const struct key_table *table, struct error *err)
+/* Makes it of that `kind`, unless the connection is at fault. */
+static bool blame_table(const struct key_table *table, enum error_kind kind, struct error *err)
 {
     if (err->kind == ERROR_UNREACHABLE || err->kind == ERROR_REFUSED)
         return false;
-    err->kind = ERROR_UNREACHABLE;
+    err->kind = kind;
     return error_wrap(err, "the table %s", table->name);
+}
+
+/* Of a failure in setting the table up: only a person can mend it, unless it may pass. */
+static enum error_kind kind_of_fault(const struct error *err)
+{
+    struct sql_judgement judgement;
+    if (err->kind != ERROR_FAILED)
+        return err->kind;
+    bool passes = sqlstate_judge(err->text, &judgement) &&
+                  (judgement.verdict == SQL_VERDICT_RETRY || judgement.verdict == SQL_VERDICT_OPEN);
+    return passes ? ERROR_UNREACHABLE : ERROR_REFUSED;
 }
 
 /* Ends a transaction that has gone `ok` or not. The first failure is the one that is told. */
@@ -102,7 +114,7 @@ static bool ask_administrator(const struct key_table *table, const struct error 
     char *sql = definition(table);
     char *user = odbc_info(table->odbc, SQL_USER_NAME);
     char *why = text_copy(err->text);
-    error_set(err, ERROR_UNREACHABLE,
+    error_set(err, kind_of_fault(err),
               "the table %s can be neither read (%s) nor created (%s). Have an administrator run: "
               "%s; GRANT SELECT, INSERT, DELETE ON %s TO %s;",
               table->name, reading->text, why, sql, table->name, *user ? user : "USER");
@@ -132,10 +144,14 @@ static bool create(struct key_table *table, struct error *err)
         odbc_commit(table->odbc, err))
         return true;
     roll_back(table, false, err);
-    if (!key_table_answers(table))
-        return false;
-    error_clear(err);
-    return true;
+    struct error reading = {0};
+    bool there = is_readable(table, &reading);
+    if (there)
+        error_clear(err);
+    else if (err->kind == ERROR_FAILED && reading.kind != ERROR_FAILED)
+        error_copy(err, &reading);
+    error_clear(&reading);
+    return there;
 }
 
 static bool insert_keys(struct key_table *table, struct sql_query *insert, char *const *keys,
@@ -207,7 +223,7 @@ static bool prove(struct key_table *table, struct error *err)
     ok = roll_back(table, ok && !found.count, err);
     texts_free(&found);
     free(insert);
-    return ok || blame_table(table, err);
+    return ok || blame_table(table, kind_of_fault(err), err);
 }
 
 static void note(struct texts *notes, const char *state, const struct key_table *table)
@@ -274,7 +290,7 @@ bool key_table_claim(struct key_table *table, char *const *keys, size_t count, i
         bool news = false;
         if (err->kind != ERROR_FAILED || !odbc_rollback(table->odbc, err) ||
             !look_up(table, keys, count, there, &news, err) || !news)
-            return blame_table(table, err);
+            return blame_table(table, ERROR_UNREACHABLE, err);
         error_clear(err);
     }
 }
@@ -282,7 +298,8 @@ bool key_table_claim(struct key_table *table, char *const *keys, size_t count, i
 bool key_table_holds(struct key_table *table, char *key, struct error *err)
 {
     struct texts found = {0};
-    bool ok = select_keys(table, &key, 1, &found, err) || blame_table(table, err);
+    bool ok =
+        select_keys(table, &key, 1, &found, err) || blame_table(table, ERROR_UNREACHABLE, err);
     ok =
         ok && (found.count ||
                error_set(err, ERROR_FAILED,

@@ -22,7 +22,7 @@ bool libodbc_load(struct libodbc *calls, struct error *err)
         address = address ? address : dlsym(installer, symbols[i].name);
         memcpy((char *)calls + symbols[i].offset, &address, sizeof address);
     }
-    return address || error_set(err, ERROR_UNREACHABLE,
+    return address || error_set(err, ERROR_REFUSED,
                                 "a database target needs unixODBC and the database's driver. "
                                 "Install them: %s",
                                 dlerror());

@@ -5,6 +5,7 @@
 #include "eoio/core/sqlstate.h"
 #include "eoio/target/connection_string.h"
 #include "eoio/target/engines.h"
+#include "eoio/target/sql_dates.h"
 
 #include <inttypes.h>
 #include <libxml/xmlstring.h>
@@ -16,11 +17,12 @@ enum {
     RECENT_ROWS = 2048,   /* More than a query gathers. */
 };
 
-/* How a statement takes a parameter that is the payload. */
+/* How a statement takes a parameter. It is asked only where that matters. */
 enum taking {
     TAKES_UNKNOWN,
     TAKES_TEXT,
     TAKES_BYTES,
+    TAKES_DATE,
 };
 
 struct step {
@@ -120,7 +122,8 @@ struct loader *loader_new(struct odbc *odbc, const struct database_settings *set
         ok = (loader->rows = row_reader_new(settings->rows, err));
     if (ok && (!odbc->dialect->is_mariadb || study_engines(loader, err)))
         return loader;
-    err->kind = ERROR_UNREACHABLE;
+    if (err->kind != ERROR_REFUSED)
+        err->kind = ERROR_UNREACHABLE;
     loader_free(loader);
     return NULL;
 }
@@ -226,12 +229,13 @@ static bool fit_payload(struct loader *loader, struct step *step, size_t paramet
 {
     enum taking *taking = &step->takings[parameter];
     struct sql_value *value = &step->values[parameter];
-    bool bytes = false;
+    SQLSMALLINT type = 0;
     if (loader->odbc->dialect->binds_either)
         return true;
     if (*taking == TAKES_UNKNOWN) {
-        if (!sql_query_wants_bytes(step->query, parameter, &bytes, err))
+        if (!sql_query_type_of(loader->odbc, step->statement, parameter, &type, err))
             return false;
+        bool bytes = type == SQL_BINARY || type == SQL_VARBINARY || type == SQL_LONGVARBINARY;
         *taking = bytes ? TAKES_BYTES : TAKES_TEXT;
     }
     value->binary |= *taking == TAKES_BYTES;
@@ -239,6 +243,31 @@ static bool fit_payload(struct loader *loader, struct step *step, size_t paramet
            error_set(err, ERROR_INVALID,
                      "the statement takes :payload as text, and the file is not UTF-8 or holds a "
                      "NUL. A binary column, such as a bytea, takes any file");
+}
+
+static bool leaves_no_guess(struct loader *loader, struct step *step, size_t parameter,
+                            struct error *err)
+{
+    enum taking *taking = &step->takings[parameter];
+    const struct sql_value *value = &step->values[parameter];
+    size_t number = step->statement->parameters[parameter];
+    bool date = false;
+    if (number < PARAMETER_COLUMN || *taking == TAKES_TEXT || !sql_dates_is_unclear(value))
+        return true;
+    if (*taking == TAKES_UNKNOWN) {
+        if (!sql_dates_is_taken(loader->odbc, step->statement, step->values, parameter, &date, err))
+            return false;
+        *taking = date ? TAKES_DATE : TAKES_TEXT;
+    }
+    const char *column = loader->settings->rows->columns.items[number - PARAMETER_COLUMN];
+    int size = (int)strcspn(column, "=");
+    bool mariadb = loader->odbc->dialect->is_mariadb;
+    return *taking != TAKES_DATE ||
+           error_set(err, ERROR_INVALID,
+                     "the database would guess the order of day, month and year in %.20s. Give it "
+                     "in the statement, as in %s(:%.*s, '%s')",
+                     value->bytes, mariadb ? "STR_TO_DATE" : "to_date", size, column,
+                     mariadb ? "%d.%m.%Y" : "DD.MM.YYYY");
 }
 
 static bool run_step(struct loader *loader, struct step *step, const struct cell *cells,
@@ -264,6 +293,9 @@ static bool run_step(struct loader *loader, struct step *step, const struct cell
             "its values are too large for the database's max_allowed_packet of %" PRIu64
             " bytes. Raise that",
             loader->packet);
+    for (size_t i = 0; i < statement->count; i++)
+        if (!leaves_no_guess(loader, step, i, err))
+            return false;
     return sql_query_add(step->query, step->values, err) &&
            (loader->added < loader->singly || sql_query_flush(step->query, err));
 }
@@ -284,8 +316,8 @@ static bool read_payload(struct loader *loader, const struct source *body, struc
     if (body->size > loader->settings->max_size) {
         char *limit = text_size(loader->settings->max_size);
         error_set(err, ERROR_INVALID,
-                  "it is larger than the %s that [content] max_size allows for :payload, which a "
-                  "driver holds in memory. Raise that, or load it by rows",
+                  "it is larger than the %s allowed for :payload, which a driver holds in memory "
+                  "up to four times. Set [content] max_size, or load it by rows",
                   limit);
         free(limit);
         return false;

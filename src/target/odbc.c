@@ -4,6 +4,7 @@
 #include "eoio/base/world.h"
 #include "eoio/core/sqlstate.h"
 #include "eoio/target/connection_string.h"
+#include "eoio/target/sql_token.h"
 
 #include <inttypes.h>
 #include <pwd.h>
@@ -104,7 +105,7 @@ bool odbc_new_statement(struct odbc *odbc, SQLHSTMT *statement, struct error *er
     return answered(odbc, odbc->sql.AllocHandle(SQL_HANDLE_STMT, odbc->connection, statement), err);
 }
 
-static bool read_value(struct odbc *odbc, SQLHSTMT statement, struct texts *results,
+static bool read_value(struct odbc *odbc, SQLHSTMT statement, int column, struct texts *results,
                        struct error *err)
 {
     struct buffer value = {0};
@@ -112,7 +113,8 @@ static bool read_value(struct odbc *odbc, SQLHSTMT statement, struct texts *resu
     for (SQLLEN left = RESULT_PIECE;
          SQL_SUCCEEDED(result) && (left >= RESULT_PIECE || left == SQL_NO_TOTAL);) {
         char piece[RESULT_PIECE] = "";
-        result = odbc->sql.GetData(statement, 1, SQL_C_CHAR, piece, sizeof piece, &left);
+        result = odbc->sql.GetData(statement, (SQLUSMALLINT)column, SQL_C_CHAR, piece, sizeof piece,
+                                   &left);
         buffer_text(&value, piece);
     }
     texts_add(results, value.size ? value.data : "");
@@ -127,8 +129,9 @@ static bool read_rows(struct odbc *odbc, SQLHSTMT statement, struct texts *resul
     SQLRETURN result = odbc->sql.NumResultCols(statement, &columns);
     while (columns && SQL_SUCCEEDED(result) &&
            is_success(odbc, SQL_HANDLE_STMT, statement, result = odbc->sql.Fetch(statement)))
-        if (results && !read_value(odbc, statement, results, err))
-            return false;
+        for (int column = 1; results && column <= columns; column++)
+            if (!read_value(odbc, statement, column, results, err))
+                return false;
     return odbc_succeeded(odbc, statement, result, err);
 }
 
@@ -256,9 +259,8 @@ bool odbc_connect(struct odbc *odbc, const char *string, const char *password, b
         return error_set(err, ERROR_UNREACHABLE, "unixODBC does not start");
     if (log_in(odbc, string, password, checking, err) && set_up(odbc, err))
         return true;
-    if (err->kind != ERROR_REFUSED)
-        err->kind = ERROR_UNREACHABLE;
     bool lacking = strstr(err->text, "Can't open lib") || text_starts(err->text, "SQLSTATE IM002");
+    err->kind = lacking || err->kind == ERROR_REFUSED ? ERROR_REFUSED : ERROR_UNREACHABLE;
     return lacking ? error_wrap(err,
                                 "the driver or DSN is not installed (odbcinst -q -d lists drivers)")
                    : error_wrap(err, "cannot connect");
@@ -310,18 +312,73 @@ bool odbc_commit(struct odbc *odbc, struct error *err)
     return true;
 }
 
+/* Fails with the first of MariaDB's present warnings that has one of these codes. */
+static bool lacks_warning(struct odbc *odbc, const char *codes, struct error *err)
+{
+    enum {
+        LEVEL,
+        CODE,
+        WORDS,
+        COLUMNS
+    };
+    struct texts all = {0};
+    bool ok = odbc_run(odbc, "SHOW WARNINGS", &all, err);
+    for (size_t i = 0; ok && i + COLUMNS <= all.count; i += COLUMNS) {
+        char **warning = all.items + i;
+        struct sql_token code = {SQL_TOKEN_WORD, warning[CODE], strlen(warning[CODE])};
+        if (text_equal(warning[LEVEL], "Note") || !sql_token_is(&code, codes))
+            continue;
+        struct buffer said = {0};
+        buffer_text(&said, warning[WORDS]);
+        char *words = scrubber_words(&odbc->scrubber, &said);
+        char *text =
+            sqlstate_text("22000", odbc->dialect->name, strtol(warning[CODE], NULL, 10), words);
+        ok = error_set(err, ERROR_FAILED, "%s", text);
+        free(text);
+        free(words);
+        buffer_free(&said);
+    }
+    texts_free(&all);
+    return ok;
+}
+
+/* A duplicate key is not among them, since that is what IGNORE is written for. */
+bool odbc_kept_values(struct odbc *odbc, struct error *err)
+{
+    return lacks_warning(odbc, "1048 1264 1265 1292 1300 1364 1366 1406 1411 1452 1526 1918 4025",
+                         err);
+}
+
+/* Only a statement that reads a table does that. */
+static bool clear_warnings(struct odbc *odbc, struct error *err)
+{
+    return odbc_run(odbc, "SELECT 1 FROM (SELECT 1) AS one", NULL, err);
+}
+
 /* MariaDB tells of what it could not undo only by a warning. */
 static bool has_undone_all(struct odbc *odbc, struct error *err)
 {
-    struct texts warnings = {0};
-    bool ok = odbc_run(odbc, "SHOW WARNINGS", &warnings, err);
-    if (ok && warnings.count && text_equal(warnings.items[0], "Warning"))
-        ok = error_set(err, ERROR_REFUSED,
-                       "the statements have written to a table that knows no transactions, and "
-                       "what they wrote there has stayed. Remove those rows, and give the table "
-                       "ENGINE=InnoDB");
-    texts_free(&warnings);
-    return ok;
+    struct sql_judgement judgement;
+    if (lacks_warning(odbc, "1196", err))
+        return true;
+    if (sqlstate_judge(err->text, &judgement) && text_equal(judgement.state, "22000"))
+        error_set(err, ERROR_REFUSED,
+                  "the statements have written to a table that knows no transactions, and "
+                  "what they wrote there has stayed. Remove those rows, and give the table "
+                  "ENGINE=InnoDB");
+    return false;
+}
+
+bool odbc_begin_trial(struct odbc *odbc, struct error *err)
+{
+    return odbc_run(odbc, "SAVEPOINT eoio_trial", NULL, err);
+}
+
+bool odbc_undo_trial(struct odbc *odbc, struct error *err)
+{
+    return clear_warnings(odbc, err) &&
+           odbc_run(odbc, "ROLLBACK TO SAVEPOINT eoio_trial", NULL, err) &&
+           has_undone_all(odbc, err);
 }
 
 bool odbc_rollback(struct odbc *odbc, struct error *err)
@@ -329,9 +386,8 @@ bool odbc_rollback(struct odbc *odbc, struct error *err)
     if (!odbc->dialect->is_mariadb)
         return answered(odbc, odbc->sql.EndTran(SQL_HANDLE_DBC, odbc->connection, SQL_ROLLBACK),
                         err);
-    /* Only a statement that reads a table clears the warnings of the one before it. */
     struct error over = {0};
-    odbc_run(odbc, "SELECT 1 FROM (SELECT 1) AS one", NULL, &over);
+    clear_warnings(odbc, &over);
     if (odbc->branch)
         steer_branch(odbc, "END", "", &over);
     error_clear(&over);

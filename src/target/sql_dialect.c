@@ -42,7 +42,8 @@ const struct sql_dialect sql_dialects[] = {
         /* Unless it is strict, it cuts a value to fit its column. */
         .session = "SET SESSION sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), "
                    "'STRICT_ALL_TABLES'), innodb_lock_wait_timeout = {s}, lock_wait_timeout = {s},"
-                   " wait_timeout = {idle_s} /*M! , max_statement_time = {ms} / 1000 */",
+                   " wait_timeout = {idle_s}"
+                   " /*M! , max_error_count = 65535, max_statement_time = {ms} / 1000 */",
         .most_parameters = 4096,
         .is_mariadb = true,
         .binds_either = true,

@@ -150,20 +150,21 @@ bool sql_query_prepare(struct sql_query *query, struct error *err)
     return form && form->handle;
 }
 
-bool sql_query_wants_bytes(struct sql_query *query, size_t parameter, bool *wants,
-                           struct error *err)
+/* On a handle of its own, since a driver may answer with the type that was last bound. */
+bool sql_query_type_of(struct odbc *odbc, const struct statement *statement, size_t parameter,
+                       SQLSMALLINT *type, struct error *err)
 {
-    SQLSMALLINT type = 0;
+    struct sql_query *query = sql_query_new(odbc, statement, false);
     SQLSMALLINT digits = 0;
     SQLSMALLINT nullable = 0;
     SQLULEN size = 0;
-    if (!sql_query_prepare(query, err))
-        return false;
-    /* Text is the better guess where the driver cannot say. */
-    query->odbc->sql.DescribeParam(query->forms->handle, (SQLUSMALLINT)(parameter + 1), &type,
-                                   &size, &digits, &nullable);
-    *wants = type == SQL_BINARY || type == SQL_VARBINARY || type == SQL_LONGVARBINARY;
-    return true;
+    bool ok = sql_query_prepare(query, err);
+    *type = SQL_VARCHAR;
+    if (ok)
+        odbc->sql.DescribeParam(query->forms->handle, (SQLUSMALLINT)(parameter + 1), type, &size,
+                                &digits, &nullable);
+    sql_query_free(query);
+    return ok;
 }
 
 static size_t room_for(const struct sql_value *value)
@@ -259,7 +260,8 @@ static bool execute(struct sql_query *query, const struct sql_value *values, siz
 {
     struct odbc *odbc = query->odbc;
     int64_t begun = world_ticks();
-    if (!run_sets(query, values, sets, err)) {
+    if (!run_sets(query, values, sets, err) ||
+        (query->statement.lenient && !odbc_kept_values(odbc, err))) {
         query->progress.suspects = sets;
         return false;
     }

@@ -179,6 +179,9 @@ static bool end_statement(struct parser *parser, struct statements *statements, 
     }
     find_values(parser);
     statement->calls = has(parser, "CALL EXEC EXECUTE");
+    statement->lenient =
+        parser->dialect->is_mariadb &&
+        (has(parser, "IGNORE") || !sql_token_is(&parser->pieces->token, "INSERT REPLACE UPDATE"));
     statement->creates = sql_token_is(&parser->pieces->token, "CREATE ALTER");
     const struct piece *last = &parser->pieces[parser->count - 1];
     buffer_cut(&parser->sql,

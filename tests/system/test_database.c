@@ -180,6 +180,73 @@ static void no_value_is_cut_to_fit(void **state)
     }
 }
 
+static void no_value_is_cut_where_mariadb_only_warns(void **state)
+{
+    (void)state;
+    static const char *const statements[] = {
+        "INSERT IGNORE INTO payments (id, amount) VALUES (:id, :amount)",
+        "SET @a = CAST(:amount AS DECIMAL(9, 2)); "
+        "INSERT IGNORE INTO payments (id, amount) VALUES (:id, @a)"};
+    for (size_t i = 0; i < sizeof statements / sizeof *statements; i++) {
+        struct shop shop = shop_new(SHOP_MARIADB, statements[i], SHOP_CSV);
+        shop_sql(&shop, "ALTER TABLE payments ADD UNIQUE (id)");
+        put_file(shop.story.staging, "a_1.xml", many_rows(250, 0));
+        put_file(shop.story.staging, "a_2.xml", many_rows(251, 0));
+        put_file(shop.story.staging, "a_3.xml", format("%snew,\"12,50\",\n", many_rows(251, 0)));
+        story_run(&shop.story, 1);
+        assert_string_equal(shop_sql(&shop, "SELECT count(*) FROM payments"), "251");
+        assert_contains(story_letters(&shop.story, "error"), "row 252 (line 253)");
+    }
+}
+
+static void the_order_of_a_date_is_never_guessed(void **state)
+{
+    (void)state;
+    static const char *const conversions[] = {"to_date(:note, 'DD.MM.YY')",
+                                              "STR_TO_DATE(:note, '%d.%m.%y')"};
+    for (enum shop_kind kind = 0; kind < SHOP_SQLITE; kind++) {
+        struct shop shop = shop_new(kind, "INSERT INTO dues VALUES (:id, :note)", SHOP_CSV);
+        shop_create(&shop, "dues", "branch VARCHAR(8), day DATE");
+        put_file(shop.story.staging, "a_1.xml", "id,amount,note\n20-00-00,1,2026-01-31\n");
+        put_file(shop.story.staging, "a_2.xml", "id,amount,note\n20-00-01,1,01.02.26\n");
+        story_run(&shop.story, 1);
+        assert_contains(story_letters(&shop.story, "error"),
+                        "row 1 (line 2): the database would guess the order");
+        shop_rewrite(&shop, format("INSERT INTO dues VALUES (:id, %s)", conversions[kind]),
+                     SHOP_CSV);
+        story_decide(&shop.story, "retry", dead_letter_id(shop.story.job, 0));
+        story_run(&shop.story, 0);
+        assert_string_equal(shop_sql(&shop, "SELECT * FROM dues ORDER BY day"),
+                            "20-00-00|2026-01-31 20-00-01|2026-02-01");
+    }
+}
+
+static void each_setting_for_csv_takes_effect(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_SQLITE, "INSERT INTO payments (id) VALUES (:id)",
+                                "rows = csv\ncolumn.id = id\nseparator = bar\nencoding = latin1\n"
+                                "totals = skip\nallow_empty = yes");
+    put_file(shop.story.staging, "a_1.xml", "id|amount\n\xe4|1\nTotal|1\n");
+    put_file(shop.story.staging, "a_2.xml", "id\n1,5\n");
+    put_file(shop.story.staging, "a_3.xml", "id\n");
+    story_run(&shop.story, 0);
+    assert_string_equal(shop_ids(&shop), "\xc3\xa4 1,5");
+}
+
+static void a_payload_over_16_mib_needs_a_setting(void **state)
+{
+    (void)state;
+    const char *statement = "INSERT INTO payments (id) VALUES (length(:payload))";
+    struct shop shop = shop_new(SHOP_SQLITE, statement, "");
+    put_file(shop.story.staging, "a_1.xml", format("%017000000d", 1));
+    assert_contains(story_run(&shop.story, 1).err, "Set [content] max_size");
+    shop_rewrite(&shop, statement, "[content]\nmax_size = 20M");
+    story_decide(&shop.story, "retry", dead_letter_id(shop.story.job, 0));
+    story_run(&shop.story, 0);
+    assert_string_equal(shop_ids(&shop), "17000000");
+}
+
 static void a_payload_that_does_not_fit_is_invalid(void **state)
 {
     (void)state;
@@ -304,6 +371,10 @@ int main(void)
         cmocka_unit_test(several_statements_take_turns_for_each_row_of_xml),
         cmocka_unit_test(a_payload_of_any_bytes_goes_into_a_binary_column),
         cmocka_unit_test(no_value_is_cut_to_fit),
+        cmocka_unit_test(no_value_is_cut_where_mariadb_only_warns),
+        cmocka_unit_test(the_order_of_a_date_is_never_guessed),
+        cmocka_unit_test(each_setting_for_csv_takes_effect),
+        cmocka_unit_test(a_payload_over_16_mib_needs_a_setting),
         cmocka_unit_test(a_payload_that_does_not_fit_is_invalid),
         cmocka_unit_test(rows_may_update_each_other_and_constraints_may_wait_for_the_commit),
         cmocka_unit_test(rows_in_bulk_are_the_same_as_one_by_one),

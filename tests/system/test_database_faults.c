@@ -16,7 +16,6 @@ static bool lose_answer(const struct shop *shop, int step, int *files)
     return relay_has_struck(shop->relay);
 }
 
-/* MariaDB has three requests for each statement. */
 static void an_answer_may_be_lost_at_every_step(void **state)
 {
     (void)state;
@@ -25,7 +24,7 @@ static void an_answer_may_be_lost_at_every_step(void **state)
         int files = 0;
         int step = 0;
         while (lose_answer(&shop, step, &files))
-            step += kind == SHOP_MARIADB ? 4 : 1;
+            step++;
         assert_in_range(step, 15, 200);
         shop_assert_all_once(&shop, files);
     }

@@ -2,11 +2,46 @@
 
 #include <string.h>
 
+/* Returns what the run said, and lets the next one try again. */
+static const char *run_is_stopped(const struct shop *shop)
+{
+    const char *said = story_run(&shop->story, 1).err;
+    assert_contains(assert_exit(eoio("status", shop->story.job), 1).out, "delivery is stopped");
+    assert_exit(eoio("retry", shop->story.job), 0);
+    return said;
+}
+
+static void a_missing_driver_or_source_stops_delivery(void **state)
+{
+    (void)state;
+    static const char *const strings[] = {"Driver=No Such Driver", "DSN=no-such-source"};
+    struct shop shop = shop_new(SHOP_SQLITE, SHOP_INSERT, SHOP_CSV);
+    shop_stage(&shop, "a", 1, 1);
+    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
+        shop.odbc = strings[i];
+        shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV);
+        assert_contains(run_is_stopped(&shop), "is not installed");
+    }
+    assert_string_equal(story_letters(&shop.story, "file"), "");
+}
+
+static void a_procedure_that_would_cut_values_is_not_called(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_MARIADB, "CALL book(:id)", SHOP_CSV);
+    shop_sql(&shop, format("CREATE DEFINER = %s PROCEDURE book(what TEXT)"
+                           " INSERT INTO payments (id) VALUES (what)",
+                           shop.name));
+    shop_stage(&shop, "a", 1, 1);
+    assert_contains(run_is_stopped(&shop), "the procedure book was created without a strict");
+}
+
 static void what_mariadb_could_not_undo_is_not_begun(void **state)
 {
     (void)state;
-    struct shop shop = shop_new(SHOP_MARIADB, "CALL book(:id)", SHOP_CSV "[retry]\nretries = 0");
-    shop_sql(&shop, format("CREATE TABLE trail (id TEXT) ENGINE=MyISAM//"
+    struct shop shop = shop_new(SHOP_MARIADB, "CALL book(:id)", SHOP_CSV);
+    shop_sql(&shop, format("SET sql_mode = 'STRICT_ALL_TABLES'//"
+                           "CREATE TABLE trail (id TEXT) ENGINE=MyISAM//"
                            "CREATE TRIGGER follow AFTER INSERT ON payments FOR EACH ROW INSERT "
                            "INTO `trail` VALUES (NEW.id)//"
                            "CREATE DEFINER = %s PROCEDURE book(what TEXT) BEGIN INSERT INTO "
@@ -16,9 +51,9 @@ static void what_mariadb_could_not_undo_is_not_begun(void **state)
     shop_stage(&shop, "a", 1, 3);
     assert_contains(assert_exit(eoio("check", shop.story.job), 1).out,
                     "ALTER TABLE trail ENGINE=InnoDB");
-    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE trail ENGINE=InnoDB");
+    assert_contains(run_is_stopped(&shop), "ALTER TABLE trail ENGINE=InnoDB");
     shop_sql(&shop, "ALTER TABLE trail ENGINE=InnoDB; ALTER TABLE eoio_deliveries ENGINE=Aria");
-    assert_contains(story_run(&shop.story, 75).err, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
+    assert_contains(run_is_stopped(&shop), "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
     assert_string_equal(shop_ids(&shop), "");
 
     shop_sql(&shop, "ALTER TABLE eoio_deliveries ENGINE=InnoDB");
@@ -90,7 +125,7 @@ static void an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_cr
         if (kind == SHOP_POSTGRESQL)
             assert_contains(out, "permission denied for table payments");
         shop_stage(&shop, "a", 1, 1);
-        const char *advice = strstr(story_run(&shop.story, 75).err, "CREATE TABLE");
+        const char *advice = strstr(run_is_stopped(&shop), "CREATE TABLE");
         assert_non_null(advice);
         const char *end = strchr(strstr(advice, "GRANT"), ';');
         shop_sql(&shop, format("%.*s; GRANT INSERT ON payments TO %s", (int)(end - advice), advice,
@@ -105,12 +140,11 @@ static void a_table_of_keys_that_would_not_hold_is_not_used(void **state)
 {
     (void)state;
     for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
-        struct shop shop =
-            shop_new(kind, SHOP_INSERT, SHOP_CSV "table = loaded\n[retry]\nretries = 0");
+        struct shop shop = shop_new(kind, SHOP_INSERT, SHOP_CSV "table = loaded");
         shop_create(&shop, "loaded",
                     "delivery_key VARCHAR(64), job VARCHAR(99), delivered_at BIGINT");
         shop_stage(&shop, "a", 1, 1);
-        assert_contains(story_run(&shop.story, 75).err, "needs a primary key on delivery_key");
+        assert_contains(run_is_stopped(&shop), "needs a primary key on delivery_key");
         assert_string_equal(shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM loaded"),
                             "");
     }
@@ -118,7 +152,7 @@ static void a_table_of_keys_that_would_not_hold_is_not_used(void **state)
     shop.odbc = "Driver=SQLite3;Database=shop.db;NoTXN=1";
     shop_rewrite(&shop, SHOP_INSERT, SHOP_CSV "[retry]\nretries = 0");
     shop_stage(&shop, "a", 1, 1);
-    assert_contains(story_run(&shop.story, 75).err, "eoio needs transactions");
+    assert_contains(run_is_stopped(&shop), "eoio needs transactions");
     assert_string_equal(
         shop_sql(&shop, "SELECT id FROM payments UNION SELECT job FROM eoio_deliveries"), "");
 }
@@ -200,6 +234,8 @@ static void eoio_itself_is_not_linked_with_unixodbc(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_missing_driver_or_source_stops_delivery),
+        cmocka_unit_test(a_procedure_that_would_cut_values_is_not_called),
         cmocka_unit_test(what_mariadb_could_not_undo_is_not_begun),
         cmocka_unit_test(a_write_that_stayed_all_the_same_stops_delivery),
         cmocka_unit_test(check_prepares_each_statement_and_changes_nothing),

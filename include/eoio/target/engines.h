@@ -6,8 +6,9 @@
 
 #include "eoio/target/odbc.h"
 
-/* Fails with ERROR_UNREACHABLE if `sql` writes to such a table, itself or through the triggers,
- * procedures and views that the login may read. Roll back afterwards. */
+/* Fails with ERROR_REFUSED if `sql` writes to such a table, itself or through the triggers,
+ * procedures and views that the login may read. So it does for a procedure that is not strict. Roll
+ * back afterwards. */
 bool engines_check(struct odbc *odbc, const char *sql, struct error *err);
 
 #endif

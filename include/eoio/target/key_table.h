@@ -3,7 +3,8 @@
 
 /* The table in which a database keeps the keys of what it has loaded. Jobs may share one.
  *
- * No file is to blame for a fault in it, so each is ERROR_UNREACHABLE or ERROR_REFUSED. */
+ * No file is to blame for a fault in it, so each is ERROR_UNREACHABLE, or ERROR_REFUSED if it
+ * needs a person. */
 
 #include "eoio/target/sql_query.h"
 

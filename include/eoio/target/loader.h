@@ -17,7 +17,7 @@ struct loaded_file {
 struct loader;
 
 /* Outside a transaction. Reads the statements, and refuses those that it could not undo. Any fault
- * is ERROR_UNREACHABLE, since it is no file's. Borrows both. */
+ * is ERROR_UNREACHABLE or ERROR_REFUSED, since it is no file's. Borrows both. */
 struct loader *loader_new(struct odbc *odbc, const struct database_settings *settings,
                           struct error *err);
 /* Takes NULL. */

@@ -5,7 +5,7 @@
  * killed makes them.
  *
  * A database's errors read as in core/sqlstate.h, free of the password. An outage is
- * ERROR_UNREACHABLE, and a refused login ERROR_REFUSED. */
+ * ERROR_UNREACHABLE, and a refused login or a missing driver ERROR_REFUSED. */
 
 #include "eoio/http/scrubber.h"
 #include "eoio/target/libodbc.h"
@@ -41,9 +41,12 @@ bool odbc_begin(struct odbc *odbc, bool calls, struct error *err);
 bool odbc_commit(struct odbc *odbc, struct error *err);
 /* If this fails, close the connection. ERROR_REFUSED says that something could not be undone. */
 bool odbc_rollback(struct odbc *odbc, struct error *err);
+/* On MariaDB, within a transaction: what runs between these two is undone, as by a rollback. */
+bool odbc_begin_trial(struct odbc *odbc, struct error *err);
+bool odbc_undo_trial(struct odbc *odbc, struct error *err);
 
-/* Runs a statement without parameters. Unless it is NULL, `results` gets the first column of each
- * row, with "" for NULL. */
+/* Runs a statement without parameters. Unless it is NULL, `results` gets the values of each row in
+ * turn, with "" for NULL. */
 bool odbc_run(struct odbc *odbc, const char *sql, struct texts *results, struct error *err);
 
 /* The rest is for sql_query.c. */
@@ -53,5 +56,8 @@ bool odbc_succeeded(struct odbc *odbc, SQLHSTMT statement, SQLRETURN result, str
 /* The same for a call that executes it. Reads all of its results, since any may be an error. */
 bool odbc_executed(struct odbc *odbc, SQLHSTMT statement, SQLRETURN result, struct texts *results,
                    struct error *err);
+/* After a statement on MariaDB: fails if it has warned that it changed a value to fit, or left out
+ * a row that does not. */
+bool odbc_kept_values(struct odbc *odbc, struct error *err);
 
 #endif

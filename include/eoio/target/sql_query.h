@@ -23,12 +23,12 @@ void sql_query_free(struct sql_query *query);
 
 /* Has the database read the statement, and runs nothing. */
 bool sql_query_prepare(struct sql_query *query, struct error *err);
-/* Whether the database wants bytes, and not text, for that parameter. */
-bool sql_query_wants_bytes(struct sql_query *query, size_t parameter, bool *wants,
-                           struct error *err);
+/* As what the database takes that parameter: text, where its driver cannot say. */
+bool sql_query_type_of(struct odbc *odbc, const struct statement *statement, size_t parameter,
+                       SQLSMALLINT *type, struct error *err);
 
-/* Drops what is gathered, and counts from 0. Unless it is NULL, `results` gets the first column of
- * each row from now on. */
+/* Drops what is gathered, and counts from 0. Unless it is NULL, `results` gets the values of each
+ * row from now on. */
 void sql_query_restart(struct sql_query *query, struct texts *results);
 /* Runs it for one set of values, now or later. After a failure, restart it. */
 bool sql_query_add(struct sql_query *query, const struct sql_value *values, struct error *err);

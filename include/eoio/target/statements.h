@@ -28,6 +28,7 @@ struct statement {
     size_t values;
     size_t values_end;
     bool calls;   /* A procedure, which might commit. */
+    bool lenient; /* MariaDB may only warn of a value that does not fit, even in strict mode. */
     bool creates; /* Something that later statements may need. */
 };
 
