@@ -226,10 +226,10 @@ struct sshd *sshd_start_asyncssh(void)
 }
 
 /* rclone cannot be handed a listener, so it picks a port and tells it. */
-struct sshd *sshd_start_rclone(void)
+struct sshd *sshd_start_rclone_in(const char *root)
 {
     struct sshd *sshd = prepare("ed25519");
-    launch(sshd, (const char *[]){"/usr/bin/rclone", "serve", "sftp", "/", "--addr=127.0.0.1:0",
+    launch(sshd, (const char *[]){"/usr/bin/rclone", "serve", "sftp", root, "--addr=127.0.0.1:0",
                                   "--config=", "--dir-cache-time=0s", "--skip-links", "--key",
                                   sshd->host_key, "--authorized-keys",
                                   format("%s/authorized_keys", sshd->folder), NULL});
@@ -239,6 +239,11 @@ struct sshd *sshd_start_rclone(void)
         (int)strtol(strstr(get_file(sshd->folder, "log"), words) + strlen(words), NULL, 10);
     make_known(sshd);
     return sshd;
+}
+
+struct sshd *sshd_start_rclone(void)
+{
+    return sshd_start_rclone_in("/");
 }
 
 static const char *url_of(const struct sshd *sshd, const char *folder)

@@ -31,6 +31,9 @@ struct sshd *sshd_start_proftpd(void);
 struct sshd *sshd_start_asyncssh(void);
 /* `rclone serve sftp`, which cannot be stopped and resumed. */
 struct sshd *sshd_start_rclone(void);
+/* It lists each folder on the way for every request, so this is quicker where /tmp is full. Its
+ * paths start at `root`. */
+struct sshd *sshd_start_rclone_in(const char *root);
 
 /* Refuses new connections, and takes them again. */
 void sshd_stop(struct sshd *sshd);

@@ -27,7 +27,8 @@ enum blow {
 static struct link {
     struct fs fs;
     struct fs *server;
-    size_t countdown; /* To the request that is struck; 0 for none. */
+    const char *folder; /* The target's, on this machine. */
+    size_t countdown;   /* To the request that is struck; 0 for none. */
     enum blow blow;
     bool down;
     bool lax; /* No rename fails. */
@@ -154,7 +155,8 @@ static struct target *target_for(const struct target_settings *settings)
     return folder_target_new(settings, &way.fs, &world);
 }
 
-static struct target_settings *reach(const struct sshd *sshd)
+/* The server's paths start at `root`. */
+static struct target_settings *reach(const struct sshd *sshd, const char *root)
 {
     static const struct fs_calls calls = {.connect = connect_to,
                                           .features = features,
@@ -164,12 +166,13 @@ static struct target_settings *reach(const struct sshd *sshd)
                                           .upload = upload,
                                           .sync = sync_names,
                                           .free = keep_open};
+    const char *folder = *root ? make_folder(root, "out") : scratch();
     struct target_settings *settings = keep(memory_new(1, sizeof *settings));
     *settings = (struct target_settings){.label = "the target",
-                                         .folder = *sshd_settings(sshd, scratch()),
+                                         .folder = *sshd_settings(sshd, folder + strlen(root)),
                                          .chain = true,
                                          .atomic = ATOMIC_YES};
-    way = (struct link){{&calls}, .server = fs_new(&settings->folder)};
+    way = (struct link){{&calls}, fs_new(&settings->folder), .folder = folder};
     return settings;
 }
 
@@ -283,19 +286,18 @@ static bool fly(struct target *target, const struct target_settings *settings, s
     const char *believed = settle(judge, &window, crashed);
     if (crashed)
         target_free(judge);
-    const char *found = listing(settings->folder.path);
+    const char *found = listing(way.folder);
     if (!text_equal(found, believed) || !text_starts(all_names(&window), found))
         fail_msg("blow %d at %zu: found \"%s\", believed \"%s\"", blow, at, found, believed);
     if (!struck)
         assert_string_equal(found, all_names(&window));
-    take_files(settings->folder.path, &window);
+    take_files(way.folder, &window);
     return struck;
 }
 
 /* Unless `thorough`, the ways of losing the connection take turns. */
-static void strike_everywhere(const struct sshd *sshd, char *marker, bool thorough)
+static void strike_everywhere(struct target_settings *settings, char *marker, bool thorough)
 {
-    struct target_settings *settings = reach(sshd);
     settings->marker = marker;
     struct target *target = target_for(settings);
     fly(target, settings, 1, 0, BLOW_CUT);
@@ -315,44 +317,45 @@ static void strike_everywhere(const struct sshd *sshd, char *marker, bool thorou
 static void openssh_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start(), NULL, true);
+    strike_everywhere(reach(sshd_start(), ""), NULL, true);
 }
 
 static void openssh_shows_a_known_prefix_of_files_and_triggers(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start(), ".go", false);
+    strike_everywhere(reach(sshd_start(), ""), ".go", false);
 }
 
 static void proftpd_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_proftpd(), NULL, false);
+    strike_everywhere(reach(sshd_start_proftpd(), ""), NULL, false);
 }
 
 static void asyncssh_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_asyncssh(), NULL, false);
+    strike_everywhere(reach(sshd_start_asyncssh(), ""), NULL, false);
 }
 
 static void rclone_shows_a_known_prefix(void **state)
 {
     (void)state;
-    strike_everywhere(sshd_start_rclone(), NULL, false);
+    const char *root = scratch();
+    strike_everywhere(reach(sshd_start_rclone_in(root), root), NULL, false);
 }
 
 static void a_server_on_which_a_broken_chain_goes_on_is_not_trusted(void **state)
 {
     (void)state;
-    struct target_settings *settings = reach(sshd_start());
+    struct target_settings *settings = reach(sshd_start(), "");
     way.lax = true;
     struct target *target = target_for(settings);
     struct texts notes = {0};
     struct error err = {0};
     assert_ok(target->calls->check(target, &notes, &err), &err);
     assert_contains(notes.items[notes.count - 1], "a rename that depends on a failed one succeeds");
-    assert_string_equal(listing(settings->folder.path), "");
+    assert_string_equal(listing(way.folder), "");
     texts_free(&notes);
     target_free(target);
     fs_free(way.server);
@@ -361,7 +364,7 @@ static void a_server_on_which_a_broken_chain_goes_on_is_not_trusted(void **state
 static void check_recommends_chains_on_a_slow_link(void **state)
 {
     (void)state;
-    struct target_settings *settings = reach(sshd_start());
+    struct target_settings *settings = reach(sshd_start(), "");
     settings->chain = false;
     struct target *target = target_for(settings);
     struct texts notes = {0};
@@ -369,7 +372,7 @@ static void check_recommends_chains_on_a_slow_link(void **state)
     assert_ok(target->calls->check(target, &notes, &err), &err);
     assert_contains(notes.items[notes.count - 1], "20 ms, which holds a lane to 50 files a second");
     assert_contains(notes.items[notes.count - 1], "publish = chain");
-    assert_string_equal(listing(settings->folder.path), "");
+    assert_string_equal(listing(way.folder), "");
     texts_free(&notes);
     target_free(target);
     fs_free(way.server);
