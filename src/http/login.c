@@ -142,6 +142,8 @@ struct transfer *http_login_request(struct http_login *login, const char *url, s
 {
     struct transfer *transfer = transfer_new(login->access, url);
     share_sessions(login, transfer->curl);
+    transfer->resumes = login->resumes;
+    curl_easy_setopt(transfer->curl, CURLOPT_SSL_SESSIONID_CACHE, (long)login->resumes);
     add_headers(login, transfer);
     if (login->csrf_url)
         add_session(login, transfer);

@@ -278,6 +278,7 @@ static void explain(struct transfer *transfer, CURLcode result)
         error_wrap(err, "login refused by the proxy");
     } else if (!transfer->left) {
         err->kind = ERROR_UNREACHABLE;
+        transfer->handshake_failed = result == CURLE_SSL_CONNECT_ERROR;
         error_wrap(err, "cannot connect");
     } else {
         error_wrap(err, "no answer to the request");

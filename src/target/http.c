@@ -165,8 +165,20 @@ static void start_waiting_calls(struct http_target *http)
     }
 }
 
+/* Some servers give out sessions, and fail each handshake that resumes one. */
+static bool needs_whole_handshake(struct http_target *http, struct transfer **transfer)
+{
+    if (!(*transfer)->resumes || !(*transfer)->handshake_failed)
+        return false;
+    http->login.resumes = false;
+    discard(http, transfer);
+    return true;
+}
+
 static void end_fetch(struct http_target *http)
 {
+    if (needs_whole_handshake(http, &http->fetch))
+        return;
     struct error err = {0};
     bool ok = http_login_accept(&http->login, http->fetching, http->fetch, &err);
     bool stale = !ok && http->fetching == PASS_CSRF &&
@@ -268,7 +280,7 @@ static void end_probe(struct http_target *http, struct call *call)
 static void end_request(struct http_target *http, struct call *call)
 {
     call->repeated |= call->transfer->repeated;
-    if (starts_over(http, call))
+    if (needs_whole_handshake(http, &call->transfer) || starts_over(http, call))
         return;
     if (call->probing) {
         end_probe(http, call);
@@ -329,6 +341,7 @@ static void add_calls(struct http_target *http, struct parcel **parcels, size_t 
     if (!http->multi) {
         http->multi = memory_must(curl_multi_init());
         http->trust_ends = world_ticks() + LONGEST_TRUST;
+        http->login.resumes = true;
     }
     for (size_t i = count; i-- > 0;) {
         struct call *call = memory_new(1, sizeof *call);

@@ -115,11 +115,19 @@ class Server(socketserver.ThreadingTCPServer):
             raise
 
 
+def refuse_resumption(connection, _name, _context):
+    """As OpenSSL does where a server asks for certificates and has set no session id context."""
+    if connection.session_reused and (FOLDER / "no-resumption").exists():
+        return ssl.ALERT_DESCRIPTION_INTERNAL_ERROR
+    return None
+
+
 def main(port, certificate=None, clients=None):
     server = Server(("127.0.0.1", int(port)), Handler)
     if certificate:
         server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         server.tls.load_cert_chain(certificate)
+        server.tls.sni_callback = refuse_resumption
     if clients:
         server.tls.verify_mode = ssl.CERT_REQUIRED
         server.tls.load_verify_locations(clients)

@@ -18,7 +18,8 @@ struct web {
 const char *web_certificate(const char *name);
 
 struct web *web_http(void);
-/* Demands the certificate `client` of each caller, unless that is NULL. */
+/* Demands the certificate `client` of each caller, unless that is NULL. While its folder holds
+ * "no-resumption", a handshake that resumes a session fails. */
 struct web *web_https(const char *certificate, const char *client);
 /* `mode` is plain, starttls or smtps. The password is mail-secret. The mailbox gone@ is refused,
  * and after a mail for mute@ or mute-at-quit@ the server falls silent. */

@@ -33,6 +33,30 @@ static void each_send_has_its_own_connection_in_a_resumed_session(void **state)
     web_stop(web);
 }
 
+static void a_server_that_fails_to_resume_gets_whole_handshakes(void **state)
+{
+    (void)state;
+    const char *certificate = web_certificate("127.0.0.1");
+    struct web *web = web_https(certificate, NULL);
+    put_file(web->folder, "no-resumption", "");
+    web_script(web, "/in", "200\nX-CSRF-Token: t");
+    for (int odata = 0; odata < 2; odata++) {
+        struct target_settings settings = settings_for(web, certificate);
+        settings.http.protocol = odata ? HTTP_ODATA : HTTP_PLAIN;
+        /* The refusal makes it fetch a token when it has a session already. */
+        web_script(web, "order_1.xml", "201", odata ? "403\nX-CSRF-Token: Required" : "201", "201");
+        struct target *target = http_target_new(&settings);
+        struct texts notes = {0};
+        assert_true(target->calls->check(target, &notes, &(struct error){0}));
+        for (int i = 0; i < 3; i++)
+            assert_string_equal(send_order(target), "confirmed");
+        texts_free(&notes);
+        target_free(target);
+    }
+    assert_lacks(column(web_requests(web, ""), "resumed"), "1");
+    web_stop(web);
+}
+
 static void a_mended_file_of_authorities_counts_at_once(void **state)
 {
     (void)state;
@@ -69,6 +93,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_send_has_its_own_connection_in_a_resumed_session),
+        cmocka_unit_test(a_server_that_fails_to_resume_gets_whole_handshakes),
         cmocka_unit_test(a_mended_file_of_authorities_counts_at_once),
         cmocka_unit_test(cookies_outlast_a_rest),
     };

@@ -29,6 +29,7 @@ struct http_login {
     struct pass passes[PASS_COUNT];
     struct digest secrets; /* Of the password and token in the latest request. */
     CURLSH *sessions;      /* Those of TLS, and OData's cookies. */
+    bool resumes;          /* Whether a request may resume one of TLS. The owner sets it. */
 };
 
 /* Whether the job uses this pass and holds none. An expired one counts as none. */

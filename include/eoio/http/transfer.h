@@ -17,13 +17,15 @@ enum {
 struct transfer {
     CURL *curl;
     bool headless;       /* Set by an owner who expects no HTTP answer. */
+    bool resumes;        /* Set by an owner who lets it resume a TLS session. */
     struct fence *fence; /* Once it has fallen, no more of the request leaves. May be NULL. */
 
     /* These hold once it has ended. */
-    bool left;      /* Some of the request may have reached the other side. */
-    int status;     /* 0 unless the head of a final HTTP answer came whole. */
-    bool repeated;  /* It left more than once, and only the last answer is known. */
-    bool untrusted; /* The server's certificate was not accepted. */
+    bool left;             /* Some of the request may have reached the other side. */
+    int status;            /* 0 unless the head of a final HTTP answer came whole. */
+    bool repeated;         /* It left more than once, and only the last answer is known. */
+    bool untrusted;        /* The server's certificate was not accepted. */
+    bool handshake_failed; /* That of TLS, and not over a certificate. */
     int64_t took;
     char *status_line; /* NULL without one. */
     struct buffer reply;
