@@ -21,6 +21,8 @@ struct early {
     int64_t generation;
     char *word;
     struct parcel parcel;
+    atomic_bool ending; /* Its last bytes, which date it, may have gone. */
+    struct table later; /* The lanes of which an upload has ended since. */
 
     /* The thread's own. */
     struct target *side;
@@ -79,6 +81,7 @@ static bool await_entry(struct early *early, struct error *err)
     bool found = find_entry(early, early->store, &entry);
     early->reader.expected = entry.sha256;
     entry_free(&entry);
+    early->ending = true;
     return store_end(early->store, err) && (found || give_up(err));
 }
 
@@ -111,7 +114,8 @@ bool early_is_due(const struct delivery *delivery)
 void early_expect(const struct delivery *delivery)
 {
     struct target *target = delivery->target;
-    if (target->calls->expect_large && early_is_due(delivery))
+    /* It may cost the connection, so not that of a send. */
+    if (target->calls->expect_large && early_is_due(delivery) && windows_leave_idle(delivery, 0))
         target->calls->expect_large(target, delivery->incoming.size);
 }
 
@@ -171,6 +175,8 @@ static void come_back(struct delivery *delivery, struct early *early)
 /* Modification times must not descend, so no copy of its lane may be younger and yet go first. */
 static bool is_overtaken(const struct delivery *delivery, const char *lane)
 {
+    if (table_get(&delivery->early->later, lane))
+        return true;
     for (size_t i = 0; i < delivery->turns.count; i++)
         if (delivery->turns.items[i]->stage == STAGE_PREPARING &&
             text_equal(delivery->turns.items[i]->lane, lane))
@@ -189,6 +195,8 @@ static bool hand_over(struct delivery *delivery, const struct early *early, stru
         struct work *work = works_begin(&delivery->works, &entry, world->now(world));
         text_replace(&work->window, early->word);
         work->early = true;
+        /* A lane that has come to rest meanwhile gives the copy up at its next look. */
+        scheduler_wake(&delivery->scheduler, entry.lane);
     }
     entry_free(&entry);
     return store_end(ledger->store, err);
@@ -206,6 +214,12 @@ bool early_collect(struct delivery *delivery, struct error *err)
     return ok;
 }
 
+void early_note_upload(struct delivery *delivery, const char *lane)
+{
+    if (delivery->early && delivery->early->ending)
+        table_put(&delivery->early->later, lane, delivery);
+}
+
 bool early_has(const struct delivery *delivery, int64_t entry)
 {
     return delivery->early && delivery->early->parcel.id == entry;
@@ -219,6 +233,7 @@ void early_free(struct delivery *delivery)
     task_join(&early->task);
     come_back(delivery, early);
     error_clear(&early->parcel.failure.error);
+    table_free(&early->later, NULL);
     free(early->word);
     free(early);
     delivery->early = NULL;

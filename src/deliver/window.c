@@ -439,6 +439,8 @@ static void end_upload(struct delivery *delivery, struct window *window)
     for (size_t i = 0; delivery->target->staged && i < window->parcels.count; i++)
         if (window->parcels.items[i]->failure.error.kind)
             text_replace(&works_find(&delivery->works, window->parcels.items[i]->id)->window, NULL);
+    for (size_t t = 0; window->parcels.count && t < window->turns.count; t++)
+        early_note_upload(delivery, window->turns.items[t]->lane);
     window->progress = WINDOW_UPLOADED;
 }
 

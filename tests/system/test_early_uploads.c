@@ -4,8 +4,10 @@
 
 #include "eoio/base/memory.h"
 #include "support/examining.h"
+#include "support/fs_calls.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -126,6 +128,29 @@ static void a_receiver_that_takes_the_early_copy_stops_delivery(void **state)
     assert_string_equal(column(dead_letters(job.path), "reason"), "in-doubt");
 }
 
+/* Number 1 comes, and is delivered, after the last write of number 2 and before its close. */
+static void an_early_copy_that_is_older_than_the_file_before_it_is_not_published(void **state)
+{
+    (void)state;
+    struct sshd *target = sshd_start();
+    struct job job = job_new("");
+    assert_int_equal(rename(format("%s/f1", job.in), format("%s/f2", job.in)), 0);
+    const char *lines = replaced(get_file(job.folder, "job.ini"), "url = out\n",
+                                 format("%s[sequence]\nfirst = 1\n", sshd_lines(target, job.out)));
+    put_file(job.folder, "job.ini", replaced(lines, "linger", "interval = 100ms\nlinger"));
+    once_it_is_on_its_way(job, "");
+    sftp_faults(staging, "meanwhile close 1 *f2");
+    sftp_faults(target, "meanwhile close 1 .eoio-*-1.tmp");
+    put_file(target->folder, "meanwhile",
+             format("cd %s && echo 1 >f1 && mv f1 in || exit\n"
+                    "until [ -e out/f1 ] || [ ! -d out ]; do sleep 0.02; done\n",
+                    job.folder));
+    struct child watch = eoio_start("watch", job.path);
+    wait_until(has_file(job.out, "f2"));
+    child_kill(watch, SIGTERM);
+    assert_not_older(job.out, "f2", "f1");
+}
+
 static void no_byte_leaves_ahead_of_a_check_or_for_a_repeat(void **state)
 {
     (void)state;
@@ -156,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_file_that_is_listed_with_a_wrong_size_arrives_whole),
         cmocka_unit_test(a_kill_before_the_key_leaves_a_part_that_is_taken_back),
         cmocka_unit_test(a_receiver_that_takes_the_early_copy_stops_delivery),
+        cmocka_unit_test(an_early_copy_that_is_older_than_the_file_before_it_is_not_published),
         cmocka_unit_test(no_byte_leaves_ahead_of_a_check_or_for_a_repeat),
     };
     return cmocka_run_group_tests(tests, start, NULL);

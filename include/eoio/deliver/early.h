@@ -19,6 +19,8 @@ void early_expect(const struct delivery *delivery);
 bool early_begin(struct delivery *delivery, struct error *err);
 /* If the upload has ended. */
 bool early_collect(struct delivery *delivery, struct error *err);
+/* Another upload of this lane has ended. */
+void early_note_upload(struct delivery *delivery, const char *lane);
 /* Until it is collected. */
 bool early_has(const struct delivery *delivery, int64_t entry);
 /* Waits for the upload, which `cancel` ends. */

@@ -2,8 +2,9 @@
 #define EOIO_DELIVER_INSPECTOR_H
 
 /* The content worker. It applies the job's content rules to entries whose turn is near, and packs
- * them, beside the delivery loop. A lane has one examiner at a time, so a file that takes for ever
- * costs only its own lane. Only the loop's thread makes these calls. */
+ * them, beside the delivery loop. A lane has one examiner at a time, or two for small files that
+ * are only packed, so a file that takes for ever costs only its own lane. Only the loop's thread
+ * makes these calls. */
 
 #include "eoio/content/content.h"
 #include "eoio/deliver/packed.h"
