@@ -1,7 +1,7 @@
 #include "eoio/fs/sftp.h"
 
 #include "eoio/base/memory.h"
-#include "eoio/base/world.h"
+#include "eoio/sftp/pool.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,6 @@ enum {
      * a round trip. */
     FASTER_AT_BYTES = 32 * 1024 * 1024,
     FASTER_EACH_MS = 3 * 1024 * 1024,
-    LESSON = 60 * 60 * 1000,
 };
 
 /* Of the present connection. */
@@ -25,6 +24,7 @@ struct use {
     uint64_t bytes;
     uint64_t bulk;  /* In files large enough to be spread. */
     size_t streams; /* The most that were asked for. */
+    bool proven;    /* It has been seen what asking for them does. */
     bool settled;   /* A faster cipher has been tried for. */
 };
 
@@ -33,7 +33,7 @@ struct sftp_fs {
     const struct ssh_settings *settings;
     transport_opener *open;
     struct client *client;
-    int64_t narrow_until; /* Ticks: this server seems to hang up when asked for more streams. */
+    bool narrow; /* For want of a pool; see pool_narrow(). */
     struct use use;
 };
 
@@ -42,13 +42,26 @@ static struct client *client_of(const struct fs *fs)
     return ((const struct sftp_fs *)fs)->client;
 }
 
+static bool is_narrow(const struct sftp_fs *self)
+{
+    return self->settings->pool ? pool_is_narrow(self->settings->pool) : self->narrow;
+}
+
+static void note_hang_up(struct sftp_fs *self, const struct client *client)
+{
+    if (!client_was_lost_widening(client))
+        return;
+    if (self->settings->pool)
+        pool_narrow(self->settings->pool);
+    self->narrow = true;
+}
+
 static bool sftp_connect(struct fs *fs, struct error *err)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
-    if (client_was_lost_widening(self->client))
-        self->narrow_until = world_ticks() + LESSON;
     if (client_alive(self->client))
         return true;
+    note_hang_up(self, self->client);
     self->use = (struct use){0};
     error_clear(err);
     struct transport *transport = self->open(self->settings, err);
@@ -91,11 +104,6 @@ static size_t streams_to_fill(const struct client *client)
     return streams < TRANSPORT_STREAMS ? streams : TRANSPORT_STREAMS;
 }
 
-static bool is_narrow(const struct sftp_fs *self)
-{
-    return world_ticks() < self->narrow_until;
-}
-
 /* Returns whether they had not been asked for before. */
 static bool ask_for_streams(struct sftp_fs *self, size_t streams)
 {
@@ -114,8 +122,18 @@ static void reconnect(struct sftp_fs *self)
     error_clear(&ignored);
 }
 
+/* Further streams may open while bytes move, once it is known that asking ends no connection. */
+static void prove_streams(struct sftp_fs *self, size_t enough)
+{
+    if (self->use.proven || !client_is_widening(self->client))
+        return;
+    self->use.proven = true;
+    if (!client_await_streams(self->client, enough))
+        reconnect(self);
+}
+
 /* A client on the faster connection, unless that has too few streams to fill this link. */
-static struct client *connect_faster(const struct sftp_fs *self)
+static struct client *connect_faster(struct sftp_fs *self)
 {
     size_t streams = streams_to_fill(self->client);
     struct client *faster = client_new(self->settings->timeout);
@@ -124,8 +142,9 @@ static struct client *connect_faster(const struct sftp_fs *self)
     bool ok = transport && client_start(faster, transport, &ignored);
     error_clear(&ignored);
     client_widen(faster, streams);
-    if (ok && client_await_streams(faster) && 2 * client_streams(faster) >= streams)
+    if (ok && client_await_streams(faster, streams) && 2 * client_streams(faster) >= streams)
         return faster;
+    note_hang_up(self, faster);
     client_drop(faster, "it was no faster");
     client_free(faster);
     return NULL;
@@ -167,8 +186,10 @@ static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t c
         speed_up(self, bytes);
         if (client_traits(self->client).window && fs_sftp_can_spread(self->client))
             ask_for_streams(self, streams_to_fill(self->client));
+        prove_streams(self, TRANSPORT_STREAMS);
     }
     fs_sftp_download(self->client, downloads, count);
+    note_hang_up(self, self->client);
 }
 
 /* One more than the link needs, since a stream that syncs takes nothing meanwhile. */
@@ -197,10 +218,13 @@ static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
     bool many = self->use.files >= WIDEN_AT_FILES || self->use.bytes >= WIDEN_AT_BYTES;
     if (hidden >= SFTP_SPREAD_SIZE)
         speed_up(self, hidden);
-    if (many && ask_for_streams(self, SFTP_RUN_STREAMS) && !client_await_streams(self->client))
+    if (many && ask_for_streams(self, SFTP_RUN_STREAMS) &&
+        !client_await_streams(self->client, SFTP_RUN_STREAMS))
         reconnect(self);
-    if (hidden >= SFTP_SPREAD_SIZE)
+    if (hidden >= SFTP_SPREAD_SIZE) {
         widen_for_upload(self);
+        prove_streams(self, 2);
+    }
     fs_sftp_upload(self->client, uploads, count);
 }
 
@@ -213,9 +237,7 @@ static bool sftp_sync(struct fs *fs, const char *folder, struct error *err)
 static struct fs *sftp_another(struct fs *fs)
 {
     const struct sftp_fs *self = (const struct sftp_fs *)fs;
-    struct fs *another = fs_sftp_new(self->settings, self->open);
-    ((struct sftp_fs *)another)->narrow_until = self->narrow_until;
-    return another;
+    return fs_sftp_new(self->settings, self->open);
 }
 
 static void sftp_free(struct fs *fs)

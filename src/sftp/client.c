@@ -547,18 +547,25 @@ void client_widen(struct client *client, size_t streams)
         client->width.wanted = streams;
 }
 
-bool client_await_streams(struct client *client)
+bool client_await_streams(struct client *client, size_t enough)
 {
     struct patience patience = patience_start(short_timeout(client));
-    while (client->transport && client_is_widening(client)) {
+    while (client->transport && client_is_widening(client) && client->width.open < enough) {
         size_t before = client->width.open;
         bool moved = false;
         if (!exchange_all(client, &moved) || !take_answer(client, &(struct answer){0}))
             return false;
-        if (client->width.open > before)
+        if (client->width.open > before) {
             patience = patience_start(patience.timeout);
-        else if (client_is_widening(client) && !pause_within(client, &patience))
-            return false;
+        } else if (client_is_widening(client)) {
+            struct error silence = {0};
+            int duration = patience_left(&patience, &silence);
+            error_clear(&silence);
+            if (!duration)
+                return ping(client);
+            if (!pause_for(client, duration))
+                return false;
+        }
     }
     return true;
 }

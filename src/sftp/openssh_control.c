@@ -1,14 +1,17 @@
 #include "eoio/sftp/openssh_control.h"
 
-#include "eoio/base/file.h"
+#include "eoio/base/world.h"
 #include "eoio/sftp/openssh.h"
 #include "eoio/sftp/packet.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -16,9 +19,8 @@ enum {
     HELLO = 1,
     VERSION = 4,
     NEW_SESSION = 0x10000002,
+    PLACES = 64, /* For as many logins at once of one user. */
 };
-
-static const char name[] = "eoio-ssh";
 
 /* Returns a socket on which `use`, which is bind() or connect(), has succeeded, or -1. */
 static int socket_at(const char *path, int (*use)(int, const struct sockaddr *, socklen_t))
@@ -58,48 +60,91 @@ static bool can_listen(const char *path)
     return can;
 }
 
-static void remove_folder(struct openssh_control *control)
+/* Returns a descriptor that locks it, or -1 unless it is a private folder that no login is using.
+ */
+static int lock_folder(const char *path)
 {
-    DIR *folder = control->folder ? opendir(control->folder) : NULL;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat held;
+    struct stat named;
+    if (folder < 0 ||
+        (fstat(folder, &held) == 0 && held.st_uid == geteuid() &&
+         !(held.st_mode & (S_IRWXG | S_IRWXO)) && flock(folder, LOCK_EX | LOCK_NB) == 0 &&
+         lstat(path, &named) == 0 && named.st_ino == held.st_ino))
+        return folder;
+    close(folder);
+    return -1;
+}
+
+/* Closes `lock`. */
+static void remove_folder(const char *path, int lock)
+{
+    DIR *folder = fdopendir(lock);
     for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder) {
+        unlinkat(lock, entry->d_name, 0);
+    rmdir(path);
+    if (folder)
         closedir(folder);
-        rmdir(control->folder);
+    else
+        close(lock);
+}
+
+/* The folders have few possible names, so those that killed logins have left are found again. */
+static void take_folder(struct openssh_control *control)
+{
+    const char *temporary = getenv("TMPDIR");
+    for (int i = 0; i < PLACES; i++) {
+        char *path = text_format("%s/eoio-ssh-%u-%d",
+                                 temporary && *temporary == '/' ? temporary : "/tmp", geteuid(), i);
+        if (!control->folder)
+            mkdir(path, S_IRWXU);
+        int lock = lock_folder(path);
+        if (lock >= 0 && control->folder) {
+            remove_folder(path, lock);
+        } else if (lock >= 0) {
+            control->folder = text_copy(path);
+            control->lock = lock;
+        }
+        free(path);
     }
+}
+
+static void give_up_folder(struct openssh_control *control)
+{
+    if (control->folder)
+        remove_folder(control->folder, control->lock);
     text_replace(&control->folder, NULL);
+    text_replace(&control->path, NULL);
 }
 
 void openssh_control_prepare(struct openssh_control *control, struct texts *options)
 {
-    const char *temporary = getenv("TMPDIR");
-    char *folder = file_join(temporary && *temporary == '/' ? temporary : "/tmp", "eoio-XXXXXX");
-    *control = (struct openssh_control){text_copy(mkdtemp(folder)), -1};
-    char *path = file_join(folder, name);
+    *control = (struct openssh_control){.socket = -1};
+    take_folder(control);
+    if (!control->folder)
+        return;
+    /* An ssh that a killed login has left may yet put its own socket there. */
+    control->path =
+        text_format("%s/%08" PRIx64, control->folder, world_real.random(&world_real) >> 32);
     struct error ignored = {0};
-    if (control->folder && can_listen(path) &&
-        openssh_add_paths(options, "ControlPath", &(struct texts){&path, 1}, &ignored)) {
+    if (can_listen(control->path) &&
+        openssh_add_paths(options, "ControlPath", &(struct texts){&control->path, 1}, &ignored)) {
         texts_add(options, "-oControlMaster=yes");
         texts_add(options, "-oControlPersist=no");
     }
     error_clear(&ignored);
-    free(path);
-    free(folder);
 }
 
 void openssh_control_take(struct openssh_control *control)
 {
-    if (!control->folder)
-        return;
-    char *path = file_join(control->folder, name);
-    control->socket = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    free(path);
-    remove_folder(control);
+    if (control->path)
+        control->socket = open(control->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    give_up_folder(control);
 }
 
 void openssh_control_end(struct openssh_control *control)
 {
-    remove_folder(control);
+    give_up_folder(control);
     if (control->socket >= 0)
         close(control->socket);
 }

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     LESSON = 60 * 60 * 1000, /* How long a learnt limit holds: the cause may have been another. */
@@ -59,6 +60,7 @@ struct pool {
     struct texts folders;
     atomic_bool resumed;
     struct crowding crowding;
+    _Atomic int64_t narrow_until; /* By world_ticks(). */
 
     pthread_mutex_t lock; /* Held throughout pool_open(), for all that follows. */
     int64_t asked;        /* When its holder came, by world_ticks(). */
@@ -134,6 +136,16 @@ void pool_resume(struct pool *pool)
 {
     if (pool)
         atomic_store(&pool->resumed, true);
+}
+
+void pool_narrow(struct pool *pool)
+{
+    pool->narrow_until = world_ticks() + LESSON;
+}
+
+bool pool_is_narrow(const struct pool *pool)
+{
+    return world_ticks() < pool->narrow_until;
 }
 
 static bool read_manner(const struct ssh_settings *settings, struct manner *manner,
@@ -354,22 +366,35 @@ static bool may_add_fast(struct pool *pool, const struct manner *manner)
            ticks(pool) >= pool->slow_until && !backoff_holds(&setback_of(pool, manner)->backoff);
 }
 
-/* Its failure may be that of ssh alone, so it neither teaches a limit nor begins a back-off. */
+/* A fast login's failure may be that of ssh alone, so it is kept apart from the usual one's. */
+static struct backoff *fast_backoff(struct pool *pool, const struct manner *manner)
+{
+    char *apart = text_format("fast %s", manner->credentials.hex);
+    struct manner own = {.credentials = digest_of(apart, strlen(apart))};
+    free(apart);
+    return &setback_of(pool, &own)->backoff;
+}
+
+/* No file needs this login, so one that the server may have counted against the account is not
+ * tried again for as long as that is remembered. */
 static struct connection *provide_fast(struct pool *pool, const struct ssh_settings *settings,
                                        const struct manner *manner, struct error *err)
 {
     struct connection *connection = find_standing(pool, manner, SHARE_NONE, false);
     if (connection)
         return connection;
-    if (!may_add_fast(pool, manner)) {
+    struct backoff *backoff = fast_backoff(pool, manner);
+    if (backoff->failures || !may_add_fast(pool, manner)) {
         error_set(err, ERROR_BUSY, "SSH: no further connection is opened for a faster cipher");
         return NULL;
     }
     connection = connection_open(openssh_transport_open_fast, settings, err);
-    if (connection)
+    if (connection) {
         add_member(pool, connection, manner);
-    else
+    } else {
         pool->slow_until = ticks(pool) + LESSON;
+        backoff_failed(backoff, err);
+    }
     return connection;
 }
 

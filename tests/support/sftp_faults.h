@@ -11,6 +11,7 @@
  *   fail KIND N [GLOB]        It says "failure".
  *   meanwhile KIND N [GLOB]   The script "meanwhile" in the server's folder runs there first.
  *                             These seven strike only once.
+ *   hang-up KIND              The connection dies in place of every such request.
  *   taken KIND GLOB           Such a request waits until the receiver has taken its file.
  *   copy STATUS GLOB          Such a rename copies the file, and then fails with this status.
  *   vague                     The server says "failure" for "no such file".
@@ -27,6 +28,7 @@
  *   hide-dots                 Listings leave dot files out.
  *   slow MS                   Each request but a read or write takes this long.
  *   mounted                   The file system has no id, like an object store that is mounted.
+ *   one-channel               A second channel ends the connection.
  *   list NAME                 Each listing also shows a file of this name.
  *
  * KIND is init, open, close, read, write, fsync, stat, opendir, readdir, mkdir, remove or rename.

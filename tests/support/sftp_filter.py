@@ -114,7 +114,7 @@ class Filter:
         session = os.getppid()
         if self.strikes("stall", request):
             sys.stdin.buffer.read()
-        elif self.strikes("cut-before", request):
+        elif self.strikes("cut-before", request) or [request.kind] in self.told("hang-up"):
             os.kill(session, signal.SIGKILL)
         elif self.strikes("cut-after", request):
             self.ask(request)
@@ -126,6 +126,14 @@ class Filter:
         elif not self.strikes("end", request):
             return
         sys.exit(0)
+
+    def hang_up_on_second_channel(self):
+        session = os.getppid()
+        try:
+            os.mkdir(f"{self.folder}/session-{session}")
+        except FileExistsError:
+            os.kill(session, signal.SIGKILL)
+            sys.exit(0)
 
     def refuse(self, request):
         for kind, status, glob in self.told("refuse"):
@@ -246,6 +254,8 @@ class Filter:
         return reply
 
     def run(self):
+        if self.told("one-channel"):
+            self.hang_up_on_second_channel()
         while True:
             send(sys.stdout.buffer, self.answer(Request(receive(sys.stdin.buffer), self.handles)))
 

@@ -7,6 +7,7 @@
 #include "support/fs_calls.h"
 #include "support/sshd.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -148,6 +149,23 @@ static void an_ssh_that_fails_is_tried_once_and_does_no_harm(void **state)
     fs_free(another);
 }
 
+static void a_refused_second_login_is_not_tried_by_the_next_run(void **state)
+{
+    struct account *account = *state;
+    put_ssh(account, "echo 'Permission denied (publickey).' >&2; exit 255");
+    for (int run = 0; run < 2; run++) {
+        fs_free(account->fs);
+        pools_free(account->pools);
+        *account = (struct account){account->sshd, account->settings, .folder = account->folder,
+                                    .path = account->path};
+        pool_enrol(&account->pools, &account->settings->ssh, &world_real);
+        pool_keep_backoffs(account->pools, account->folder);
+        connect_anew(account);
+        fetch_bulk(account);
+    }
+    assert_int_equal(ssh_runs(account), session_is_dated());
+}
+
 static void the_second_login_trusts_no_other_host_key(void **state)
 {
     struct account *account = *state;
@@ -222,6 +240,28 @@ static void ssh_leaves_no_socket_and_can_do_without_a_place_for_one(void **state
     }
 }
 
+static struct outcome run_with_temporary(const char *place, const char *job)
+{
+    return command("env", format("TMPDIR=%s", place), eoio_path(), "run", job);
+}
+
+static void the_next_login_removes_what_a_killed_one_has_left(void **state)
+{
+    struct account *account = *state;
+    const char *place = scratch();
+    const char *job = put_file(account->folder, "job.ini",
+                               format("[job]\nname = J\n[staging]\n%sssh = openssh\n"
+                                      "ready = rename\n"
+                                      "[target]\nurl = %s\n",
+                                      sshd_lines(account->sshd, scratch()), scratch()));
+    put_ssh(account, "kill -9 $PPID");
+    assert_exit(run_with_temporary(place, job), 128 + SIGKILL);
+    assert_contains(listing(place), "eoio-ssh-");
+    put_ssh(account, "exec /usr/bin/ssh -F none \"$@\"");
+    assert_exit(run_with_temporary(place, job), 0);
+    assert_string_equal(listing(place), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +269,10 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_upload_gets_gcm_too, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_ssh_that_fails_is_tried_once_and_does_no_harm, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_refused_second_login_is_not_tried_by_the_next_run, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(the_next_login_removes_what_a_killed_one_has_left, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_second_login_trusts_no_other_host_key, set_up,
                                         tear_down),

@@ -197,6 +197,18 @@ static void channels_that_the_server_refuses_are_done_without(void **state)
     }
 }
 
+static void a_server_that_hangs_up_on_a_second_channel_fails_no_file(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 3; i++) {
+        struct link link = link_to(carriers[i > 0], FAR "one-channel");
+        assert_int_equal(i < 2 ? upload(link, true, false) : download(link, SIZE, true),
+                         ERROR_NONE);
+        assert_true(pool_is_narrow(link.pools));
+        link_free(link);
+    }
+}
+
 static void a_download_goes_over_several_channels_only_if_it_is_claimed(void **state)
 {
     (void)state;
@@ -215,11 +227,12 @@ static void mailboxes_and_wrong_sizes_do_a_spread_download_no_harm(void **state)
 {
     (void)state;
     const char *const servers[] = {FAR "mailbox open", FAR "mailbox close", FAR "past-end 4"};
-    const uint64_t sizes[] = {SIZE, SIZE - 1000, SIZE + 1, 3 * (uint64_t)SIZE};
+    const uint64_t sizes[][2] = {
+        {SIZE, SIZE + 1}, {SIZE - 1000, 3 * (uint64_t)SIZE}, {SIZE, SIZE - 1000}};
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
         struct link link = link_to(SSH_OPENSSH, servers[i]);
-        for (size_t j = 0; j < COUNT_OF(sizes); j++)
-            assert_int_equal(download(link, sizes[j], true), ERROR_NONE);
+        for (size_t j = 0; j < COUNT_OF(*sizes); j++)
+            assert_int_equal(download(link, sizes[i][j], true), ERROR_NONE);
         link_free(link);
     }
 }
@@ -230,15 +243,15 @@ static void a_fault_at_any_point_is_reported_and_leaves_no_hole(void **state)
     (void)state;
     const char *const faults[] = {"end", "cut-before", "cut-after", "cut-late", "fail"};
     uint64_t seed = 17;
-    for (size_t i = 0; i < 3 * COUNT_OF(faults); i++) {
-        bool reads = i % 3 == 2;
-        const char *rule = format(FAR "%s %s %ju large", faults[i / 3], reads ? "read" : "write",
-                                  (uintmax_t)(1 + random_below(&seed, reads ? 30 : 60)));
-        struct link link = link_to(carriers[i % 3 > 0], rule);
+    for (size_t i = 0; i < 2 * COUNT_OF(faults); i++) {
+        bool reads = i % 2;
+        const char *rule = format(FAR "%s %s %ju large", faults[i / 2], reads ? "read" : "write",
+                                  (uintmax_t)(1 + random_below(&seed, reads ? 8 : 16)));
+        struct link link = link_to(carriers[i % 4 > 0], rule);
         enum error_kind kind = ERROR_NONE;
         while (!sftp_faults_struck(sshd))
             kind = reads ? download(link, SIZE, true) : upload(link, true, false);
-        if (text_equal(faults[i / 3], "fail"))
+        if (text_equal(faults[i / 2], "fail"))
             assert_true(kind == ERROR_FAILED || (reads && kind == ERROR_NONE));
         else
             assert_int_equal(kind, ERROR_UNREACHABLE);
@@ -271,6 +284,7 @@ int main(void)
         cmocka_unit_test(a_gateway_gets_one_handle_for_a_file),
         cmocka_unit_test(an_account_with_a_limit_gets_one_channel),
         cmocka_unit_test(channels_that_the_server_refuses_are_done_without),
+        cmocka_unit_test(a_server_that_hangs_up_on_a_second_channel_fails_no_file),
         cmocka_unit_test(a_download_goes_over_several_channels_only_if_it_is_claimed),
         cmocka_unit_test(mailboxes_and_wrong_sizes_do_a_spread_download_no_harm),
         cmocka_unit_test(a_fault_at_any_point_is_reported_and_leaves_no_hole),

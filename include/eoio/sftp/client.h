@@ -40,8 +40,9 @@ bool client_ping(struct transport *transport, int64_t timeout);
 void client_widen(struct client *client, size_t streams);
 bool client_is_widening(const struct client *client);
 bool client_was_lost_widening(const struct client *client);
-/* Waits for them, while nothing is in flight. False if that cost the connection. */
-bool client_await_streams(struct client *client);
+/* Waits, while nothing is in flight, until `enough` are open or no more come. False if that cost
+ * the connection. */
+bool client_await_streams(struct client *client, size_t enough);
 size_t client_streams(const struct client *client);
 
 /* All {0} without a connection. */

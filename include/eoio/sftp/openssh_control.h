@@ -8,8 +8,10 @@
 #include "eoio/base/text.h"
 
 struct openssh_control {
-    char *folder; /* Until the login is over. */
-    int socket;   /* Its O_PATH descriptor from then on, or -1. */
+    char *folder; /* These three until the login is over. */
+    char *path;
+    int lock;
+    int socket; /* Its O_PATH descriptor from then on, or -1. */
 };
 
 /* A channel lasts while both are open. */

@@ -10,7 +10,7 @@
  *
  * An account without a limit may have a few connections with a faster cipher, for clients that ask
  * through `traits.faster`. If such a login fails, nothing follows but that none is tried for a
- * while.
+ * while, and after a refusal not by later processes either.
  *
  * Logins happen one at a time. One that was refused is not made again for some minutes, and fails
  * with the same error meanwhile, unless its key or secrets have changed; see backoff.h. */
@@ -32,5 +32,10 @@ transport_opener pool_open;
 /* Ends the back-off of refused logins, once a person has asked for another try. Never waits, and
  * takes NULL. */
 void pool_resume(struct pool *pool);
+
+/* The server seems to hang up when asked for more streams, so nobody should ask for a while. These
+ * two never wait. */
+void pool_narrow(struct pool *pool);
+bool pool_is_narrow(const struct pool *pool);
 
 #endif
