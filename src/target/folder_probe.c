@@ -234,15 +234,18 @@ bool folder_probe(struct folder *folder, const char *window, struct error *err)
         (chains->objection && folder->world->ticks(folder->world) - chains->objected < REST))
         return true;
     struct error objection = try_chain(folder, window);
-    if (objection.kind == ERROR_UNREACHABLE) {
+    bool lost = objection.kind == ERROR_UNREACHABLE;
+    if (lost)
         error_copy(err, &objection);
-    } else if (objection.kind) {
+    /* Some servers hang up on what they do not allow. */
+    if (objection.kind && (!lost || chains->cut_off)) {
         error_wrap(&objection, "the server failed the probe");
         folder_distrust_chains(folder, objection.text);
-    } else {
+    } else if (!objection.kind) {
         chains->trusted = true;
         text_replace(&chains->objection, NULL);
     }
+    chains->cut_off = lost;
     error_clear(&objection);
     return !err->kind;
 }
@@ -269,8 +272,11 @@ bool folder_check_chains(struct folder *folder, const char *window, int64_t roun
     if (!settings->chain && (settings->direct || plain_objection(folder) ||
                              (round_trip = confirm_round_trip(folder, round_trip)) < SLOW_LINK))
         return true;
-    if (!folder_probe(folder, window, err))
-        return false;
+    bool probed = folder_probe(folder, window, err);
+    if (!probed && settings->chain)
+        return error_wrap(err, "trying a chain of renames");
+    /* A job that has not asked for chains is none the worse. */
+    error_clear(err);
     char *note = NULL;
     if (!folder->chains.trusted)
         note = settings->chain ? fallback_note(folder->chains.objection) : NULL;

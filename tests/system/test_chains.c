@@ -123,6 +123,7 @@ static void a_server_that_cannot_chain_gets_plain_renames_and_a_note(void **stat
         {"", "hide posix-rename@openssh.com", "lacks posix-rename"},
         {"", "refuse mkdir 3 *", "failed the probe"},
         {"", "refuse rename 8 .eoio-1", "failed the probe"},
+        {"", "hang-up mkdir", "failed the probe"},
         {"", "hide-dots", "leave dot files out"},
         {"", "size 0", "wrong sizes"},
         {"write_only = yes", "", "write_only"},
@@ -161,6 +162,14 @@ static void check_says_whether_chains_work(void **state)
     assert_contains(assert_exit(eoio("check", outlet.story.job), 0).out, NOTE);
     assert_int_equal(receiver_count(receiver), 0);
     assert_string_equal(listing(outlet.out), "");
+}
+
+static void a_hang_up_on_the_probe_fails_no_check_of_a_job_without_chains(void **state)
+{
+    (void)state;
+    struct outlet outlet = outlet_new("", "slow 6\nhang-up mkdir");
+    assert_lacks(assert_exit(eoio("check", outlet.story.job), 0).out, "publish = chain");
+    assert_int_equal(sftp_faults_count(outlet.server, "mkdir"), 1);
 }
 
 static void chains_that_keep_breaking_give_way_to_plain_renames(void **state)
@@ -244,6 +253,7 @@ int main(void)
         cmocka_unit_test(a_server_that_cannot_chain_gets_plain_renames_and_a_note),
         cmocka_unit_test(probes_do_not_pile_up_where_no_folder_can_be_removed),
         cmocka_unit_test(check_says_whether_chains_work),
+        cmocka_unit_test(a_hang_up_on_the_probe_fails_no_check_of_a_job_without_chains),
         cmocka_unit_test(chains_that_keep_breaking_give_way_to_plain_renames),
         cmocka_unit_test(a_lost_connection_in_a_chain_needs_no_person),
         cmocka_unit_test(a_crash_is_recovered_even_once_the_job_no_longer_chains),

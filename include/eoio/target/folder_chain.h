@@ -47,6 +47,7 @@ struct chains {
     char *objection;      /* Or why it has not, ... */
     int64_t objected;     /* ... and the ticks of that. */
     int breaks;           /* Of flights in a row, by no fault of a file's. */
+    bool cut_off;         /* The latest probe has lost its connection. */
     bool littered;        /* A chain folder is left that only a sweep finds. */
 };
 
