@@ -59,9 +59,9 @@ static void note_hang_up(struct sftp_fs *self, const struct client *client)
 static bool sftp_connect(struct fs *fs, struct error *err)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
+    note_hang_up(self, self->client);
     if (client_alive(self->client))
         return true;
-    note_hang_up(self, self->client);
     self->use = (struct use){0};
     error_clear(err);
     struct transport *transport = self->open(self->settings, err);
