@@ -231,12 +231,23 @@ static bool log_in(struct odbc *odbc, const char *string, const char *password, 
     return odbc->connected;
 }
 
+static bool is_lasting(struct odbc *odbc, struct error *err)
+{
+    struct texts file = {0};
+    bool ok = !odbc->dialect->file || odbc_run(odbc, odbc->dialect->file, &file, err);
+    if (ok && file.count && !*file.items[0])
+        ok = error_set(err, ERROR_REFUSED,
+                       "odbc names no file, so the rows would be lost. Add Database=FILE");
+    texts_free(&file);
+    return ok;
+}
+
 static bool set_up(struct odbc *odbc, struct error *err)
 {
     char *system = odbc_info(odbc, SQL_DBMS_NAME);
     odbc->dialect = sql_dialect_named(system);
     free(system);
-    return run_limits(odbc, odbc->dialect->session, err) &&
+    return is_lasting(odbc, err) && run_limits(odbc, odbc->dialect->session, err) &&
            answered(odbc,
                     odbc->sql.SetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT,
                                              (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0),

@@ -30,7 +30,7 @@ static bool add_numbered(struct buffer *out, const char *sql, size_t start, size
     return selectable;
 }
 
-static bool find_types(struct odbc *odbc, const char *sql, struct texts *types, struct error *err)
+bool sql_arrays_types(struct odbc *odbc, const char *sql, struct texts *types, struct error *err)
 {
     struct buffer prepare = {0};
     buffer_text(&prepare, "PREPARE eoio_types AS ");
@@ -51,7 +51,7 @@ bool sql_arrays_statement(struct odbc *odbc, const struct statement *statement, 
     buffer_format(&out, "%.*s SELECT ", (int)head, statement->sql);
     bool fits = statement->count && add_numbered(&out, statement->sql, statement->values + 1,
                                                  statement->values_end - 1, "eoio.c");
-    bool ok = !fits || find_types(odbc, statement->sql, &types, err);
+    bool ok = !fits || sql_arrays_types(odbc, statement->sql, &types, err);
     fits = fits && ok && types.count == statement->count;
     for (size_t i = 0; fits && i < types.count; i++) {
         fits = *types.items[i];

@@ -59,6 +59,9 @@ const struct sql_dialect sql_dialects[] = {
         /* The driver always sets a journal mode. One that SQLite does not know changes nothing. */
         .options = "SyncPragma=EXTRA;JournalMode=AS_IT_IS;Timeout={ms}",
         .check_options = "NoCreat=1",
+        /* Without Database=, the driver names a file after the whole connection string. */
+        .file = "SELECT CASE WHEN file LIKE '%;JournalMode=%' THEN '' ELSE file END"
+                " FROM pragma_database_list WHERE name = 'main'",
         .most_parameters = 999,
         .has_one_writer = true,
         .undoes_tables = true,

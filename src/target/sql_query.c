@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/world.h"
 #include "eoio/target/sql_arrays.h"
+#include "eoio/target/sql_token.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,21 +151,59 @@ bool sql_query_prepare(struct sql_query *query, struct error *err)
     return form && form->handle;
 }
 
+/* PostgreSQL's driver knows none under UseServerSidePrepare=0. */
+static bool ask_for_type(struct odbc *odbc, const char *sql, size_t parameter, SQLSMALLINT *type,
+                         struct error *err)
+{
+    struct texts types = {0};
+    bool ok = sql_arrays_types(odbc, sql, &types, err);
+    const char *name = parameter < types.count ? types.items[parameter] : "";
+    if (text_equal(name, "bytea"))
+        *type = SQL_VARBINARY;
+    else if (text_equal(name, "date") || text_starts(name, "timestamp"))
+        *type = SQL_TYPE_TIMESTAMP;
+    texts_free(&types);
+    return ok;
+}
+
 /* On a handle of its own, since a driver may answer with the type that was last bound. */
-bool sql_query_type_of(struct odbc *odbc, const struct statement *statement, size_t parameter,
-                       SQLSMALLINT *type, struct error *err)
+static bool describe(struct odbc *odbc, const struct statement *statement, size_t parameter,
+                     SQLSMALLINT *type, struct error *err)
 {
     struct sql_query *query = sql_query_new(odbc, statement, false);
     SQLSMALLINT digits = 0;
     SQLSMALLINT nullable = 0;
     SQLULEN size = 0;
     bool ok = sql_query_prepare(query, err);
-    *type = SQL_VARCHAR;
     if (ok)
         odbc->sql.DescribeParam(query->forms->handle, (SQLUSMALLINT)(parameter + 1), type, &size,
                                 &digits, &nullable);
     sql_query_free(query);
     return ok;
+}
+
+static bool can_describe(struct odbc *odbc, struct error *err)
+{
+    SQLSMALLINT type = 0;
+    return describe(odbc, &(struct statement){.sql = (char *)"SELECT ?::integer", .count = 1}, 0,
+                    &type, err) &&
+           (type == SQL_INTEGER ||
+            error_set(err, ERROR_REFUSED,
+                      "under UseServerSidePrepare=0 nothing tells whether a procedure takes a "
+                      "value as bytes or as a date, so it might be misread. Leave that setting "
+                      "out, or SELECT a function in place of the CALL"));
+}
+
+bool sql_query_type_of(struct odbc *odbc, const struct statement *statement, size_t parameter,
+                       SQLSMALLINT *type, struct error *err)
+{
+    struct sql_token verb = sql_token_at(statement->sql, 0, odbc->dialect->syntax);
+    bool postgresql = odbc->dialect->syntax & SYNTAX_POSTGRESQL;
+    *type = SQL_VARCHAR;
+    if (postgresql && sql_token_is(&verb, "INSERT UPDATE DELETE MERGE SELECT WITH"))
+        return ask_for_type(odbc, statement->sql, parameter, type, err);
+    return (!postgresql || can_describe(odbc, err)) &&
+           describe(odbc, statement, parameter, type, err);
 }
 
 static size_t room_for(const struct sql_value *value)

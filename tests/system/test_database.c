@@ -142,7 +142,12 @@ static void a_payload_of_any_bytes_goes_into_a_binary_column(void **state)
     for (size_t i = 0; i < LARGE; i++)
         large[i] = (char)(i * 7 + 1);
     for (enum shop_kind kind = 0; kind < SHOP_KINDS; kind++) {
-        struct shop shop = shop_new(kind, "INSERT INTO files VALUES (:seq, :key, :payload)", "");
+        const char *statement = "INSERT INTO files VALUES (:seq, :key, :payload)";
+        struct shop shop = shop_new(kind, statement, "");
+        if (shop.postgres) {
+            shop.odbc = format("%s;UseServerSidePrepare=0", shop.odbc);
+            shop_rewrite(&shop, statement, "");
+        }
         shop_create(&shop, "files", format("seq INTEGER, k CHAR(64), body %s", types[kind]));
         put_bytes(shop.story.staging, "a_1.xml", "a\0\xff\\x\r\n", 7);
         put_file(shop.story.staging, "a_2.xml", "\\x41\r\n");

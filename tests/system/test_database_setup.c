@@ -25,6 +25,21 @@ static void a_missing_driver_or_source_stops_delivery(void **state)
     assert_string_equal(story_letters(&shop.story, "file"), "");
 }
 
+static void nothing_is_loaded_into_a_database_without_a_file(void **state)
+{
+    (void)state;
+    static const char *const strings[] = {"Driver=SQLite3;Databse=shop.db",
+                                          "Driver=SQLite3;Database=:memory:"};
+    struct shop shop = shop_new(SHOP_SQLITE, "", "");
+    shop_stage(&shop, "a", 1, 1);
+    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
+        shop.odbc = strings[i];
+        shop_rewrite(&shop, "CREATE TABLE IF NOT EXISTS t (a); INSERT INTO t VALUES (:payload)",
+                     "");
+        assert_contains(run_is_stopped(&shop), "Add Database=FILE");
+    }
+}
+
 static void a_procedure_that_would_cut_values_is_not_called(void **state)
 {
     (void)state;
@@ -34,6 +49,21 @@ static void a_procedure_that_would_cut_values_is_not_called(void **state)
                            shop.name));
     shop_stage(&shop, "a", 1, 1);
     assert_contains(run_is_stopped(&shop), "the procedure book was created without a strict");
+}
+
+static void a_procedure_gets_no_payload_whose_type_is_unknown(void **state)
+{
+    (void)state;
+    struct shop shop = shop_new(SHOP_POSTGRESQL, "CALL book(:payload)", "");
+    shop_sql(&shop, "CREATE PROCEDURE book(body bytea) LANGUAGE sql"
+                    " AS 'INSERT INTO payments (id) VALUES (length(body))'");
+    put_file(shop.story.staging, "a_1.xml", "\\x41");
+    story_run(&shop.story, 0);
+    shop.odbc = format("%s;UseServerSidePrepare=0", shop.odbc);
+    shop_rewrite(&shop, "CALL book(:payload)", "");
+    put_file(shop.story.staging, "a_2.xml", "\\x42");
+    assert_contains(run_is_stopped(&shop), "Leave that setting out");
+    assert_string_equal(shop_ids(&shop), "4");
 }
 
 static void what_mariadb_could_not_undo_is_not_begun(void **state)
@@ -235,7 +265,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_driver_or_source_stops_delivery),
+        cmocka_unit_test(nothing_is_loaded_into_a_database_without_a_file),
         cmocka_unit_test(a_procedure_that_would_cut_values_is_not_called),
+        cmocka_unit_test(a_procedure_gets_no_payload_whose_type_is_unknown),
         cmocka_unit_test(what_mariadb_could_not_undo_is_not_begun),
         cmocka_unit_test(a_write_that_stayed_all_the_same_stops_delivery),
         cmocka_unit_test(check_prepares_each_statement_and_changes_nothing),

@@ -11,6 +11,9 @@
 
 #include "eoio/target/sql_query.h"
 
+/* Inside a transaction. The name of each parameter's type, or "" where it has no such arrays. */
+bool sql_arrays_types(struct odbc *odbc, const char *sql, struct texts *types, struct error *err);
+
 /* Inside a transaction. Sets `sql`, which the caller frees, to the second form; or to NULL if the
  * statement has none. */
 bool sql_arrays_statement(struct odbc *odbc, const struct statement *statement, char **sql,

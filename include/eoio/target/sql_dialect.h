@@ -23,6 +23,7 @@ struct sql_dialect {
     const char *options; /* For the connection string, unless that has its own. */
     const char *check_options;
     const char *session; /* Runs after the login. */
+    const char *file;    /* Gives an empty text unless the job has named a file. */
     const char *begin;   /* Runs first in each transaction. */
 
     size_t most_parameters; /* Of an INSERT of several rows; 0 if it has none. */

@@ -23,7 +23,8 @@ void sql_query_free(struct sql_query *query);
 
 /* Has the database read the statement, and runs nothing. */
 bool sql_query_prepare(struct sql_query *query, struct error *err);
-/* As what the database takes that parameter: text, where its driver cannot say. */
+/* Inside a transaction. Tells at least bytes, dates and other text apart, where the database can.
+ */
 bool sql_query_type_of(struct odbc *odbc, const struct statement *statement, size_t parameter,
                        SQLSMALLINT *type, struct error *err);
 
