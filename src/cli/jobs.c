@@ -38,7 +38,10 @@ static void make_room(struct jobs *jobs, const struct log *log)
                 "once, so slow ones can hold others up. Raise it to %" PRIu64
                 " (ulimit -Hn, or LimitNOFILE= in a unit)",
                 limit, capacity, wanted);
-    jobs->gate = gate_new(jobs->count, capacity);
+    bool leased = true;
+    for (size_t i = 0; i < jobs->count; i++)
+        leased &= location_is_url(jobs->runs[i].job->state);
+    jobs->gate = gate_new(jobs->count, capacity, leased);
 }
 
 /* Left alone, glibc makes eight arenas for each core, and each keeps what its threads once needed.

@@ -3,6 +3,7 @@
 #include "eoio/cli/output.h"
 #include "eoio/content/examiner_process.h"
 #include "eoio/target/database.h"
+#include "eoio/target/warden.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -80,6 +81,8 @@ int main(int argc, char **argv)
         examiner_process_run();
     if (argc == 2 && text_equal(argv[1], DATABASE_ARGUMENT))
         database_process_run();
+    if (argc == 2 && text_equal(argv[1], WARDEN_ARGUMENT))
+        warden_process_run();
     /* Whoever started eoio may have ignored it, which would hide how each child process ended. */
     signal(SIGCHLD, SIG_DFL);
     struct call call = {.log = {.out = stderr}};

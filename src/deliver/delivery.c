@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
+#include "eoio/deliver/answers.h"
 #include "eoio/deliver/choice.h"
 #include "eoio/deliver/early.h"
 #include "eoio/deliver/followers.h"
@@ -135,14 +136,15 @@ static bool commit(struct delivery *delivery, struct error *err)
     delivery->revision = lanes_revision(store);
     if (!ledger_end(delivery->ledger, err))
         return false;
+    answers_forget(delivery->answers);
     store_hear_own_news(store, &delivery->news);
     return !delivery->broken.kind || error_copy(err, &delivery->broken);
 }
 
 bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct target *target,
-                   struct bell *bell, bool batch, struct error *err)
+                   struct bell *bell, struct answers *answers, bool batch, struct error *err)
 {
-    *delivery = (struct delivery){ledger, target, bell, .batch = batch};
+    *delivery = (struct delivery){ledger, target, bell, answers, .batch = batch};
     target->hours = ledger->job->target.hours;
     target->log = ledger->log;
     target->clock = ledger->world;
@@ -153,6 +155,7 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
     delivery->works.inspector = inspector_new(ledger, bell, !target->staged, err);
     if (!delivery->works.inspector)
         return ledger_abandon(ledger, err);
+    answers_record(delivery);
     choice_wake_lanes(delivery);
     delivery->witnessed = copies_windows(ledger->store);
     delivery->littered = delivery->untidy = mark_number(ledger->store, MARK_LITTER);
@@ -172,18 +175,33 @@ void delivery_rest(struct delivery *delivery)
         inspector_rest(delivery->works.inspector);
 }
 
+/* Only a run whose store has failed ends with turns. */
+static void abandon_turns(struct delivery *delivery)
+{
+    struct target *target = delivery->target;
+    struct turns *turns = &delivery->turns;
+    struct error unsynced = {0};
+    /* The target may still be writing to parcels that it calls busy. */
+    for (size_t i = 0; i < turns->count; i++)
+        while (turn_is_busy(turns->items[i]))
+            target->calls->await(target, AWAIT_SLICE);
+    if (turns->count && !target->staged && target->calls->sync)
+        target->calls->sync(target, &unsynced);
+    for (size_t i = 0; i < turns->count; i++) {
+        if (!unsynced.kind)
+            answers_keep(delivery, turns->items[i]);
+        turn_free(turns->items[i]);
+    }
+    free(turns->items);
+    error_clear(&unsynced);
+}
+
 void delivery_close(struct delivery *delivery)
 {
     delivery->cancel = true;
     early_free(delivery);
     windows_free(delivery);
-    for (size_t i = 0; i < delivery->turns.count; i++) {
-        /* The target may still be writing to parcels that it calls busy. */
-        while (turn_is_busy(delivery->turns.items[i]))
-            delivery->target->calls->await(delivery->target, AWAIT_SLICE);
-        turn_free(delivery->turns.items[i]);
-    }
-    free(delivery->turns.items);
+    abandon_turns(delivery);
     delivery_rest(delivery);
     inspector_free(delivery->works.inspector);
     scheduler_free(&delivery->scheduler);
@@ -323,6 +341,9 @@ static bool transact(struct delivery *delivery, bool confirming, struct error *e
     struct error unsynced = {0};
     if (confirming && target->calls->sync)
         target->calls->sync(target, &unsynced);
+    for (size_t i = 0; confirming && !unsynced.kind && i < delivery->turns.count; i++)
+        if (delivery->turns.items[i]->ended)
+            answers_keep(delivery, delivery->turns.items[i]);
     ledger_begin(ledger);
     read_news(delivery);
     if (confirming) {

@@ -308,6 +308,7 @@ bool review_run(struct review *review, const struct slow_steps *steps, struct er
     }
     if (alerts)
         go_through(review, ledger->now, true);
+    review->resumes = mark_number(ledger->store, MARK_RESUMES);
     review->routes = outbox_routes(ledger->store);
     return misses || alerts ? ledger_end(ledger, err) : store_end(ledger->store, err);
 }

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "eoio/base/watchdog.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,11 +52,25 @@ static void fenced_list_many(struct fs *fs, struct fs_listing *listings, size_t 
         is_open(fs, &listings[i].error);
 }
 
+/* eoio uses none of its own names twice. Any other may be a newer file's by the time of the
+ * request. */
+static bool removes_by_name(const struct fs_request *requests, size_t count)
+{
+    bool any = false;
+    for (size_t i = 0; i < count; i++)
+        any |= requests[i].verb == FS_REMOVE && !strstr(requests[i].path, "/.eoio-") &&
+               !text_starts(requests[i].path, ".eoio-");
+    return any;
+}
+
 static void fenced_request(struct fs *fs, struct fs_request *requests, size_t count)
 {
+    struct watchdog *watchdog =
+        removes_by_name(requests, count) ? watchdog_start(((struct fenced *)fs)->fence) : NULL;
     bool open = is_open(fs, NULL);
     if (open)
         inner_of(fs)->calls->request(inner_of(fs), requests, count);
+    watchdog_stop(watchdog);
     for (size_t i = 0; !open && i < count; i++)
         is_open(fs, &requests[i].error);
 }

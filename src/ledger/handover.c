@@ -65,52 +65,21 @@ static void record(struct ledger *ledger, const json_t *former, const json_t *ho
     json_decref(handover);
 }
 
-/* Where commands may have been left running, and when: by place. Each holder passes that on for as
- * long as it can matter. */
-static json_t *inherit_strays(const struct ledger *ledger, const json_t *former)
-{
-    int64_t longest = 0;
-    for (const struct settings *view = ledger->job; view; view = view->next)
-        if (view->target.kind == TARGET_COMMAND && view->target.timeout > longest)
-            longest = view->target.timeout;
-    json_t *strays = memory_must(json_object());
-    json_t *older = json_object_get(former, "strays");
-    for (void *at = json_object_iter(older); at; at = json_object_iter_next(older, at))
-        if (llabs(ledger->now - json_integer_value(json_object_iter_value(at))) < longest)
-            json_object_set(strays, json_object_iter_key(at), json_object_iter_value(at));
-    if (longest && json_get_text(former, "place") && !json_get_text(former, "ended"))
-        json_put_number(strays, json_get_text(former, "place"), ledger->now);
-    return strays;
-}
-
-static int64_t last_elsewhere(const struct ledger *ledger, json_t *strays, const char *place)
-{
-    int64_t last = 0;
-    for (void *at = json_object_iter(strays); at; at = json_object_iter_next(strays, at)) {
-        int64_t time = json_integer_value(json_object_iter_value(at));
-        if (!text_equal(json_object_iter_key(at), place) && time > last)
-            last = time;
-    }
-    /* Another host's clock may be ahead. */
-    return last < ledger->now ? last : ledger->now;
-}
-
 void handover_begin(struct ledger *ledger, struct lease *lease, const char *place)
 {
     const struct holder *self = lease_self(lease);
     struct fence *fence = lease_fence(lease);
     json_t *former = handover_last_holder(ledger->store);
     json_t *holder = memory_must(json_object());
-    json_t *strays = inherit_strays(ledger, former);
     fence->epoch = mark_number(ledger->store, MARK_EPOCH);
-    fence->seized = last_elsewhere(ledger, strays, place);
+    fence->seized = former && !json_get_text(former, "ended") &&
+                    !text_equal(json_get_text(former, "place"), place);
     json_put_text(holder, "command", self->command);
     json_put_text(holder, "host", self->host);
     json_put_number(holder, "pid", self->pid);
     json_put_time(holder, "since", ledger->now);
     json_put_number(holder, "epoch", fence->epoch);
     json_put_text(holder, "place", place);
-    json_object_set_new(holder, "strays", strays);
     save(ledger->store, MARK_HOLDER, holder);
     if (json_get_text(former, "command") && json_get_text(former, "host"))
         record(ledger, former, holder);

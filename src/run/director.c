@@ -380,9 +380,18 @@ static void review_last(struct workers *workers)
     workers->last_turns = true;
 }
 
+/* A job comes to rest only after its tidying and its review. Hundreds may be handed over at once,
+ * and their next holder reviews them anyway. */
+static bool has_left_nothing_to_do(const struct workers *workers)
+{
+    return workers->lease && workers->pace.watching && workers->resting &&
+           workers->pace.review_at == TIME_NEVER;
+}
+
 /* Each worker has its last turn, after those whose work it follows. */
 static void wind_up(struct workers *workers)
 {
+    bool done = has_left_nothing_to_do(workers);
     workers_wake(workers);
     poller_close(&workers->poller);
     sorter_close(workers->sorter);
@@ -392,7 +401,7 @@ static void wind_up(struct workers *workers)
     for (size_t i = 0; i < workers->target_count; i++) {
         struct deliverer *deliverer = &workers->deliverers[i];
         deliverer->releasing = true;
-        if (!deliverer->worker->failure.kind)
+        if (!deliverer->worker->failure.kind && !(done && deliverer->released))
             worker_start(deliverer->worker);
     }
     for (enum role role = ROLE_DELIVER; role < workers->count; role++)
@@ -401,6 +410,8 @@ static void wind_up(struct workers *workers)
     if (!workers_failure(workers) && workers->owner.asked != TIME_NEVER)
         worker_start(&workers->all[ROLE_PICKUP]);
     attend_to(workers, ROLE_PICKUP);
+    if (done && !workers->review.routes && !start_couriers(workers, false))
+        return;
     review_last(workers);
     bool slow = workers->slow->notice_since != 0;
     while (start_couriers(workers, !workers_failure(workers)) ||

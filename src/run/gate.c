@@ -6,6 +6,8 @@
 
 enum {
     AT_ONCE = 16,
+    /* Such a job keeps no store open, and all of a lost host's have to start within seconds. */
+    LEASED_AT_ONCE = 48,
     MOMENT = 250,
     LONGEST_STANDSTILL = 2000,
     ROUND = 900,
@@ -25,6 +27,7 @@ struct gate {
     pthread_mutex_t queue; /* Held by the one whose turn is next. */
     struct bell left;
     size_t capacity;
+    size_t at_once;
 
     pthread_mutex_t lock; /* Guards all that follows. */
     size_t inside;
@@ -79,12 +82,13 @@ size_t gate_capacity(size_t jobs, uint64_t descriptors)
     return capacity < jobs ? (size_t)capacity : jobs;
 }
 
-struct gate *gate_new(size_t jobs, size_t capacity)
+struct gate *gate_new(size_t jobs, size_t capacity, bool leased)
 {
     if (jobs <= AT_ONCE && jobs <= capacity)
         return NULL;
     struct gate *gate = memory_new(1, sizeof *gate);
     gate->capacity = capacity;
+    gate->at_once = leased ? LEASED_AT_ONCE : AT_ONCE;
     pthread_mutex_init(&gate->queue, NULL);
     pthread_mutex_init(&gate->lock, NULL);
     bell_open(&gate->left, &world_real, NULL);
@@ -116,7 +120,7 @@ static bool try_to_enter(struct gate *gate, uint64_t *ticket)
         gate->ticket++;
         gate->counted = 0;
     }
-    bool room = gate->counted < AT_ONCE && gate->inside < gate->capacity;
+    bool room = gate->counted < gate->at_once && gate->inside < gate->capacity;
     if (room) {
         gate->counted++;
         gate->inside++;

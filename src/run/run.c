@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
+#include "eoio/deliver/answers.h"
 #include "eoio/ledger/config.h"
 #include "eoio/ledger/handover.h"
 #include "eoio/run/director.h"
@@ -21,6 +22,8 @@ enum {
     /* After a failure of the store, a leased job is left to others for a time that doubles. */
     FIRST_PAUSE = 400,
     LONGEST_PAUSE = 30000,
+    /* Up to such a pause, a process that has answers to record keeps the job even so. */
+    LONGEST_KEEPING = 3200,
 };
 
 static bool create_store(struct ledger *ledger, struct error *err)
@@ -60,8 +63,11 @@ static bool open_store(struct ledger *ledger, struct lease *lease, bool watching
     review_start(ledger);
     /* A killed run's last commit may be visible but not yet on disk. Any write syncs it too. */
     mark_raise(ledger->store, MARK_GENERATION);
-    return ledger_end(ledger, err) && payloads_sweep(ledger->store, err) &&
-           scratch_follow_retry(ledger->job, ledger->store, err);
+    int64_t resumes = mark_number(ledger->store, MARK_RESUMES);
+    if (!ledger_end(ledger, err))
+        return false;
+    scratch_follow_retry(ledger->job, resumes);
+    return payloads_sweep(ledger->store, err);
 }
 
 struct telling {
@@ -134,7 +140,7 @@ static bool work(struct ledger *ledger, const struct run_parts *parts, int64_t w
     *started = workers_open(&workers, ledger, &fenced, wait, ticket, err);
     bool ok = *started && director_run(&workers, err) &&
               (!parts->lease || hand_over(&workers, err)) &&
-              conclude(ledger, watching, result, err);
+              ((watching && parts->lease) || conclude(ledger, watching, result, err));
     if (!ok && parts->lease)
         owner_leave_word(&workers.owner, parts->staging, lease_last_commit(parts->lease));
     if (ok && watching && workers.owner.ownership == OWNERSHIP_LOST)
@@ -146,6 +152,17 @@ static bool work(struct ledger *ledger, const struct run_parts *parts, int64_t w
     return ok;
 }
 
+/* Another process would have to put those sends in doubt. */
+static bool owes_answers(const struct settings *job, const struct run_parts *parts,
+                         const struct error *failure)
+{
+    bool any = false;
+    for (size_t i = 0; i < settings_target_count(job); i++)
+        any |= parts->answers[i].count > 0;
+    return any && parts->lease && failure->kind == ERROR_STORE;
+}
+
+/* It keeps the lease only if it owes_answers(). */
 static bool run_once(const struct settings *job, const struct run_parts *parts, int64_t wait,
                      struct run_result *result, bool *started, struct error *err)
 {
@@ -161,37 +178,73 @@ static bool run_once(const struct settings *job, const struct run_parts *parts, 
         error_set(err, ERROR_BUSY,
                   "another process has taken this job over, since this one was frozen or cut off "
                   "from the database");
-    if (parts->lease)
+    if (parts->lease && !owes_answers(job, parts, err))
         lease_release(parts->lease, ok && wait == TIME_NEVER);
     if (!ok)
         result->standing = err->kind == ERROR_BUSY ? STANDING_WAITS : STANDING_NEEDS_PERSON;
     return ok;
 }
 
-static struct run_result result_new(const struct settings *job)
+static struct run_parts begin(const struct settings *job, const struct run_parts *given,
+                              struct run_result *result)
 {
-    struct run_result result = {0};
+    struct run_parts parts = *given;
+    parts.answers = memory_new(settings_target_count(job), sizeof *parts.answers);
+    *result = (struct run_result){0};
     if (job->next)
-        result.targets = memory_new(settings_target_count(job), sizeof *result.targets);
-    return result;
+        result->targets = memory_new(settings_target_count(job), sizeof *result->targets);
+    return parts;
 }
 
-bool run_batch(const struct settings *job, const struct run_parts *parts, int64_t wait,
-               struct run_result *result, struct error *err)
+static void end(const struct settings *job, struct run_parts *parts)
 {
-    bool started = false;
-    *result = result_new(job);
-    if (run_once(job, parts, wait, result, &started, err))
-        return true;
-    if (err->kind == ERROR_STORE)
-        store_alert_send(job, parts, err);
-    return false;
+    if (parts->lease)
+        lease_release(parts->lease, false);
+    for (size_t i = 0; i < settings_target_count(job); i++)
+        answers_forget(&parts->answers[i]);
+    free(parts->answers);
 }
 
 static void pause_for(const struct world *world, int64_t duration)
 {
     for (int64_t slept = 0; slept < duration && !stop_requested(); slept += NAP)
         world->sleep(world, NAP);
+}
+
+/* For a batch that owes_answers(). */
+static bool outlast_failure(const struct settings *job, const struct run_parts *parts, int64_t wait,
+                            struct run_result *result, struct error *err)
+{
+    const struct world *world = parts->world;
+    int64_t deadline = world->ticks(world) + wait;
+    bool started = false;
+    bool ok = false;
+    if (wait)
+        log_say(parts->log, LOG_WARNING, "%s; waiting to record what became of the last sends",
+                err->text);
+    while (!ok && owes_answers(job, parts, err) && world->ticks(world) < deadline) {
+        pause_for(world, FIRST_PAUSE);
+        if (stop_requested())
+            break;
+        if (parts->renew_targets)
+            parts->renew_targets(job, parts);
+        error_clear(err);
+        ok = run_once(job, parts, wait, result, &started, err);
+    }
+    return ok;
+}
+
+bool run_batch(const struct settings *job, const struct run_parts *parts, int64_t wait,
+               struct run_result *result, struct error *err)
+{
+    struct run_parts own = begin(job, parts, result);
+    bool started = false;
+    bool ok = run_once(job, &own, wait, result, &started, err) ||
+              (owes_answers(job, &own, err) && outlast_failure(job, &own, wait, result, err));
+    end(job, &own);
+    if (!ok && err->kind == ERROR_STORE)
+        store_alert_send(job, parts, err);
+    return ok;
 }
 
 /* Alerts and logs a failure, unless it is the one that was `told` last. */
@@ -271,7 +324,8 @@ static bool watch_by_lease(const struct settings *job, const struct run_parts *p
         }
         if (ok)
             continue;
-        lease_release(parts->lease, false);
+        if (!owes_answers(job, parts, err) || pause > LONGEST_KEEPING)
+            lease_release(parts->lease, false);
         if (err->kind != ERROR_STORE)
             break;
         tell_failure(job, parts, true, err, &told);
@@ -285,6 +339,8 @@ static bool watch_by_lease(const struct settings *job, const struct run_parts *p
 bool run_watch(const struct settings *job, const struct run_parts *parts, struct run_result *result,
                struct error *err)
 {
-    *result = result_new(job);
-    return (parts->lease ? watch_by_lease : watch_by_lock)(job, parts, result, err);
+    struct run_parts own = begin(job, parts, result);
+    bool ok = (parts->lease ? watch_by_lease : watch_by_lock)(job, &own, result, err);
+    end(job, &own);
+    return ok;
 }

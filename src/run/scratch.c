@@ -3,7 +3,6 @@
 #include "eoio/base/file.h"
 #include "eoio/base/json.h"
 #include "eoio/sftp/backoff.h"
-#include "eoio/store/marks.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -42,14 +41,10 @@ char *scratch_place(const struct settings *job, const char *host)
     return text_format("%s %ju", host, (uintmax_t)info.st_ino);
 }
 
-bool scratch_follow_retry(const struct settings *job, struct store *store, struct error *err)
+void scratch_follow_retry(const struct settings *job, int64_t resumes)
 {
     if (!job->scratch)
-        return true;
-    store_view(store);
-    int64_t resumes = mark_number(store, MARK_RESUMES);
-    if (!store_end(store, err))
-        return false;
+        return;
     /* A clean-up job may have removed it. Whoever needs it says so if this fails. */
     struct error unmade = {0};
     char *path = file_join(job->scratch, "resumes");
@@ -63,5 +58,4 @@ bool scratch_follow_retry(const struct settings *job, struct store *store, struc
     json_decref(note);
     free(path);
     error_clear(&unmade);
-    return true;
 }

@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/base/text.h"
+#include "eoio/deliver/answers.h"
 #include "eoio/ledger/archiving.h"
 #include "eoio/run/rest.h"
 #include "eoio/run/scratch.h"
@@ -117,11 +118,11 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
 
 static void review(struct workers *workers, const struct ledger *ledger, struct error *err)
 {
-    if (!scratch_follow_retry(ledger->job, ledger->store, err) ||
-        !review_run(&workers->review, workers->slow, err) || !workers->reviewed.polled ||
-        workers->review.routes)
+    if (!review_run(&workers->review, workers->slow, err))
         return;
-    rest_foresee(workers, ledger, err);
+    scratch_follow_retry(ledger->job, workers->review.resumes);
+    if (workers->reviewed.polled && !workers->review.routes)
+        rest_foresee(workers, ledger, err);
 }
 
 void worker_work(void *argument)
@@ -192,7 +193,8 @@ static bool open_sorter(struct workers *workers, struct error *err)
     return store_end(workers->ledger->store, err);
 }
 
-static bool open_deliveries(struct workers *workers, struct target **targets, struct error *err)
+static bool open_deliveries(struct workers *workers, const struct run_parts *parts,
+                            struct error *err)
 {
     const struct settings *view = workers->ledger->job;
     for (size_t i = 0; view; view = view->next, i++) {
@@ -206,8 +208,8 @@ static bool open_deliveries(struct workers *workers, struct target **targets, st
             if (!store_end(worker->ledger.store, err))
                 return false;
         }
-        if (!delivery_open(&deliverer->delivery, &worker->ledger, targets[i], &worker->bell,
-                           !workers->pace.watching, err))
+        if (!delivery_open(&deliverer->delivery, &worker->ledger, parts->targets[i], &worker->bell,
+                           &parts->answers[i], !workers->pace.watching, err))
             return false;
     }
     return true;
@@ -250,7 +252,7 @@ bool workers_open(struct workers *workers, struct ledger *ledger, const struct r
             &parts->courier, ledger->job, workers->all[ROLE_NOTIFY + route].ledger.store,
             world,           route,       0};
     return owner_open(&workers->owner, &pickup->ledger, staging, err) &&
-           open_sorter(workers, err) && open_deliveries(workers, parts->targets, err);
+           open_sorter(workers, err) && open_deliveries(workers, parts, err);
 }
 
 void workers_close(struct workers *workers, struct run_result *result)

@@ -8,6 +8,7 @@
 #include "eoio/base/world.h"
 #include "eoio/target/shell.h"
 #include "eoio/target/spool.h"
+#include "eoio/target/warden.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ struct command_target {
     const char *state;
     struct send *sends;
     size_t count;
+    struct warden *warden; /* While it sends what a later holder would repeat. */
 };
 
 static struct spool spool_for(const struct command_target *command, const struct parcel *parcel)
@@ -76,15 +78,29 @@ static struct shell *start_on(const struct command_target *command, const struct
     return shell;
 }
 
+static bool ensure_warden(struct command_target *command, struct error *err)
+{
+    if (!command->target.fence || !command->settings->idempotent ||
+        (command->warden && warden_is_alive(command->warden)))
+        return true;
+    warden_free(command->warden);
+    command->warden = warden_new(command->target.fence, err);
+    for (size_t i = 0; command->warden && i < command->count; i++)
+        warden_add(command->warden, shell_group(command->sends[i].shell));
+    return command->warden != NULL;
+}
+
 static void start(struct command_target *command, struct parcel *parcel)
 {
     struct error *err = &parcel->failure.error;
     struct spool spool = spool_for(command, parcel);
-    bool cleared = spool_clear(&spool, err);
+    bool cleared = ensure_warden(command, err) && spool_clear(&spool, err);
     struct shell *shell = cleared ? start_on(command, parcel, &spool, err) : NULL;
     parcel->failure.source = FAILURE_COMMAND;
     parcel->busy = shell != NULL;
     if (shell) {
+        if (command->warden)
+            warden_add(command->warden, shell_group(shell));
         command->sends = memory_grow(command->sends, command->count, sizeof *command->sends);
         command->sends[command->count++] = (struct send){parcel, shell};
     } else if (cleared) {
@@ -106,6 +122,8 @@ static void command_publish(struct target *target, struct parcel **parcels, size
 static void finish(const struct command_target *command, struct send send)
 {
     struct parcel *parcel = send.parcel;
+    if (command->warden)
+        warden_remove(command->warden, shell_group(send.shell));
     struct shell_result result = shell_finish(send.shell);
     if (!result.killed) {
         struct spool spool = spool_for(command, parcel);
@@ -121,6 +139,9 @@ static void finish(const struct command_target *command, struct send send)
         buffer_add(&parcel->reply, result.output.data, result.output.size);
     if (result.status == EX_TEMPFAIL)
         parcel->failure.error.kind = ERROR_UNREACHABLE;
+    /* The warden's doing is no fault of the entry's. */
+    if (result.killed && command->warden)
+        fence_holds(command->target.fence, &parcel->failure.error);
     shell_result_free(&result);
 }
 
@@ -153,29 +174,17 @@ static void command_await(struct target *target, int64_t duration)
     }
 }
 
-/* Nothing here shows a command on another host, so that is given the time of its `timeout`. */
-static bool may_run_elsewhere(const struct command_target *command, struct error *err)
-{
-    const struct fence *fence = command->target.fence;
-    if (!fence || !fence->seized)
-        return false;
-    int64_t since = fence->world->now(fence->world) - fence->seized;
-    if (since < 0 || since >= command->settings->timeout)
-        return false;
-    error_set(err, ERROR_BUSY,
-              "its command may still be running on the host that had the job before");
-    return true;
-}
-
 static enum arrival arrival_of(const struct command_target *command, const struct spool *spool,
                                struct error *err)
 {
     if (!spool_clear(spool, err))
         return err->kind == ERROR_BUSY ? ARRIVAL_PENDING : ARRIVAL_UNASKED;
-    bool elsewhere = may_run_elsewhere(command, err);
-    if (!command->settings->idempotent)
-        return ARRIVAL_DOUBT;
-    return elsewhere ? ARRIVAL_PENDING : ARRIVAL_HARMLESS;
+    if (command->settings->idempotent)
+        return ARRIVAL_HARMLESS;
+    if (command->target.fence && command->target.fence->seized)
+        error_set(err, ERROR_BUSY,
+                  "its command may still be running on the host that had the job before");
+    return ARRIVAL_DOUBT;
 }
 
 static void command_resolve(struct target *target, struct parcel **parcels, size_t count)
@@ -204,6 +213,15 @@ static bool command_check(struct target *target, struct texts *notes, struct err
     return ok;
 }
 
+static void command_rest(struct target *target)
+{
+    struct command_target *command = (struct command_target *)target;
+    if (command->count)
+        return;
+    warden_free(command->warden);
+    command->warden = NULL;
+}
+
 /* The spool files stay, for resolve() to find. */
 static void command_free(struct target *target)
 {
@@ -212,6 +230,7 @@ static void command_free(struct target *target)
         struct shell_result result = shell_finish(command->sends[i].shell);
         shell_result_free(&result);
     }
+    warden_free(command->warden);
     free(command->sends);
     free(command);
 }
@@ -221,6 +240,7 @@ static const struct target_calls command_calls = {
     .resolve = command_resolve,
     .await = command_await,
     .check = command_check,
+    .rest = command_rest,
     .free = command_free,
 };
 

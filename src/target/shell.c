@@ -133,6 +133,11 @@ struct shell *shell_start(const struct shell_call *call, struct error *err)
     return shell;
 }
 
+pid_t shell_group(const struct shell *shell)
+{
+    return shell->pid;
+}
+
 /* Leaves the child unreaped, so that the number of its group cannot go to another process. */
 static siginfo_t peek(const struct shell *shell)
 {

@@ -127,14 +127,41 @@ static void one_cut_off_before_a_request_never_sends_it(void **state)
     assert_exit(child_kill(next, SIGTERM), 0);
 }
 
-static struct leased job_with_slow_command(void)
+/* Only its first start hangs. It holds a lock for as long as it lives. */
+static struct leased job_with_slow_command(const char *more)
 {
-    struct leased orders = leased_new(
-        site_new(postgres_shared()), "ORDERS",
-        "command = echo $EOIO_FILE >> begun && while test -d in -a ! -e go; do sleep 0.05; done\n"
-        "idempotent = yes\ntimeout = 1h");
+    struct leased orders =
+        leased_new(site_new(postgres_shared()), "ORDERS",
+                   format("command = flock -n lock sh -c 'echo $EOIO_FILE >> begun && "
+                          "while test -d in -a ! -e go -a $EOIO_RETRIES = 0; do sleep 0.05; done'\n"
+                          "timeout = 1h\n%s",
+                          more));
     leased_stage(&orders, 1);
     return orders;
+}
+
+static void an_idempotent_command_ends_with_its_holders_lease(void **state)
+{
+    (void)state;
+    struct leased jobs[] = {job_with_slow_command("idempotent = yes"),
+                            job_with_slow_command("idempotent = yes")};
+    const int signals[] = {SIGSTOP, SIGKILL};
+    struct child struck[2];
+    struct child next[2];
+    for (size_t i = 0; i < 2; i++) {
+        struck[i] = eoio_on(scratch(), "watch", jobs[i].job);
+        wait_until(has_file(jobs[i].folder, "begun"));
+        assert_int_equal(kill(struck[i].pid, signals[i]), 0);
+        wait_until(command("flock", "-n", format("%s/lock", jobs[i].folder), "true").status == 0);
+        next[i] = eoio_on(scratch(), "watch", jobs[i].job);
+    }
+    child_finish(struck[1]);
+    for (size_t i = 0; i < 2; i++) {
+        leased_await_all(&jobs[i]);
+        assert_string_equal(get_file(jobs[i].folder, "begun"), "1.xml\n1.xml\n");
+        assert_exit(child_kill(next[i], SIGTERM), 0);
+    }
+    child_kill(struck[0], SIGKILL);
 }
 
 static struct child succeed_killed_holder(const struct leased *orders, const char *host,
@@ -150,29 +177,23 @@ static struct child succeed_killed_holder(const struct leased *orders, const cha
     return next;
 }
 
-static void a_command_left_on_this_host_is_waited_for(void **state)
+static void any_other_command_left_on_this_host_is_waited_for(void **state)
 {
     (void)state;
-    struct leased orders = job_with_slow_command();
+    struct leased orders = job_with_slow_command("");
     const char *host = scratch();
     struct child next = succeed_killed_holder(&orders, host, host, "is still running");
-    leased_await_all(&orders);
+    wait_until(json_array_size(dead_letters(orders.job)) == 1);
     assert_exit(child_kill(next, SIGTERM), 0);
 }
 
-static void a_command_left_on_another_host_gets_its_time(void **state)
+static void one_left_on_another_host_is_named(void **state)
 {
     (void)state;
-    struct leased orders = job_with_slow_command();
-    const char *host = scratch();
-    struct child next = succeed_killed_holder(&orders, scratch(), host, "may still be running");
+    struct leased orders = job_with_slow_command("");
+    struct child next =
+        succeed_killed_holder(&orders, scratch(), scratch(), "may still be running");
     assert_exit(child_kill(next, SIGTERM), 0);
-    assert_exit(child_finish(eoio_on(host, "run", orders.job, "--wait", "1s")), 75);
-    assert_string_equal(get_file(orders.folder, "begun"), "1.xml\n");
-
-    assert_exit(command("sed", "-i", "s/timeout = 1h/timeout = 1s/", orders.job), 0);
-    assert_exit(child_finish(eoio_on(host, "run", orders.job)), 0);
-    assert_string_equal(get_file(orders.folder, "begun"), "1.xml\n1.xml\n");
 }
 
 int main(void)
@@ -180,8 +201,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_frozen_in_mid_publish_doubles_nothing),
         cmocka_unit_test(one_cut_off_before_a_request_never_sends_it),
-        cmocka_unit_test(a_command_left_on_this_host_is_waited_for),
-        cmocka_unit_test(a_command_left_on_another_host_gets_its_time),
+        cmocka_unit_test(an_idempotent_command_ends_with_its_holders_lease),
+        cmocka_unit_test(any_other_command_left_on_this_host_is_waited_for),
+        cmocka_unit_test(one_left_on_another_host_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,9 +22,9 @@ struct fence {
 
     /* These two are set before the run's workers start. */
     int64_t epoch;
-    /* When the job was last taken from another host that had not stopped, or 0. A command that was
-     * started there may still be running, and shows in no lock here. */
-    int64_t seized;
+    /* The job was taken from another host that had not stopped. A command that was started there
+     * may still be running, and shows in no lock here. */
+    bool seized;
 };
 
 /* Fails with ERROR_STOPPED. `err` may be NULL. */

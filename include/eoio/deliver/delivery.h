@@ -29,6 +29,7 @@ enum {
     EXAMINING_PATIENCE = 100,
 };
 
+struct answers;
 struct early;
 struct window;
 
@@ -43,8 +44,9 @@ struct delivery {
     struct ledger *ledger;
     struct target *target;
     struct bell *bell; /* Rings when work beside the loop has ended. */
-    bool batch;        /* An outage that has spent its retries is left to the next run. */
-    bool barred;       /* Set by the caller: nothing may be asked of the target now. */
+    struct answers *answers;
+    bool batch;  /* An outage that has spent its retries is left to the next run. */
+    bool barred; /* Set by the caller: nothing may be asked of the target now. */
     /* The entry that has been on its way for longest, and since when, or 0. A time without an entry
      * is that of a login or a clean-up on the target. Any thread may read them. */
     _Atomic int64_t slowest;
@@ -91,9 +93,9 @@ struct delivery_report {
     int64_t wake; /* When there is work again, or TIME_NEVER. */
 };
 
-/* Borrows the three. It must not move. Call delivery_close() either way. */
+/* Borrows the four. It must not move. Call delivery_close() either way. */
 bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct target *target,
-                   struct bell *bell, bool batch, struct error *err);
+                   struct bell *bell, struct answers *answers, bool batch, struct error *err);
 /* Does a little work. Once stop_requested(), it only brings turns to an end. It fails only if the
  * store does. */
 bool delivery_step(struct delivery *delivery, struct delivery_report *report, struct error *err);

@@ -27,6 +27,7 @@ struct review {
     struct slow_steps *noted; /* For each target, or NULL. */
 
     unsigned routes;        /* What the last review found: see outbox_routes(), ... */
+    int64_t resumes;        /* MARK_RESUMES. */
     enum standing standing; /* ... and, if it announces, the worst. */
     /* The first deadline of [expect] that no poll has come after, or 0. Any thread may read it. */
     _Atomic int64_t due;

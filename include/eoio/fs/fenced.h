@@ -3,7 +3,7 @@
 
 /* A file system behind a fence. Once that has fallen it is like one whose connection is lost:
  * nothing more is asked, and every item is ERROR_UNREACHABLE. Only temporary files whose upload was
- * under way are removed again. */
+ * under way are removed again. Names that are not eoio's own are removed under a watchdog. */
 
 #include "eoio/base/fence.h"
 #include "eoio/fs/fs.h"

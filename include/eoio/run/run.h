@@ -22,6 +22,7 @@ struct run_parts {
     /* Replaces the targets by new ones. What they remember is wrong once another process has had
      * the job. May be NULL. */
     void (*renew_targets)(const struct settings *job, const struct run_parts *parts);
+    struct answers *answers; /* For each target. run_batch() and run_watch() bring their own. */
 };
 
 /* The real ones. Does no I/O. Borrows `job` and `log`. */
@@ -49,13 +50,14 @@ struct run_result {
 
 /* One batch, which sleeps for what falls due within `wait` of its start, and ends by logging what
  * is left. Trouble with servers and files is part of the result. The call fails only with
- * ERROR_BUSY (another run), ERROR_USAGE (a refused change of the job) or ERROR_STORE. */
+ * ERROR_BUSY (another run), ERROR_USAGE (a refused change of the job) or ERROR_STORE. With a lease
+ * and answers to record, it gives a store that has failed `wait` to come back. */
 bool run_batch(const struct settings *job, const struct run_parts *parts, int64_t wait,
                struct run_result *result, struct error *err);
 
 /* The same until stop_requested(). It waits out another run, and a store that fails once open. It
  * ends with ERROR_REFUSED once the owner mark is another's. With a lease it stands by while
- * others hold the job, and waits out any failure of the store. */
+ * others hold the job, waits out any failure of the store, and tallies only what it has done. */
 bool run_watch(const struct settings *job, const struct run_parts *parts, struct run_result *result,
                struct error *err);
 

@@ -6,7 +6,6 @@
  * the last glance. */
 
 #include "eoio/ledger/settings.h"
-#include "eoio/store/store.h"
 
 /* Makes it, private, if the job has one. Others may write to the folder above its own parent, so
  * both must belong to this user. Fails with ERROR_USAGE. */
@@ -14,7 +13,7 @@ bool scratch_enter(const struct settings *job, struct error *err);
 /* Text that is the same for runs that share the folder. The caller frees it. */
 char *scratch_place(const struct settings *job, const char *host);
 /* Ends this host's login back-offs if `retry` has been given anywhere since they were last ended.
- * It fails only if the store does. */
-bool scratch_follow_retry(const struct settings *job, struct store *store, struct error *err);
+ * `resumes` is the store's MARK_RESUMES. */
+void scratch_follow_retry(const struct settings *job, int64_t resumes);
 
 #endif

@@ -9,6 +9,8 @@
 #include "eoio/base/secret.h"
 #include "eoio/base/text.h"
 
+#include <sys/types.h>
+
 enum {
     SHELL_OUTPUT_LIMIT = 1024 * 1024,
     SHELL_WORDS_LIMIT = 4000,
@@ -41,6 +43,8 @@ struct shell;
 
 /* NULL means that nothing ran. */
 struct shell *shell_start(const struct shell_call *call, struct error *err);
+/* Its process group. */
+pid_t shell_group(const struct shell *shell);
 /* Whether it has ended or run out of time. Never waits. */
 bool shell_is_over(struct shell *shell);
 /* Sleeps between two looks: until one of them ends, and never beyond `longest`. */
