@@ -90,7 +90,9 @@ static void add_cramped(struct staging_survey *all, const struct staging_note *n
     /* A file that may be the lowest keeps the stored ones from going. */
     bool bars = note->unplaced && survey->job->order.gaps == GAPS_IGNORE;
     uint64_t stored = bars ? 0 : (uint64_t)queue_stored(survey->store).bytes + all->coming;
-    bool lasting = needed > stored && needed - stored > room_left(survey->job, survey->store);
+    /* Only the process that met a database's full disk has a figure for its room. */
+    uint64_t room = store_is_shared(survey->store) ? 0 : room_left(survey->job, survey->store);
+    bool lasting = needed > stored && needed - stored > room;
     char *name = subject(note->name);
     findings_add(
         survey,

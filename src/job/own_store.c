@@ -18,10 +18,40 @@ static bool is_same_folder(const char *a, const char *b)
     return same;
 }
 
-static bool is_same_store(const struct settings *a, const struct settings *b)
+/* NULL if it cannot be read. A restored copy has the same id, but another place. */
+static char *identify(struct store *store)
 {
-    return a->scratch || b->scratch ? text_equal(a->state, b->state)
-                                    : is_same_folder(a->state, b->state);
+    struct error unread = {0};
+    store_view(store);
+    char *place = mark_text(store, MARK_PLACE);
+    char *identity = store_end(store, &unread)
+                         ? text_format("%s %s", store_id(store), place ? place : "")
+                         : NULL;
+    error_clear(&unread);
+    free(place);
+    return identity;
+}
+
+/* Many URLs lead to one database. */
+static bool leads_to(const struct settings *job, struct store *store)
+{
+    struct error unread = {0};
+    struct store *found = store_open(settings_location(job), job->name, &unread);
+    char *identities[] = {found ? identify(found) : NULL, identify(store)};
+    bool same = identities[0] && text_equal(identities[0], identities[1]);
+    free(identities[0]);
+    free(identities[1]);
+    store_close(found);
+    error_clear(&unread);
+    return same;
+}
+
+static bool is_same_store(const struct settings *other, const struct settings *job,
+                          struct store *store)
+{
+    if (other->scratch && job->scratch)
+        return text_equal(other->state, job->state) || leads_to(other, store);
+    return !other->scratch && !job->scratch && is_same_folder(other->state, job->state);
 }
 
 static bool is_same_target(const struct target_settings *a, const struct target_settings *b)
@@ -47,7 +77,7 @@ static bool judge(const struct settings *job, struct store *store, const char *f
 {
     struct error unread = {0};
     struct settings *other = job_load(file, &unread);
-    bool gone = other ? !text_equal(other->name, job->name) || !is_same_store(other, job)
+    bool gone = other ? !text_equal(other->name, job->name) || !is_same_store(other, job, store)
                       : access(file, F_OK) != 0;
     bool ok = gone || (other && has_same_ends(job, other)) ||
               error_set(err, ERROR_USAGE,

@@ -32,14 +32,28 @@ static bool holds_password(const char *rest)
     return (at && memchr(rest, ':', (size_t)(at - rest))) || strcasestr(rest, "password=");
 }
 
+/* A service's /var/tmp may be private, and gone after each run along with its logins' back-offs.
+ * systemd may name several folders, divided by colons. */
+static char *scratch_root(void)
+{
+    const char *temp = getenv("TMPDIR");
+    const char *service = getenv("STATE_DIRECTORY");
+    if (temp && *temp == '/')
+        return text_copy(temp);
+    return service && *service == '/' ? text_slice(service, strcspn(service, ":"))
+                                      : text_copy("/var/tmp");
+}
+
 /* Needs no setting up, and holds nothing that another host must see. Processes of one job share it,
  * by whichever URL they reach the database. */
 static char *scratch_folder(const struct settings *job)
 {
-    const char *temp = getenv("TMPDIR");
+    char *root = scratch_root();
     const char *staging = job->staging.folder.url ? job->staging.folder.url : "";
-    return text_format("%s/eoio-%u/%s-%.12s", temp && *temp == '/' ? temp : "/var/tmp", geteuid(),
-                       job->name ? job->name : "", digest_of(staging, strlen(staging)).hex);
+    char *folder = text_format("%s/eoio-%u/%s-%.12s", root, geteuid(), job->name ? job->name : "",
+                               digest_of(staging, strlen(staging)).hex);
+    free(root);
+    return folder;
 }
 
 static void read_url(struct page page, const char *rest, struct settings *job)

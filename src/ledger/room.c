@@ -30,13 +30,12 @@ uint64_t room_left(const struct settings *job, struct store *store)
 {
     struct payload_space space;
     struct error error = {0};
-    /* A database does not tell how much room its disk has. */
-    if (store_is_shared(store))
-        return UINT64_MAX;
     /* A store that cannot be read says so when it is written to. */
     if (!payloads_measure(store, &space, &error))
         space = (struct payload_space){0};
     error_clear(&error);
+    if (store_is_shared(store))
+        return space.presumed_room;
     uint64_t disk = home_room(job->state);
     uint64_t allowed = left_under_limit(space.size);
     uint64_t growth = disk < allowed ? disk : allowed;

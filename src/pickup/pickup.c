@@ -15,6 +15,7 @@
 #include "eoio/store/marks.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A file drips if no other of its batch has ended for this long, with so many pauses, and either
  * hardly any bytes have come, or it is the last one and other lanes wait. */
@@ -436,6 +437,31 @@ static void salvage(struct group *group)
     error_clear(&failure);
 }
 
+/* A database shows its lack of room only by failing. What was written of the batch goes first,
+ * since the notes on its files need room too, and so do the database's other jobs. */
+static void put_off_all(struct group *group)
+{
+    struct store *store = group->ledger->store;
+    uint64_t room = room_left(group->ledger->job, store);
+    log_say(group->ledger->log, LOG_WARNING, "%s", group->err->text);
+    error_clear(group->err);
+    for (struct taking *taking = group->items; taking < group->items + group->count; taking++) {
+        if (!taking_is_in_play(taking))
+            continue;
+        uint64_t needed = room_needed(MAX(taking->got, taking->file->size), false);
+        char *detail = room_detail(needed);
+        put_off(taking, needed > room ? detail : "the store's disk had no room for its batch",
+                &taking->failure);
+        payloads_discard(store, taking->id, taking->got);
+        group->poll->unsteady |= needed <= room;
+        free(detail);
+    }
+    if (payloads_delete(store, group->err))
+        look_again(group);
+    if (!group->err->kind)
+        commit(group);
+}
+
 static void withdraw(const struct taking *taking)
 {
     struct ledger *ledger = taking->group->ledger;
@@ -503,6 +529,9 @@ void pickup_read(struct group *group)
     struct error *err = group->err;
     for (size_t i = 0; i < COUNT_OF(steps) && !err->kind; i++)
         steps[i](group);
+    if (!group->committed && err->kind == ERROR_STORE &&
+        payload_writer_recover(group->pickup->writer))
+        put_off_all(group);
     if (!group->committed && (err->kind == ERROR_UNREACHABLE || err->kind == ERROR_STOPPED))
         salvage(group);
     bool wasted = false;

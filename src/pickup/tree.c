@@ -7,6 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    FOLDER_LIMIT = 1024 /* With a file's name, a path has to fit an index of the store's. */
+};
+
+static const char is_too_long[] = "its path has more than 1,024 bytes. Give it a shorter name, or "
+                                  "add it to [staging] ignore.";
 static const char is_a_link[] = "it is a link or a special file, and those are never followed. Put "
                                 "a folder in its place, or add it to [staging] ignore.";
 
@@ -36,10 +42,11 @@ static bool take_folder(struct walk *walk, const char *path, enum fs_type type)
 {
     char *folder = text_format("%s/", path);
     bool polled = staged_name_is_polled(walk->job, folder);
-    if (polled && type == FS_FOLDER)
+    if (polled && type == FS_FOLDER && strlen(path) <= FOLDER_LIMIT)
         texts_add(&walk->found, folder);
     else if (polled)
-        walk->visitor->folder(walk->visitor->context, folder, is_a_link);
+        walk->visitor->folder(walk->visitor->context, folder,
+                              type == FS_FOLDER ? is_too_long : is_a_link);
     free(folder);
     return polled;
 }

@@ -3,6 +3,7 @@
 #include "eoio/base/text.h"
 #include "eoio/core/record.h"
 #include "eoio/store/handle.h"
+#include "eoio/store/tables.h"
 
 #include <stdlib.h>
 
@@ -42,11 +43,14 @@ void journal_append(struct store *store, json_t *record, int64_t now)
     struct transaction *end = find_end(store);
     json_put_text(record, "target_name", store->target_name);
     const char *event = json_get_text(record, "event");
-    const char *lane = json_get_text(record, "lane");
+    char *lane = tables_search_word(json_get_text(record, "lane"));
+    char *file = tables_search_word(json_get_text(record, "file"));
     char *line = record_line(record, ++end->log_length, now, end->last_line);
     db_defer(&store->keys, &append, NULL, "iitttiti", end->log_length, now, event, lane ? lane : "",
-             json_get_text(record, "file"), json_get_number(record, "entry"), line, store->target);
+             file, json_get_number(record, "entry"), line, store->target);
     db_defer(&store->keys, &count, NULL, "iti", store->target, event, now);
+    free(file);
+    free(lane);
     free(end->last_line);
     end->last_line = line;
     json_decref(record);
@@ -82,18 +86,13 @@ static bool is_rare(struct store *store, const struct journal_filter *filter)
            journal_total(store, filter->event) < journal_length(store) / 50;
 }
 
-static char *spell(const char *bytes)
-{
-    return bytes ? text_utf8(bytes) : NULL;
-}
-
 void journal_each(struct store *store, const struct journal_filter *filter, journal_visitor *visit,
                   void *context)
 {
     struct db *db = &store->keys;
     const char *sql = db_keep(db, search_sql(filter, is_rare(store, filter)));
-    char *lane = spell(filter->lane);
-    char *file = spell(filter->file);
+    char *lane = tables_search_word(filter->lane);
+    char *file = tables_search_word(filter->file);
     struct query *query =
         db_walk(db, sql, "iiiitttiti", filter->after, filter->before ? filter->before : INT64_MAX,
                 filter->since ? filter->since : INT64_MIN,
@@ -134,7 +133,7 @@ static json_t *next_passing(struct store *store, const char *lane, int64_t from,
 /* A lane only moves forward, so its records can be searched by halves. */
 int64_t journal_passer(struct store *store, const char *lane, const struct position *position)
 {
-    char *spelled = text_utf8(lane);
+    char *spelled = tables_search_word(lane);
     int64_t entry = 0;
     for (int64_t low = 1, high = journal_length(store); low <= high && !entry;) {
         int64_t middle = low + (high - low) / 2;

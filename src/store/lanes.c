@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/store/db.h"
 #include "eoio/store/handle.h"
+#include "eoio/store/tables.h"
 
 #include <stdlib.h>
 
@@ -323,8 +324,10 @@ struct texts lanes_shapes(struct store *store)
 
 void lanes_add_shape(struct store *store, const char *shape, const char *example)
 {
-    db_run(&store->keys, "INSERT INTO shapes VALUES (?, ?) ON CONFLICT DO NOTHING", "tt", shape,
+    char *word = tables_search_word(shape);
+    db_run(&store->keys, "INSERT INTO shapes VALUES (?, ?) ON CONFLICT DO NOTHING", "tt", word,
            example);
+    free(word);
 }
 
 void lanes_copy_skips(struct store *store)

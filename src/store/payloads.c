@@ -22,6 +22,9 @@ struct payload_writer {
     struct db *db; /* For the full one. */
     void *task;
     bool sharing;
+    uint64_t reach;      /* Bytes since the last flush, or of one payload if those are more, ... */
+    uint64_t full_reach; /* ... and the same when the full one was handed over. */
+    bool ran_full;
     struct error failure;      /* That thread's. */
     struct error file_failure; /* Either is for good, since some payload then has a hole. */
 };
@@ -79,7 +82,9 @@ static void write_full(void *argument)
 {
     struct payload_writer *writer = argument;
     struct gathering *full = &writer->full;
-    writer->store->engine->chunks->write(writer->store, writer->db, full, &writer->failure);
+    const struct chunk_calls *chunks = writer->store->engine->chunks;
+    if (!chunks->write(writer->store, writer->db, full, &writer->failure) && chunks->ran_full)
+        writer->ran_full = chunks->ran_full(writer->store, writer->db, writer->full_reach);
     full->count = 0;
     if (full->bytes.size > share(writer))
         buffer_free(&full->bytes);
@@ -105,6 +110,7 @@ static bool hand_over(struct payload_writer *writer, struct error *err)
     struct gathering empty = writer->full;
     writer->full = writer->filling;
     writer->filling = empty;
+    writer->full_reach = writer->reach;
     return true;
 }
 
@@ -130,6 +136,7 @@ static bool gather(struct payload_writer *writer, int64_t id, uint64_t offset, c
         filling->chunks[filling->count++] = (struct chunk){id, offset, filling->bytes.size, size};
     }
     buffer_add(&filling->bytes, bytes, size);
+    writer->reach = MAX(writer->reach, offset) + size;
     return true;
 }
 
@@ -153,6 +160,7 @@ bool payload_writer_flush(struct payload_writer *writer, struct error *err)
     if (!hand_over(writer, err))
         return false;
     write_full(writer);
+    writer->reach = 0;
     if (writer->sharing) {
         buffer_free(&writer->filling.bytes);
         buffer_free(&writer->full.bytes);
@@ -162,6 +170,21 @@ bool payload_writer_flush(struct payload_writer *writer, struct error *err)
         payload_files_sync(writer->files, &writer->file_failure);
     return is_sound(writer, err) &&
            (!writer->file_failure.kind || error_copy(err, &writer->file_failure));
+}
+
+bool payload_writer_recover(struct payload_writer *writer)
+{
+    struct error unheard = {0};
+    bool recovers = !is_sound(writer, &unheard) && writer->ran_full;
+    error_clear(&unheard);
+    if (!recovers)
+        return false;
+    error_clear(&writer->failure);
+    buffer_free(&writer->filling.bytes);
+    writer->filling.count = 0;
+    writer->reach = 0;
+    writer->ran_full = false;
+    return true;
 }
 
 void payload_writer_free(struct payload_writer *writer)

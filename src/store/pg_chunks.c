@@ -1,7 +1,9 @@
 #include "eoio/store/store_engine.h"
 
+#include "eoio/store/pg_db.h"
 #include "eoio/store/pg_job.h"
 #include "eoio/store/pg_neighbours.h"
+#include "eoio/store/pg_schema.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -11,7 +13,8 @@ enum {
     SLICE = 120 * 1024,
     ROW_WASTE = 2048, /* What a file leaves behind in the other tables. */
     MUCH_WASTE = 64 * CHUNK,
-    VACUUM_PATIENCE = 3000,
+    PATIENCE = 3000,
+    VACUUM_PATIENCE = 30000,
 };
 
 static void note_first(void *first, struct query *query)
@@ -94,18 +97,46 @@ static bool read_chunks(const struct payload_reader *reader, uint64_t offset, ch
     return report(store, db, err);
 }
 
-/* Autovacuum comes once a minute at best, which is gigabytes too late. The server finishes a
- * statement whose client has gone, so nobody waits for this one. */
-static void start_vacuum(struct pg_pool *pool)
+/* Half of what has failed, so that smaller files and batches go on. */
+static bool ran_full(struct store *store, const struct db *db, uint64_t tried)
 {
-    struct pg_connection connection = {.patience = VACUUM_PATIENCE};
+    bool full = pg_db_ran_full(db);
+    if (full)
+        pg_pool_limit_room(store->pg_job->pool, tried / 2);
+    return full;
+}
+
+static bool measure(struct store *store, struct payload_space *space, struct error *err)
+{
+    (void)err;
+    space->presumed_room = pg_pool_room(store->pg_job->pool);
+    return true;
+}
+
+/* The server finishes a statement whose client has gone, so `patience` may be 0. */
+static void send_alone(struct pg_pool *pool, const char *sql, int64_t patience)
+{
+    struct pg_connection connection = {.patience = PATIENCE};
     pg_pool_connect(pool, &connection);
-    pg_send_text(
-        &connection,
-        "VACUUM (SKIP_LOCKED) all_chunks, all_deliveries, all_staged, all_copies, all_lanes",
-        (struct pg_taker){0});
+    pg_send_text(&connection, sql, (struct pg_taker){0});
     pg_push(&connection);
+    connection.patience = patience;
+    if (patience)
+        pg_await(&connection);
     pg_close(&connection);
+}
+
+/* Autovacuum comes once a minute at best, which is gigabytes too late. On a `full` disk the next
+ * write needs the room, and a vacuum itself needs the ballast's. */
+static void vacuum(struct pg_pool *pool, bool full)
+{
+    if (full)
+        send_alone(pool, "TRUNCATE ballast", PATIENCE);
+    send_alone(pool,
+               "VACUUM (SKIP_LOCKED) all_chunks, all_deliveries, all_staged, all_copies, all_lanes",
+               full ? VACUUM_PATIENCE : 0);
+    if (full)
+        send_alone(pool, PG_FILL_BALLAST, PATIENCE);
 }
 
 static bool remove_doomed(struct store *store, struct error *err)
@@ -117,9 +148,10 @@ static bool remove_doomed(struct store *store, struct error *err)
     pg_neighbours_forget(job->neighbours);
     if (!db_end(db, true, err))
         return false;
-    if (pg_pool_add_waste(job->pool, store->doomed_bytes + store->doomed_count * ROW_WASTE,
-                          MUCH_WASTE))
-        start_vacuum(job->pool);
+    uint64_t waste = store->doomed_bytes + store->doomed_count * ROW_WASTE;
+    uint64_t room = pg_pool_room(job->pool);
+    if (pg_pool_add_waste(job->pool, waste, MIN(room, MUCH_WASTE)))
+        vacuum(job->pool, room != UINT64_MAX);
     return true;
 }
 
@@ -147,4 +179,6 @@ const struct chunk_calls pg_chunks = {
     .read = read_chunks,
     .remove = remove_doomed,
     .doom_orphans = doom_orphans,
+    .ran_full = ran_full,
+    .measure = measure,
 };

@@ -57,7 +57,7 @@ void pg_fail_shared(struct pg_connection *connection)
 static const char *remedy_for(const char *state)
 {
     static const char *const remedies[][2] = {
-        {"53100", ". Nothing is lost: make room on the database's disk, and run again"},
+        {PG_DISK_FULL, ". Nothing is lost: make room on the database's disk, and run again"},
         {"42501", PG_RIGHTS_REMEDY},
         {"25006", ". The store needs the primary server"},
         {"XX001", ". It is damaged: restore a backup"},
@@ -373,6 +373,12 @@ void pg_close(struct pg_connection *connection)
 
 static bool is_sound_option(const PQconninfoOption *option, struct error *err)
 {
+    /* Messages show the URL. libpq marks what they must not show, however it was spelled. */
+    if (text_equal(option->dispchar, "*"))
+        return error_set(err, ERROR_USAGE,
+                         "the URL holds a secret, as %s. Name a password with password_file or "
+                         "password_env",
+                         option->keyword);
     if (text_equal(option->keyword, "connect_timeout") && strtol(option->val, NULL, 10) <= 0)
         return error_set(
             err, ERROR_USAGE,

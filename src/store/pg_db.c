@@ -22,6 +22,7 @@ struct pg_session {
     struct pg_connection *connection; /* From the transaction's first statement. */
     bool has_version;
     bool may_have_written;
+    bool ran_full;
     uint64_t cursors; /* A bit for each name in use. */
     int64_t version;
     int64_t next_version; /* That of its commit, if it changes anything. */
@@ -41,6 +42,7 @@ static const struct pg_taker nobody = {0};
 static void keep_failure(struct db *db)
 {
     const struct pg_connection *connection = db->session->connection;
+    db->session->ran_full = text_equal(connection->state, PG_DISK_FULL);
     if (text_equal(connection->state, PG_STALE))
         db_fail_stale(db);
     else if (connection->failure.kind && !db->failure.kind)
@@ -166,7 +168,7 @@ static void begin(struct db *db, bool writing)
 {
     (void)writing;
     db->session->in_transaction = true;
-    db->session->has_version = db->session->may_have_written = false;
+    db->session->has_version = db->session->may_have_written = db->session->ran_full = false;
     db->session->next_version = 0;
 }
 
@@ -411,6 +413,11 @@ void pg_db_open(struct db *db, struct pg_job *job, enum pg_part part)
     pg_db_open_pool(db, job->pool);
     db->session->job = job;
     db->session->part = part;
+}
+
+bool pg_db_ran_full(const struct db *db)
+{
+    return db->session->ran_full;
 }
 
 bool db_open_alone(struct db *db, struct location location, struct error *err)

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ enum {
     PATIENCE = 8000,
     PROBE_PATIENCE = 3000,
     PROBE_QUEUE = 500,
+    LEAST_SHORTAGE = 5000,
+    LONGEST_SHORTAGE = 10 * 60 * 1000,
 };
 
 struct member {
@@ -57,6 +60,9 @@ struct pg_pool {
     int64_t refused_at;   /* ... when, ... */
     int64_t down_since;   /* ... and since when none has succeeded. */
     uint64_t waste;
+    uint64_t room;       /* What the disk is presumed to have, ... */
+    int64_t short_until; /* ... up to when, ... */
+    int64_t short_since; /* ... and when it first ran full. */
 
     pthread_mutex_t probe_lock;
     struct pg_connection probe;
@@ -435,4 +441,23 @@ bool pg_pool_add_waste(struct pg_pool *pool, uint64_t bytes, uint64_t enough)
         pool->waste = 0;
     pthread_mutex_unlock(&pool->lock);
     return much;
+}
+
+uint64_t pg_pool_room(struct pg_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    uint64_t room = world_ticks() < pool->short_until ? pool->room : UINT64_MAX;
+    pthread_mutex_unlock(&pool->lock);
+    return room;
+}
+
+void pg_pool_limit_room(struct pg_pool *pool, uint64_t room)
+{
+    pthread_mutex_lock(&pool->lock);
+    int64_t now = world_ticks();
+    if (!pool->short_until || now - pool->short_until > LONGEST_SHORTAGE)
+        pool->short_since = now;
+    pool->room = now < pool->short_until ? MIN(room, pool->room) : room;
+    pool->short_until = now + MAX(LEAST_SHORTAGE, MIN(now - pool->short_since, LONGEST_SHORTAGE));
+    pthread_mutex_unlock(&pool->lock);
 }

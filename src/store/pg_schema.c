@@ -61,6 +61,7 @@ static const char foundation[] =
     "CREATE TABLE jobs (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
     "  name bytea NOT NULL UNIQUE, store bytea NOT NULL, version bigint NOT NULL DEFAULT 1)"
     "  WITH (fillfactor = 30);"
+    "CREATE TABLE ballast (n bigint) WITH (fillfactor = 10);" PG_FILL_BALLAST ";"
     "CREATE FUNCTION this_job() RETURNS integer STABLE LANGUAGE sql"
     "  AS $$SELECT CAST(current_setting('eoio.job') AS integer)$$;"
     "CREATE FUNCTION instr(bytea, bytea) RETURNS integer IMMUTABLE LANGUAGE sql"

@@ -6,6 +6,7 @@
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
+#include "eoio/store/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,8 +72,8 @@ static void recall(struct store *store, const struct entry *entry, int64_t other
                    const struct position *place, struct receipt *receipt)
 {
     struct db *db = &store->keys;
-    char *file = text_utf8(entry->file);
-    char *lane = text_utf8(entry->lane);
+    char *file = tables_search_word(entry->file);
+    char *lane = tables_search_word(entry->lane);
     struct query *query = db_walk(
         db,
         "SELECT time, line, n FROM (SELECT * FROM journal INDEXED BY journal_file WHERE file = ?1"
@@ -115,8 +116,8 @@ bool receipts_recall_other_lane(struct store *store, const struct entry *entry)
     int64_t relaned = mark_number(store, MARK_RELANED);
     if (!relaned)
         return false;
-    char *file = text_utf8(entry->file);
-    char *lane = text_utf8(entry->lane);
+    char *file = tables_search_word(entry->file);
+    char *lane = tables_search_word(entry->lane);
     bool found = db_number(&store->keys,
                            "SELECT count(*) FROM (SELECT * FROM journal INDEXED BY journal_file"
                            "  WHERE file = ?1 AND n <= ?2 ORDER BY n DESC LIMIT 1000) j"

@@ -1,7 +1,14 @@
 #include "eoio/store/tables.h"
 
+#include "eoio/base/digest.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_WORD = 2600
+};
 
 const struct table_shape tables[] = {
     {"targets", "id, name", "it", "id"},
@@ -53,4 +60,12 @@ const struct table_shape *tables_find(const char *name)
         if (text_equal(tables[i].name, name))
             return &tables[i];
     return NULL;
+}
+
+char *tables_search_word(const char *name)
+{
+    char *word = name ? text_utf8(name) : NULL;
+    if (word && strlen(word) > LONGEST_WORD)
+        text_replace(&word, digest_of(word, strlen(word)).hex);
+    return word;
 }

@@ -116,13 +116,19 @@ static void the_answer_to_any_commit_may_be_lost(void **state)
     assert_true(round > 5);
 }
 
+static const char *database_on_small_disk(const struct postgres *server)
+{
+    postgres_add_small_disk(server);
+    const char *name = postgres_database(server);
+    postgres_sql(server, "postgres", format("ALTER DATABASE %s SET TABLESPACE small", name));
+    return name;
+}
+
 static void a_full_disk_keeps_files_in_staging_until_there_is_room(void **state)
 {
     (void)state;
     const struct postgres *server = postgres_start("");
-    postgres_add_small_disk(server);
-    const char *name = postgres_database(server);
-    postgres_sql(server, "postgres", format("ALTER DATABASE %s SET TABLESPACE small", name));
+    const char *name = database_on_small_disk(server);
     struct feed feed = feed_on(postgres_url(server->port, name));
     feed_stage(feed, "1.txt");
     feed_run(feed, 0);
@@ -144,6 +150,42 @@ static void a_full_disk_keeps_files_in_staging_until_there_is_room(void **state)
     assert_finished(feed, 2);
     struct received file = receiver_file(feed.receiver, 1);
     assert_same_bytes(&(struct buffer){(char *)file.bytes, file.size, 0}, &bytes);
+}
+
+static void a_file_too_large_for_the_disk_holds_up_its_own_lane_only(void **state)
+{
+    (void)state;
+    const struct postgres *server = postgres_start("autovacuum = off");
+    const char *name = database_on_small_disk(server);
+    struct feed feed = feed_on(postgres_url(server->port, name));
+    feed_edit(feed, "[retry]", "[sequence]\npattern = {lane}_{seq}.txt\n[retry]");
+    struct buffer bytes = random_bytes(2, 30000000);
+    put_bytes(feed.in, "a_1.txt", bytes.data, bytes.size);
+    feed_stage(feed, "a_2.txt b_1.txt");
+    assert_contains(feed_run(feed, 1).err,
+                    "a_1.txt) stays in staging: the store's disk is too full");
+    assert_arrived(feed, "b_1.txt");
+    assert_contains(assert_exit(eoio("status", feed.job), 1).out, "a_1.txt) stays in staging");
+
+    put_bytes(feed.in, "b_2.txt", bytes.data, 3000000);
+    feed_run(feed, 1);
+    assert_arrived(feed, "b_1.txt b_2.txt");
+    assert_string_equal(
+        postgres_sql(server, name, "SELECT pg_total_relation_size('eoio.all_chunks') < 5000000"),
+        "t");
+}
+
+static void files_that_fit_the_disk_only_a_few_at_a_time_all_go(void **state)
+{
+    (void)state;
+    const struct postgres *server = postgres_start("autovacuum = off");
+    struct feed feed = feed_on(postgres_url(server->port, database_on_small_disk(server)));
+    struct buffer bytes = random_bytes(2, 1000000);
+    for (int i = 1; i <= 20; i++)
+        put_bytes(feed.in, format("%d.txt", i), bytes.data, bytes.size);
+    for (int runs = 0; eoio("run", feed.job, "--wait", "0s").status != 0; runs++)
+        assert_true(runs < 20);
+    assert_finished(feed, 20);
 }
 
 struct cluster {
@@ -262,6 +304,8 @@ int main(void)
         cmocka_unit_test(a_watch_works_through_a_restart_and_a_crash),
         cmocka_unit_test(the_answer_to_any_commit_may_be_lost),
         cmocka_unit_test(a_full_disk_keeps_files_in_staging_until_there_is_room),
+        cmocka_unit_test(a_file_too_large_for_the_disk_holds_up_its_own_lane_only),
+        cmocka_unit_test(files_that_fit_the_disk_only_a_few_at_a_time_all_go),
         cmocka_unit_test(a_watch_follows_a_promotion_that_loses_nothing),
         cmocka_unit_test(runs_follow_a_promotion_between_them),
         cmocka_unit_test(a_replica_that_lacks_commits_sends_nothing_twice),

@@ -116,6 +116,65 @@ static void pgbouncer_is_refused_by_transactions(void **state)
     assert_refused(feed_on(postgres_url(port, name)), "pool_mode = session");
 }
 
+static void a_second_job_of_one_name_is_refused_under_any_url(void **state)
+{
+    (void)state;
+    const char *url = postgres_url(postgres_shared()->port, postgres_database(postgres_shared()));
+    struct feed first = feed_on(url);
+    feed_stage(first, "3.txt");
+    feed_run(first, 75);
+    struct feed second = feed_on(format("%s?connect_timeout=30", url));
+    assert_contains(assert_exit(eoio("run", second.job), 2).err, "belongs to");
+    assert_string_equal(listing(second.in), "1.txt");
+}
+
+/* A service's private /var/tmp does not outlast its run. */
+static void a_service_has_its_scratch_files_in_its_state_directory(void **state)
+{
+    (void)state;
+    struct feed feed =
+        feed_on(postgres_url(postgres_shared()->port, postgres_database(postgres_shared())));
+    const char *folder = scratch();
+    assert_exit(command("env", "-u", "TMPDIR", format("STATE_DIRECTORY=%s:%s", folder, feed.acks),
+                        eoio_path(), "run", feed.job),
+                0);
+    assert_contains(listing(folder), "eoio-");
+}
+
+/* The log spells each of its bytes with four, and no index can compress them. */
+static const char *long_name(uint64_t seed)
+{
+    struct buffer bytes = random_bytes(seed, 250);
+    for (size_t i = 0; i < bytes.size; i++)
+        bytes.data[i] = (char)(0x80 | (bytes.data[i] & 0x3f));
+    return format("%.250s", bytes.data);
+}
+
+static const char *long_folders(const char *folder, int count)
+{
+    while (count--)
+        folder = make_folder(folder, long_name((uint64_t)count + 1));
+    return folder;
+}
+
+static void no_path_is_too_long_for_an_index(void **state)
+{
+    (void)state;
+    const char *url = postgres_url(postgres_shared()->port, postgres_database(postgres_shared()));
+    struct feed feed = feed_new("[sequence]\npattern = */*/*/*/*_{seq}.txt\n"
+                                "[content]\nname = {seq}.txt");
+    feed_keep_in(feed, url);
+    put_file(long_folders(feed.in, 4), format("%.200s_1.txt", long_name(20)), "one");
+    feed_run(feed, 0);
+    assert_arrived(feed, "1.txt");
+
+    feed = feed_new("[sequence]\npattern = */*/*/*/*/*/*/*/*/*/*/*/{seq}.txt");
+    feed_keep_in(feed, url);
+    feed_edit(feed, "name = FEED", "name = DEEP");
+    put_file(long_folders(feed.in, 12), "1.txt", "one");
+    assert_contains(feed_run(feed, 1).err, "its path has more than 1,024 bytes");
+}
+
 static long number_from(const struct postgres *server, const char *name, const char *sql)
 {
     return strtol(postgres_sql(server, name, sql), NULL, 10);
@@ -190,6 +249,9 @@ int main(void)
         cmocka_unit_test(a_missing_database_and_a_replica_are_named),
         cmocka_unit_test(pgbouncer_works_by_sessions),
         cmocka_unit_test(pgbouncer_is_refused_by_transactions),
+        cmocka_unit_test(a_second_job_of_one_name_is_refused_under_any_url),
+        cmocka_unit_test(a_service_has_its_scratch_files_in_its_state_directory),
+        cmocka_unit_test(no_path_is_too_long_for_an_index),
         cmocka_unit_test(five_hundred_jobs_fit_the_default_limit_of_connections),
         cmocka_unit_test(tables_stay_small_under_churn),
     };

@@ -159,6 +159,7 @@ static void settings_that_would_break_a_promise_do_not_count(void **state)
         {"?target_session_attrs=prefer-standby", "the primary server"},
         {"?replication=database", "an ordinary connection"},
         {"?sslmod=require", "sslmod"},
+        {"?pass%77ord=x", "holds a secret"},
     };
     struct error err = {0};
     for (size_t i = 0; i < COUNT_OF(urls); i++)

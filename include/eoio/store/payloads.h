@@ -21,6 +21,9 @@ bool payload_writer_add(struct payload_writer *writer, int64_t id, uint64_t offs
                         const void *bytes, size_t size, struct error *err);
 /* When this returns true, all that was added is durable. */
 bool payload_writer_flush(struct payload_writer *writer, struct error *err);
+/* After a failure: true if that was a full disk whose room could not be known beforehand. All since
+ * the last flush is then dropped, and the writer works again. Discard those payloads. */
+bool payload_writer_recover(struct payload_writer *writer);
 void payload_writer_free(struct payload_writer *writer);
 
 /* Call between committing new keys and letting go of the originals: from then on an older keys.db
@@ -67,6 +70,7 @@ bool payloads_sweep(struct store *store, struct error *err);
 struct payload_space {
     uint64_t size;
     uint64_t unused;
+    uint64_t presumed_room; /* On PostgreSQL alone; see pg_pool_room(). */
 };
 
 bool payloads_measure(struct store *store, struct payload_space *space, struct error *err);

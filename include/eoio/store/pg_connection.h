@@ -48,6 +48,7 @@ struct pg_statement {
 };
 
 #define PG_STALE "EO001"
+#define PG_DISK_FULL "53100"
 #define PG_RIGHTS_REMEDY                                                                           \
     ". All of eoio's processes need one role, which owns the schema eoio or may create it"
 

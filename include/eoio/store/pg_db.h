@@ -16,9 +16,12 @@ void pg_db_open(struct db *db, struct pg_job *job, enum pg_part part);
 /* Of no job, so its statements are PostgreSQL's own but for their parameters. */
 void pg_db_open_pool(struct db *db, struct pg_pool *pool);
 
-/* The same, on a connection of its own that no busy job can keep from it. Each call gives up after
- * three seconds, and the next one connects anew. Makes the schema if there is none. Call db_close()
- * either way. */
+/* Whether its last transaction failed because the server's disk was full. */
+bool pg_db_ran_full(const struct db *db);
+
+/* As pg_db_open_pool(), on a connection of its own that no busy job can keep from it. Each call
+ * gives up after three seconds, and the next one connects anew. Makes the schema if there is none.
+ * Call db_close() either way. */
 bool db_open_alone(struct db *db, struct location location, struct error *err);
 
 #endif

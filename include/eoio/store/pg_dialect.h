@@ -7,12 +7,14 @@
  * statistics mislead it. Each statement therefore leaves it one plan, which is SQLite's:
  *
  *   t                             The view of the present job's rows. It has the key only.
- *   t INDEXED BY i                The view i, which has that index only. NOT INDEXED changes
- * nothing. CROSS|LEFT JOIN t ON (...)    One look into t for each row on the left. So is EXISTS
- * (SELECT ...). CROSS JOIN t ON (k IN (...))  One look for each value. UPDATE t ... FROM batch(?)
- * One look for each row of the batch. DELETE FROM t WHERE k IN (SELECT ...)   Likewise, for all or
- * the start of the key. REPLACE INTO t                Sets all columns. Of two rows with
- * one key, the later counts.
+ *   t NOT INDEXED                 The same.
+ *   t INDEXED BY i                The view i, which has that index only.
+ *   CROSS|LEFT JOIN t ON (...)    One look into t for each row on the left.
+ *   EXISTS (SELECT ...)           Likewise.
+ *   CROSS JOIN t ON (k IN (...))  One look for each value.
+ *   UPDATE t ... FROM batch(?)    One look for each row of the batch.
+ *   DELETE FROM t WHERE k IN ...  Likewise, for all or the start of the key.
+ *   REPLACE INTO t                Sets all columns. Of two rows with one key, the later counts.
  *
  * Any other IN may be no more than a filter. An alias is one letter, a subquery in FROM needs one,
  * and a sum needs a CAST. */

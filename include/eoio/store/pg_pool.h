@@ -36,4 +36,9 @@ bool pg_pool_connect(struct pg_pool *pool, struct pg_connection *connection);
 /* Counts deleted bytes. True once whenever they have come to `enough`. */
 bool pg_pool_add_waste(struct pg_pool *pool, uint64_t bytes, uint64_t enough);
 
+/* A server does not tell how much room its disk has. So that is UINT64_MAX, but for a while after
+ * the disk has run full. The while grows as that goes on, from 5 seconds to 10 minutes. */
+uint64_t pg_pool_room(struct pg_pool *pool);
+void pg_pool_limit_room(struct pg_pool *pool, uint64_t room);
+
 #endif

@@ -16,4 +16,7 @@ bool pg_schema_enter(struct db *db, bool create, struct error *err);
 /* Keeps a failure if the format is a later one. */
 bool pg_schema_is_readable(struct db *db, int64_t format);
 
+/* A table that only keeps 1 MiB of the disk free for the day when that is full. */
+#define PG_FILL_BALLAST "INSERT INTO ballast SELECT generate_series(1, 2800)"
+
 #endif

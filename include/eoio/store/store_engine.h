@@ -44,7 +44,9 @@ struct chunk_calls {
     /* In a writing transaction: dooms all that has no file. */
     bool (*doom_orphans)(struct store *store, struct error *err);
 
-    /* These three may be NULL. */
+    /* The rest may be NULL. */
+    /* After a write() has failed, `tried` bytes into a batch: whether the disk was full. */
+    bool (*ran_full)(struct store *store, const struct db *db, uint64_t tried);
     bool (*stamp)(struct store *store, struct error *err);
     bool (*shrink)(struct store *store, struct error *err);
     bool (*measure)(struct store *store, struct payload_space *space, struct error *err);

@@ -19,4 +19,8 @@ extern const size_t table_count;
 /* NULL if there is none of that name. */
 const struct table_shape *tables_find(const char *name);
 
+/* A name as the log spells it, for a column that only finds rows. An index of PostgreSQL's takes
+ * 2,704 bytes, so a longer one gives way to its digest. NULL stays NULL. The caller frees it. */
+char *tables_search_word(const char *name);
+
 #endif
