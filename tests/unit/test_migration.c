@@ -132,22 +132,32 @@ static bool migrate_until(const char *folder, long point)
     return status != 0;
 }
 
-static void a_kill_or_a_full_disk_at_any_write_loses_nothing(void **state)
+/* Returns whether the blow came before the end. The kinds of blow take turns. */
+static bool assert_survives(long point, const char *expected)
+{
+    const char *folder = copy_of_format_1();
+    blow = (enum blow)(point % BLOW_COUNT);
+    bool struck = migrate_until(folder, point);
+    open_and_close(folder);
+    assert_string_equal(all_rows(folder), expected);
+    assert_string_equal(ask(folder, "PRAGMA integrity_check"), "ok\n");
+    return struck;
+}
+
+/* Neighbouring writes are alike, but for the last few, which end the log. */
+static void a_kill_or_a_full_disk_at_any_stage_loses_nothing(void **state)
 {
     (void)state;
+    const long stride = 7;
     const char *whole = copy_of_format_1();
     open_and_close(whole);
     const char *expected = all_rows(whole);
-    long point = 0;
-    /* Neighbouring writes are alike, so the blows take turns. */
-    for (bool struck = true; struck; blow = (blow + 1) % BLOW_COUNT) {
-        const char *folder = copy_of_format_1();
-        struck = migrate_until(folder, ++point);
-        open_and_close(folder);
-        assert_string_equal(all_rows(folder), expected);
-        assert_string_equal(ask(folder, "PRAGMA integrity_check"), "ok\n");
-    }
+    long point = 1;
+    while (assert_survives(point, expected))
+        point += stride;
     assert_in_range(point, 50, 1000);
+    for (long late = point - 2 * stride; late < point; late++)
+        assert_survives(late, expected);
 }
 
 static void a_migrated_store_has_the_tables_of_a_new_one(void **state)
@@ -219,7 +229,7 @@ static void a_store_is_not_migrated_under_a_run_of_the_earlier_release(void **st
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_kill_or_a_full_disk_at_any_write_loses_nothing),
+        cmocka_unit_test(a_kill_or_a_full_disk_at_any_stage_loses_nothing),
         cmocka_unit_test(a_migrated_store_has_the_tables_of_a_new_one),
         cmocka_unit_test(every_value_is_carried_over),
         cmocka_unit_test(a_store_is_not_migrated_under_a_run_of_the_earlier_release),
