@@ -13,6 +13,7 @@ enum {
     PROGRESS_INTERVAL = 100,
     LONG_SLEEP = 2000,
     LONG_STEP = 1000,
+    CROWDED_START = 5000,
 };
 
 static void want_couriers(struct workers *workers)
@@ -314,6 +315,13 @@ static void mind_lease(struct workers *workers)
         workers->poller.cancel = true;
 }
 
+/* When hundreds of jobs are taken over at once, their first files come before their reviews. */
+static bool starts_in_a_crowd(const struct workers *workers)
+{
+    return workers->gate && workers->lease &&
+           llabs(workers_now(workers) - workers->review.began) < CROWDED_START;
+}
+
 /* If another worker cannot write, delivery still goes on to its end: on a full disk that makes
  * room. Returns how long to sleep, or -1 when the run is over. */
 static int64_t direct(struct workers *workers)
@@ -334,7 +342,7 @@ static int64_t direct(struct workers *workers)
     bool carrying = start_couriers(workers, !closing);
     plan_review(workers, news, deliveries.removals,
                 working || carrying || rest_has_slow_glance(workers));
-    if (!closing)
+    if (!closing && !(working && starts_in_a_crowd(workers)))
         start_review(workers);
     show_progress(workers, deliveries.delivered);
 
