@@ -25,6 +25,8 @@
  *   past-end STATUS           A read past the end gets this status.
  *   no-times KIND             Answers to readdir, or to stat, have no times,
  *   skew KIND SECONDS         or times that are off by this much; "files" spares folders.
+ *   prefixes NAME...          A folder of such a name goes with the last thing in it, as in an
+ *                             object store.
  *   hide-dots                 Listings leave dot files out.
  *   slow MS                   Each request but a read or write takes this long.
  *   mounted                   The file system has no id, like an object store that is mounted.

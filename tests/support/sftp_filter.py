@@ -210,6 +210,11 @@ class Filter:
             self.reading.remove(request.paths[0])
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(request.paths[0])
+        for names in self.told("prefixes") if request.kind == "remove" else []:
+            folder = os.path.dirname(request.paths[0])
+            while os.fsdecode(os.path.basename(folder)) in names and not os.listdir(folder):
+                os.rmdir(folder)
+                folder = os.path.dirname(folder)
         for pause, glob in self.told("drip"):
             dripping = not os.path.exists(f"{self.folder}/dripped")
             if dripping and reply[0] == DATA and request.names(glob):

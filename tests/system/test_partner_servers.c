@@ -187,11 +187,11 @@ static void a_listed_name_cannot_lead_elsewhere(void **state)
 static void a_folder_that_goes_with_its_last_file_is_not_missed(void **state)
 {
     (void)state;
-    struct feed feed = remote("meanwhile remove 1 *-order_1.xml", "gaps = ignore");
-    put_file(sshd->folder, "meanwhile", format("rm -r %s/acme", feed.in));
+    struct feed feed = remote("prefixes in acme", "gaps = ignore");
     partners_stage(feed, "acme/in/order_1.xml");
     feed_run(feed, 0);
     assert_arrived(feed, "acme_1");
+    assert_string_equal(listing(feed.in), "");
 }
 
 static void cut_connections_lose_no_claim_and_no_marker(void **state)

@@ -291,6 +291,7 @@ static void a_watch_that_outlives_its_commits_sends_nothing_twice(void **state)
     struct child watch = eoio_start("watch", feed.job);
     lag_behind(cluster);
     await_arrivals(feed, 2);
+    wait_until(!*listing(format("%s/out", feed.folder)));
     promote_the_laggard(cluster);
     wait_until(has_said(watch, "eoio takeover"));
     child_kill(watch, SIGTERM);
