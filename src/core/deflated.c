@@ -46,5 +46,5 @@ enum deflated_state deflated_expand(struct deflated *stream, const unsigned char
     if (state->block_state != ISAL_BLOCK_FINISH)
         return DEFLATED_GOES_ON;
     /* It reads up to 8 bytes ahead, which only gzip's trailer is sure to use up. */
-    return state->read_in_length < CHAR_BIT ? DEFLATED_ENDED : DEFLATED_DAMAGED;
+    return state->read_in_length < CHAR_BIT ? DEFLATED_ENDED : DEFLATED_FOLLOWED;
 }

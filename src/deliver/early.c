@@ -131,7 +131,6 @@ static void start(struct delivery *delivery, struct early *early)
 {
     struct ledger *ledger = delivery->ledger;
     early->store = store_another(ledger->store);
-    store_select_target(early->store, ledger->job->target.name);
     payload_reader_open(&early->reader, early->store, early->file.payload, early->file.size,
                         &(struct digest){0});
     early->reader.await = await_pickup;

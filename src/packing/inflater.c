@@ -13,6 +13,7 @@ static bool run_deflated(struct inflater *inflater, unsigned char *into, size_t 
         deflated_expand(inflater->deflated, in->next, &left, into, room, got);
     inlet_skip(in, in->ready - left);
     inflater->ended = state == DEFLATED_ENDED;
+    inflater->followed = state == DEFLATED_FOLLOWED;
     return state != DEFLATED_DAMAGED;
 }
 
@@ -41,6 +42,8 @@ static bool fill(void *context, unsigned char *into, size_t room, size_t *got, s
         bool starved = !inflater->in->ready;
         if (!(inflater->deflated ? run_deflated : run_bzip2)(inflater, into, room, got))
             return error_set(err, ERROR_INVALID, "its compressed data is damaged");
+        if (inflater->followed)
+            return error_set(err, ERROR_INVALID, "other data follows its compressed data");
         if (starved && !*got && !inflater->ended)
             return error_set(err, ERROR_INVALID, "its compressed data breaks off");
     }

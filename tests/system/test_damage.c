@@ -224,6 +224,23 @@ static void files_that_fit_one_at_a_time_go_in_one_run(void **state)
     assert_false(has_file(feed.folder, "alerts"));
 }
 
+static void plain_files_that_fit_only_one_at_a_time_go_one_after_the_other(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[content]\nunpack = gzip");
+    feed_edit(feed, "[job]\n", "[job]\nstate = state\n");
+    struct outcome runs =
+        on_small_disk(feed, "n=0; for size in 7000000 7000000 2000000 2000000; do\n"
+                            "    n=$((n + 1)); head -c $size /dev/zero | gzip >\"$3/a_$n.gz\"\n"
+                            "done\n"
+                            "touch -d '2 hours ago' \"$3\"/*; \"$0\" hold \"$1\" >&2\n"
+                            "\"$0\" run \"$1\" >&2; [ $? = 1 ] || exit 8\n"
+                            "\"$0\" audit export \"$1\" --event received\n"
+                            "\"$0\" release \"$1\" >&2 && \"$0\" run \"$1\" >&2");
+    assert_string_equal(column(parse_json_lines(assert_exit(runs, 0).out), "file"), "a_1");
+    assert_arrived(feed, "a_1 a_2 a_3 a_4");
+}
+
 static void the_room_that_a_delivered_file_has_left_inside_the_store_counts(void **state)
 {
     (void)state;
@@ -411,6 +428,7 @@ int main(void)
         cmocka_unit_test(a_file_that_has_no_room_uses_up_none_of_the_stores_limits),
         cmocka_unit_test(a_file_too_large_for_the_disk_keeps_its_place_until_there_is_room),
         cmocka_unit_test(files_that_fit_one_at_a_time_go_in_one_run),
+        cmocka_unit_test(plain_files_that_fit_only_one_at_a_time_go_one_after_the_other),
         cmocka_unit_test(space_comes_back_after_a_backlog),
         cmocka_unit_test(space_comes_back_when_the_last_deletion_was_a_full_batch),
         cmocka_unit_test(network_file_systems_are_told_from_local_ones),

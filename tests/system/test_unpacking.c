@@ -284,23 +284,6 @@ static void file_without_room_for_its_plain_text_waits_and_no_guess_passes_it(vo
     assert_int_equal(receiver_file(feed.receiver, 1).size, 14888896);
 }
 
-static void plain_files_that_fit_only_one_at_a_time_go_one_after_the_other(void **state)
-{
-    (void)state;
-    struct feed feed = feed_new("[content]\nunpack = gzip");
-    stage_gzip(feed, "a_1.gz", "head -c 7000000 /dev/zero");
-    stage_gzip(feed, "a_2.gz", "head -c 7000000 /dev/zero");
-    stage_gzip(feed, "a_3.gz", "head -c 2000000 /dev/zero");
-    stage_gzip(feed, "a_4.gz", "head -c 2000000 /dev/zero");
-    const char *limit = "--fsize=14000000";
-    assert_exit(eoio("hold", feed.job), 0);
-    assert_exit(command("prlimit", limit, eoio_path(), "run", feed.job), 1);
-    assert_string_equal(column(audit_records(feed.job, "received"), "file"), "a_1");
-    assert_exit(eoio("release", feed.job), 0);
-    assert_exit(command("prlimit", limit, eoio_path(), "run", feed.job), 0);
-    assert_arrived(feed, "a_1 a_2 a_3 a_4");
-}
-
 static void kills_at_any_moment_lose_and_double_nothing(void **state)
 {
     (void)state;
@@ -338,7 +321,6 @@ int main(void)
         cmocka_unit_test(job_that_stops_unpacking_still_drains_what_waits),
         cmocka_unit_test(complete_and_the_number_are_read_from_the_plain_text),
         cmocka_unit_test(file_without_room_for_its_plain_text_waits_and_no_guess_passes_it),
-        cmocka_unit_test(plain_files_that_fit_only_one_at_a_time_go_one_after_the_other),
         cmocka_unit_test(kills_at_any_moment_lose_and_double_nothing),
     };
     return cmocka_run_group_tests(tests, make_keys, NULL);

@@ -97,7 +97,7 @@ static void a_stream_in_any_pieces_gives_its_text_and_ends_where_it_does(void **
 
         packed.size += 1 + random_below(&seed, 12);
         struct expansion longer = expand_in_pieces(packed, round % 3, &seed);
-        if (round % 3 == DEFLATED_GZIP || longer.state != DEFLATED_DAMAGED) {
+        if (round % 3 == DEFLATED_GZIP || longer.state != DEFLATED_FOLLOWED) {
             assert_int_equal(longer.state, DEFLATED_ENDED);
             assert_int_equal(longer.used, whole.used);
         }

@@ -8,12 +8,13 @@
 enum deflated_wrapper {
     DEFLATED_BARE,
     DEFLATED_ZLIB,
-    DEFLATED_GZIP, /* One member. Other data may follow only this kind. */
+    DEFLATED_GZIP, /* One member. */
 };
 
 enum deflated_state {
     DEFLATED_GOES_ON,
     DEFLATED_ENDED,
+    DEFLATED_FOLLOWED, /* It has ended, and has taken some of what follows it. Never of gzip. */
     DEFLATED_DAMAGED,
 };
 

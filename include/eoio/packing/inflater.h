@@ -22,6 +22,7 @@ struct inflater {
     struct deflated *deflated; /* NULL for ... */
     bz_stream bzip2;
     bool ended;
+    bool followed; /* See DEFLATED_FOLLOWED. */
 };
 
 void inflater_open(struct inflater *inflater, struct inlet *in, enum compression compression);
