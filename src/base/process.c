@@ -44,8 +44,10 @@ static void set_files(posix_spawn_file_actions_t *files, const struct process_pl
     posix_spawn_file_actions_adddup2(files, plan->input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(files, plan->output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(files, plan->errors, STDERR_FILENO);
+    if (plan->gate)
+        posix_spawn_file_actions_adddup2(files, plan->gate, STDERR_FILENO + 1);
     /* Not every library opens its sockets close-on-exec. */
-    posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + (plan->gate ? 2 : 1));
     if (plan->held)
         posix_spawn_file_actions_addopen(files, plan->input_copy, plan->held, O_RDWR, 0);
     else if (plan->input_copy)

@@ -67,6 +67,7 @@ static struct shell *start_on(const struct command_target *command, const struct
         .variables = variables_of(parcel),
         .spool = command->state,
         .timeout = command->settings->timeout,
+        .gated = command->warden != NULL,
         .patient = true,
         .secrets = command->settings->secrets,
     };
@@ -99,8 +100,10 @@ static void start(struct command_target *command, struct parcel *parcel)
     parcel->failure.source = FAILURE_COMMAND;
     parcel->busy = shell != NULL;
     if (shell) {
-        if (command->warden)
+        if (command->warden) {
             warden_add(command->warden, shell_group(shell));
+            shell_open_gate(shell, fence_holds(command->target.fence, NULL));
+        }
         command->sends = memory_grow(command->sends, command->count, sizeof *command->sends);
         command->sends[command->count++] = (struct send){parcel, shell};
     } else if (cleared) {

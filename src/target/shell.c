@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -31,7 +32,8 @@ enum {
 
 struct shell {
     pid_t pid;
-    int end; /* Is readable once it has ended; -1 where the kernel offers no such thing. */
+    int end;  /* Is readable once it has ended; -1 where the kernel offers no such thing. */
+    int gate; /* -1 unless it is waiting there. */
     int output;
     int errors;
     int input;       /* Shares the command's offset; -1 unless it is given patience. */
@@ -82,8 +84,13 @@ static char **environment_with(const struct texts *variables)
 /* Returns 0 or an errno. */
 static int spawn(struct shell *shell, const struct shell_call *call)
 {
+    int gate[2] = {-1, 0};
+    if (call->gated && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
+        return errno;
+    shell->gate = gate[0];
     /* With a trap, the shell does not become its last program, which may close what it holds. */
-    char *command = text_format("%s%s", call->held ? "trap : EXIT; " : "", call->command);
+    char *command = text_format("%s%s%s", call->gated ? "read -r _ <&3 || exit; exec 3<&-; " : "",
+                                call->held ? "trap : EXIT; " : "", call->command);
     const char *arguments[] = {"sh", "-c", command, NULL};
     char **environment = environment_with(&call->variables);
     struct process_plan plan = {.program = "/bin/sh",
@@ -92,17 +99,31 @@ static int spawn(struct shell *shell, const struct shell_call *call)
                                 .input = call->input,
                                 .output = shell->output,
                                 .errors = shell->errors,
+                                .gate = gate[1],
                                 .input_copy = INPUT_COPY,
                                 .held = call->held,
                                 .directory = call->directory};
     int number = process_start(&plan, &shell->pid);
+    if (call->gated)
+        close(gate[1]);
     free(environment);
     free(command);
     return number;
 }
 
+void shell_open_gate(struct shell *shell, bool go)
+{
+    if (shell->gate < 0)
+        return;
+    if (go)
+        send(shell->gate, "\n", 1, MSG_NOSIGNAL);
+    close(shell->gate);
+    shell->gate = -1;
+}
+
 static void release(struct shell *shell)
 {
+    shell_open_gate(shell, false);
     if (shell->end >= 0)
         close(shell->end);
     if (shell->input >= 0)
@@ -117,6 +138,7 @@ static void release(struct shell *shell)
 struct shell *shell_start(const struct shell_call *call, struct error *err)
 {
     struct shell *shell = memory_new(1, sizeof *shell);
+    shell->gate = -1;
     shell->input = call->patient ? fcntl(call->input, F_DUPFD_CLOEXEC, 0) : -1;
     shell->output = open_nameless(call->spool);
     shell->errors = shell->output < 0 ? -1 : open_nameless(call->spool);

@@ -14,6 +14,7 @@ struct process_plan {
     int input;
     int output;
     int errors;
+    int gate;         /* Unless 0, the child has it as descriptor 3. */
     int input_copy;   /* Unless 0, the child has its input under this number as well. */
     const char *held; /* Unless NULL, it opens this path under that number instead, or fails. */
     const char *directory; /* May be NULL. */

@@ -26,6 +26,7 @@ struct shell_call {
     struct texts variables; /* "NAME=value", over our own environment. */
     const char *spool;      /* The folder for its nameless output files. NULL: memory. */
     int64_t timeout;
+    bool gated;   /* The command waits for shell_open_gate(), and never runs if eoio ends first. */
     bool patient; /* `timeout` starts anew whenever it reads or writes, until eoio is stopping. */
     /* Kept out of its error output, as is each variable of ours whose name suggests a secret. */
     struct secrets secrets;
@@ -43,6 +44,8 @@ struct shell;
 
 /* NULL means that nothing ran. */
 struct shell *shell_start(const struct shell_call *call, struct error *err);
+/* Lets a gated command run, or if not `go`, fail without having run. */
+void shell_open_gate(struct shell *shell, bool go);
 /* Its process group. */
 pid_t shell_group(const struct shell *shell);
 /* Whether it has ended or run out of time. Never waits. */
