@@ -3,18 +3,38 @@
 #include "eoio/base/file.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "eoio/base/world.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
     PIECE = 256 * 1024,
     SYNC_GROUP = 32,
+    MANY_REMOVALS = 64,
+    READING = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+};
+
+/* ext4 frees a file's blocks when its last user goes, and may wait for the disk each time, for ten
+ * times as long as the removal of its name takes. So many files are kept mapped while their names
+ * go, which takes no descriptors, and another thread lets them go. */
+struct removed {
+    void **maps;
+    size_t count;
+};
+
+struct local {
+    struct fs fs;
+    struct removed removed;
+    void *releasing;
 };
 
 static bool local_connect(struct fs *fs, struct error *err)
@@ -96,9 +116,43 @@ static void move(struct fs_request *item)
         item->error.kind = ERROR_UNSUPPORTED;
 }
 
-static void local_request(struct fs *fs, struct fs_request *requests, size_t count)
+static void release_removed(void *argument)
 {
-    (void)fs;
+    struct removed *removed = argument;
+    for (size_t i = 0; i < removed->count; i++)
+        munmap(removed->maps[i], 1);
+    free(removed->maps);
+    *removed = (struct removed){0};
+}
+
+static void await_release(struct local *local)
+{
+    if (local->releasing)
+        world_real.join(&world_real, local->releasing);
+    local->releasing = NULL;
+}
+
+static struct removed hold_removed(const struct fs_request *requests, size_t count)
+{
+    struct removed removed = {0};
+    struct statfs system;
+    if (count < MANY_REMOVALS || requests->verb != FS_REMOVE || statfs(requests->path, &system) ||
+        system.f_type != EXT4_SUPER_MAGIC)
+        return removed;
+    removed.maps = memory_new(count, sizeof *removed.maps);
+    for (size_t i = 0; i < count && requests[i].verb == FS_REMOVE; i++) {
+        int file = open(requests[i].path, READING);
+        if (file < 0)
+            continue;
+        removed.maps[removed.count] = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+        removed.count += removed.maps[removed.count] != MAP_FAILED;
+        close(file);
+    }
+    return removed;
+}
+
+static void run_requests(struct fs_request *requests, size_t count)
+{
     for (size_t i = 0; i < count; i++) {
         struct fs_request *item = &requests[i];
         if (item->verb == FS_STAT && !describe(AT_FDCWD, item->path, &item->info))
@@ -111,6 +165,18 @@ static void local_request(struct fs *fs, struct fs_request *requests, size_t cou
         else if (item->verb == FS_MAKE_FOLDER && mkdir(item->path, 0777) != 0)
             error_system(&item->error, errno, "cannot create the folder %s", item->path);
     }
+}
+
+static void local_request(struct fs *fs, struct fs_request *requests, size_t count)
+{
+    struct local *local = (struct local *)fs;
+    struct removed removed = hold_removed(requests, count);
+    run_requests(requests, count);
+    if (!removed.maps)
+        return;
+    await_release(local);
+    local->removed = removed;
+    local->releasing = world_real.spawn(&world_real, release_removed, &local->removed);
 }
 
 static bool read_all(int file, struct fs_download *item, char *piece)
@@ -136,7 +202,7 @@ static void local_download(struct fs *fs, struct fs_download *downloads, size_t 
     char *piece = memory_new(PIECE, 1);
     for (size_t i = 0; i < count; i++) {
         struct fs_download *item = &downloads[i];
-        int file = open(item->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        int file = open(item->path, READING);
         if (file < 0) {
             error_system(&item->error, errno, "cannot read %s", item->path);
             continue;
@@ -218,6 +284,7 @@ static struct fs *local_another(struct fs *fs)
 
 static void local_free(struct fs *fs)
 {
+    await_release((struct local *)fs);
     free(fs);
 }
 
@@ -235,7 +302,7 @@ static const struct fs_calls calls = {
 
 struct fs *fs_local_new(void)
 {
-    struct fs *fs = memory_new(1, sizeof *fs);
-    fs->calls = &calls;
-    return fs;
+    struct local *local = memory_new(1, sizeof *local);
+    local->fs.calls = &calls;
+    return &local->fs;
 }
