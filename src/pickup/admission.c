@@ -231,7 +231,7 @@ static void keep_place(struct admission *admission, const struct staged *file)
     struct poll *poll = admission->poll;
     poll_keep(poll, file->name);
     if (table_get(&admission->closed, file->lane) || poll_has_lent_place(poll, file) ||
-        limits_need(poll, file) == NEED_NEVER)
+        !limits_may_need(poll, file))
         return;
     table_put(&admission->closed, file->lane, admission);
     if (!has_place(poll, file))
@@ -246,6 +246,7 @@ bool admission_end(struct admission *admission, struct error *err)
         stageds_add(waiting, &poll->ready.items[admission->next++]);
     if (waiting->count && !err->kind) {
         store_view(poll->ledger->store);
+        limits_expect(poll, waiting);
         for (size_t i = 0; i < waiting->count; i++)
             keep_place(admission, &waiting->items[i]);
         store_end(poll->ledger->store, err);

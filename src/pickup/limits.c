@@ -1,5 +1,6 @@
 #include "eoio/pickup/limits.h"
 
+#include "eoio/base/memory.h"
 #include "eoio/ledger/room.h"
 #include "eoio/ledger/sequencer.h"
 #include "eoio/store/marks.h"
@@ -58,6 +59,52 @@ enum need limits_need(const struct poll *poll, const struct staged *file)
     return most;
 }
 
+/* Sets *turn to how its place compares with the one that the lane expects. */
+static struct entry placed(const struct poll *poll, const struct staged *file, int *turn)
+{
+    const struct ledger *ledger = poll->ledger;
+    struct entry entry = {.lane = (char *)file->lane, .position = staged_position(file)};
+    struct lane lane;
+    lanes_load(ledger->store, file->lane, &lane);
+    lane_place(ledger->rules, &lane, &entry.position);
+    struct position expected = lane_expected(ledger->rules, &lane, &entry.position);
+    *turn = position_compare(&entry.position, &expected);
+    free(lane.name);
+    return entry;
+}
+
+void limits_expect(const struct poll *poll, const struct stageds *files)
+{
+    if (!pattern_gives_place(poll->ledger->job->pattern))
+        return;
+    const char **lanes = memory_new(files->count, sizeof *lanes);
+    struct entry *firsts = memory_new(files->count, sizeof *firsts);
+    struct table met = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++)
+        lanes[i] = files->items[i].lane;
+    lanes_expect(poll->ledger->store, lanes, files->count);
+    for (size_t i = 0; i < files->count; i++) {
+        if (!table_get(&met, lanes[i]))
+            firsts[count++] = placed(poll, &files->items[i], &(int){0});
+        table_put(&met, lanes[i], firsts);
+    }
+    queue_expect(poll->ledger->store, firsts, count);
+    table_free(&met, NULL);
+    free(firsts);
+    free(lanes);
+}
+
+bool limits_may_need(const struct poll *poll, const struct staged *file)
+{
+    if (!pattern_gives_place(poll->ledger->job->pattern))
+        return true;
+    int turn = 0;
+    struct entry entry = placed(poll, file, &turn);
+    return (turn >= 0 && queue_take_free_place(poll->ledger->store, &entry)) ||
+           limits_need(poll, file) != NEED_NEVER;
+}
+
 uint64_t limits_room_for(const struct poll *poll, const struct staged *file, bool once)
 {
     const struct staging_note *before = limits_put_off_before(poll, file);
@@ -69,7 +116,7 @@ uint64_t limits_room_for(const struct poll *poll, const struct staged *file, boo
 bool limits_leave_for_room(struct poll *poll, const struct staged *file, uint64_t needed)
 {
     char *detail = room_detail(needed);
-    bool holds = staged_has_lane(file) && limits_need(poll, file) != NEED_NEVER;
+    bool holds = staged_has_lane(file) && limits_may_need(poll, file);
     poll_leave(poll, file, STAGED_NO_ROOM, detail);
     free(detail);
     return holds;

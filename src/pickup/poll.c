@@ -369,11 +369,30 @@ void poll_save_signs(struct poll *poll)
     }
 }
 
+static bool is_to_save(const struct known *known, bool complete)
+{
+    return !known->forgotten && !known->lent && (complete || known->changed);
+}
+
+static void expect_lanes(const struct poll *poll, bool complete)
+{
+    const char **lanes = memory_new(poll->note_count, sizeof *lanes);
+    size_t count = 0;
+    for (size_t i = 0; i < poll->note_count; i++) {
+        const struct known *known = poll->notes[i];
+        if (is_to_save(known, complete) && known->seen && known->note.lane && !known->note.unplaced)
+            lanes[count++] = known->note.lane;
+    }
+    lanes_expect(poll->ledger->store, lanes, count);
+    free(lanes);
+}
+
 void poll_save(struct poll *poll, bool complete)
 {
+    expect_lanes(poll, complete);
     for (size_t i = 0; i < poll->note_count; i++) {
         struct known *known = poll->notes[i];
-        if (known->forgotten || known->lent || (!complete && !known->changed))
+        if (!is_to_save(known, complete))
             continue;
         if (known->seen && known->note.lane)
             known->changed |= place(poll->ledger, &known->note);

@@ -20,6 +20,9 @@ uint64_t limits_room_for(const struct poll *poll, const struct staged *file, boo
 
 /* The rest are for inside a transaction. */
 enum need limits_need(const struct poll *poll, const struct staged *file);
+/* Whether that is not NEED_NEVER. For the first of each lane, limits_expect() asks in one go. */
+bool limits_may_need(const struct poll *poll, const struct staged *file);
+void limits_expect(const struct poll *poll, const struct stageds *files);
 /* Returns whether the later files of its lane have to wait for it. */
 bool limits_leave_for_room(struct poll *poll, const struct staged *file, uint64_t needed);
 /* Takes out the ready files that are `over_limit`, or are `put_off` for the disk's sake, and counts
