@@ -15,12 +15,12 @@ enum {
 /* A line for each sync, unless it is NULL. */
 static const char *synced;
 
-int fsync(int descriptor)
+int fsync(int fd)
 {
     if (synced)
-        synced = format("%s%s\n", synced,
-                        (char *)keep(realpath(format("/proc/self/fd/%d", descriptor), NULL)));
-    return (int)syscall(SYS_fsync, descriptor);
+        synced =
+            format("%s%s\n", synced, (char *)keep(realpath(format("/proc/self/fd/%d", fd), NULL)));
+    return (int)syscall(SYS_fsync, fd);
 }
 
 static const char *noise(size_t size, uint64_t seed)

@@ -71,9 +71,9 @@ static void the_database_job_loads_each_item_of_the_sample_orders(void **state)
     int items = 0;
     for (int number = 1; number <= 12; number++) {
         const char *name = format("TestEOIO_%d.txt", number);
-        const char *order = get_file("sample-data/orders", name);
-        put_file(staging, name, order);
-        for (const char *at = order; (at = strstr(at, "<Item ")); at++)
+        const char *xml = get_file("sample-data/orders", name);
+        put_file(staging, name, xml);
+        for (const char *at = xml; (at = strstr(at, "<Item ")); at++)
             items++;
     }
     assert_exit(eoio("check", job), 0);

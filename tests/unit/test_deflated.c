@@ -42,7 +42,7 @@ static struct buffer compress_somehow(struct buffer text, enum deflated_wrapper 
                         .extra_len = 6,
                         .name = fields & 2 ? (Bytef *)"orders.csv" : NULL,
                         .comment = fields & 4 ? (Bytef *)"of Tuesday" : NULL,
-                        .hcrc = fields & 8};
+                        .hcrc = (fields & 8) != 0};
     if (wrapper == DEFLATED_GZIP)
         deflateSetHeader(&zlib, &header);
     struct buffer packed = {0};
@@ -120,7 +120,8 @@ static void a_flipped_bit_never_gives_other_text_under_a_checksum(void **state)
     for (uint64_t round = 1, seed = 3; round <= ROUNDS; round++) {
         struct buffer text = some_text(&seed);
         struct buffer packed = compress_somehow(text, DEFLATED_GZIP, &seed);
-        packed.data[random_below(&seed, packed.size)] ^= (char)(1 << random_below(&seed, 8));
+        ((unsigned char *)packed.data)[random_below(&seed, packed.size)] ^=
+            1U << random_below(&seed, 8);
         struct expansion result = expand_in_pieces(packed, DEFLATED_GZIP, &seed);
         if (result.state != DEFLATED_ENDED)
             continue;
