@@ -8,6 +8,8 @@ EMBED_TEXT(icon_svg, "src/console/assets/icon.svg");
 EMBED_TEXT(console_css, "src/console/assets/console.css");
 EMBED_TEXT(main_js, "src/console/assets/main.js");
 EMBED_TEXT(api_js, "src/console/assets/api.js");
+EMBED_TEXT(router_js, "src/console/assets/router.js");
+EMBED_TEXT(redraw_js, "src/console/assets/redraw.js");
 EMBED_TEXT(dom_js, "src/console/assets/dom.js");
 EMBED_TEXT(decide_js, "src/console/assets/decide.js");
 EMBED_TEXT(overview_js, "src/console/assets/overview.js");
@@ -26,6 +28,8 @@ const struct route page_routes[] = {
     {.path = "/console.css", .type = "text/css; charset=utf-8", .text = console_css},
     {.path = "/main.js", .type = script, .text = main_js},
     {.path = "/api.js", .type = script, .text = api_js},
+    {.path = "/router.js", .type = script, .text = router_js},
+    {.path = "/redraw.js", .type = script, .text = redraw_js},
     {.path = "/dom.js", .type = script, .text = dom_js},
     {.path = "/decide.js", .type = script, .text = decide_js},
     {.path = "/overview.js", .type = script, .text = overview_js},

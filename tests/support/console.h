@@ -49,4 +49,12 @@ struct served served_await(struct child child);
 /* Expects a clean end, and no token among the messages. */
 struct outcome served_stop(struct served served);
 
+/* Runs a Python script that clicks through the page with tests/support/browser.py. Its arguments
+ * are the URL, both tokens, a folder for downloads, and then those given here. */
+#define use_console(served, script, ...)                                                           \
+    assert_exit(command("env", "PYTHONPATH=tests/support", "/usr/bin/python3", "-B", script,       \
+                        (served).url, (served).operator_token, (served).auditor_token, scratch(),  \
+                        ##__VA_ARGS__),                                                            \
+                0)
+
 #endif

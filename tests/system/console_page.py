@@ -3,111 +3,12 @@
 The jobs ORDERS, INVOICES and HUB are served as tests/support/console.h describes them, and
 PAYMENTS as test_console_page.c does.
 """
-import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
-from selenium import webdriver
-from selenium.common.exceptions import TimeoutException, WebDriverException
-from selenium.webdriver.chrome.service import Service
+from browser import open_page
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import WebDriverWait
-
-# Answers redraw the page, and a click between two drawings is lost. So the test waits for them.
-NOTE_UNREST = """
-let pending = 0;
-let drawn = location.hash;
-const plainFetch = fetch;
-window.fetch = async (...request) => {
-  pending++;
-  try {
-    const response = await plainFetch(...request);
-    await response.clone().arrayBuffer();
-    return response;
-  } finally {
-    setTimeout(() => pending--, 50);
-  }
-};
-addEventListener('hashchange', () => drawn = location.hash);
-window.isAtRest = () => !pending && drawn === location.hash;
-"""
-
-
-def start_browser(folder):
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser")
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "disable-sync",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-dev-shm-usage",
-        "no-first-run",
-        "no-proxy-server",
-        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "window-size=1280,900",
-        f"user-data-dir={folder}/profile",
-    ):
-        options.add_argument("--" + flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.add_experimental_option("prefs", {"download.default_directory": str(folder)})
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-
-
-class Page:
-    def __init__(self, browser, url, folder):
-        self.browser, self.url, self.folder = browser, url, folder
-        script = {"source": f"{{{NOTE_UNREST}}}"}
-        browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", script)
-
-    def is_at_rest(self):
-        return self.browser.execute_script("return isAtRest()")
-
-    def text(self):
-        return self.browser.find_element(By.TAG_NAME, "body").text
-
-    def wait(self, what, condition):
-        patience = WebDriverWait(self.browser, 60, 0.05, [WebDriverException])
-        try:
-            return patience.until(lambda _: self.is_at_rest() and condition())
-        except TimeoutException:
-            sys.exit(f"gave up waiting for {what} on:\n{self.text()}\n{self.errors()}")
-
-    def see(self, *texts):
-        self.wait(texts, lambda: all(text in self.text() for text in texts))
-
-    def go(self, place):
-        self.browser.get(f"{self.url}/#{place}")
-
-    def click(self, label, within=""):
-        path = f"{within}//*[self::a or self::button][starts-with(normalize-space(), '{label}')]"
-        self.wait(label, lambda: self.browser.find_element(By.XPATH, path).click() or True)
-
-    def all(self, selector):
-        return self.browser.find_elements(By.CSS_SELECTOR, selector)
-
-    def type(self, selector, text):
-        field = self.wait(selector, lambda: [f for f in self.all(selector) if f.is_displayed()][:1])
-        field[0].clear()
-        field[0].send_keys(text)
-
-    def decide(self, title, reason):
-        self.see(title)
-        self.type("[name=reason]", reason + "\n")
-        self.wait("the decision", lambda: not self.all("dialog[open]"))
-
-    def downloaded(self, name):
-        path = self.folder / name
-        return self.wait(name, lambda: path.exists() and path.read_bytes())
-
-    def errors(self):
-        return [entry["message"] for entry in self.browser.get_log("browser")]
 
 
 def a_wrong_token_is_told_and_a_right_one_shows_all_jobs(page, token):
@@ -175,7 +76,7 @@ def an_incomplete_letter_warns_before_it_is_sent(page):
     page.see("incomplete", "The whole file takes its place")
     page.click("Retry")
     page.see("only a part of the file")
-    page.click("Cancel", "//dialog")
+    page.click("Close", "//dialog")
 
 
 def card_of(title):
@@ -298,8 +199,7 @@ def signing_out_leaves_nothing(page):
 
 
 def main(url, operator, auditor, folder):
-    with start_browser(folder) as browser:
-        page = Page(browser, url, Path(folder))
+    with open_page(url, folder) as page:
         a_wrong_token_is_told_and_a_right_one_shows_all_jobs(page, operator)
         lanes_draw_their_gaps_and_names_stay_text(page)
         a_dead_letter_shows_as_text_and_downloads_as_it_is(page)
@@ -314,8 +214,6 @@ def main(url, operator, auditor, folder):
         it_follows_a_dark_and_narrow_screen(page)
         the_browser_understands_every_style(page)
         signing_out_leaves_nothing(page)
-        errors = page.errors()
-        assert not errors, errors
 
 
 if __name__ == "__main__":

@@ -27,9 +27,7 @@ static void an_operator_clears_a_job_and_an_auditor_reads_along(void **state)
     const char *payments = stopped_job(folder);
     struct hub hub = hub_new();
     struct served served = serve(scene.job, scene_new("INVOICES").job, payments, hub.job);
-    assert_exit(command("/usr/bin/python3", "-B", "tests/system/console_page.py", served.url,
-                        served.operator_token, served.auditor_token, scratch()),
-                0);
+    use_console(served, "tests/system/console_page.py");
     served_stop(served);
 
     assert_exit(eoio("run", scene.job), 75);

@@ -14,7 +14,9 @@ function drawPlanned(job, files) {
 }
 
 function resendButton(request, plan, done) {
-  const partial = plan.omitted.length > 0 && h('input', {type: 'checkbox', required: true});
+  const consent = () =>
+      h('label.check', h('input', {type: 'checkbox', required: true}),
+        'Send these although the others cannot go');
   const where = request.target ? ` to target ${request.target}` : '';
   return decisionButton('.primary', {
     label: 'Resend',
@@ -22,7 +24,7 @@ function resendButton(request, plan, done) {
     effect:
         'The receiver gets them a second time, in their order. Make sure that it has lost them.',
     risky: true,
-    extra: partial && h('label.check', partial, 'Send these although the others cannot go'),
+    more: () => plan.omitted.length > 0 && {extra: consent()},
     parameters: {...request, action: 'resend', plan: plan.plan},
     done,
   });

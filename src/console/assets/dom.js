@@ -1,6 +1,8 @@
 // Building blocks. Strings only ever become text nodes, and the page's policy forbids the rest.
 
-import {queryOf} from './api.js';
+import {now} from './api.js';
+import {keyed, patch} from './redraw.js';
+import {address, amend, go} from './router.js';
 
 // Characters that would hide or reorder what stands around them.
 const DECEPTIVE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
@@ -29,7 +31,7 @@ export function byId(id) {
 }
 
 export function link(place, ...children) {
-  return h('a', {href: `#${queryOf(place)}`}, ...children);
+  return h('a', {href: address(place)}, ...children);
 }
 
 export function fileLink(job, file) {
@@ -44,19 +46,20 @@ export function toast(text) {
   toastTimer = setTimeout(() => fill(byId('toast')), 6000);
 }
 
-// It is disabled while `action` is at work, and a failure shows.
+// A failure of `action` shows. While that is at work, the button takes no click but keeps the
+// focus.
 export function button(classes, label, action) {
-  const node = h(`button${classes}`, {type: 'button'}, label);
-  node.onclick = async () => {
-    node.disabled = true;
+  const onclick = async ({currentTarget: node}) => {
+    if (node.ariaBusy) return;
+    node.ariaBusy = true;
     try {
       await action();
     } catch (error) {
       toast(`Failed: ${error.message}`);
     }
-    node.disabled = false;
+    node.ariaBusy = null;
   };
-  return node;
+  return h(`button${classes}`, {type: 'button', onclick}, label);
 }
 
 export function card(title, tools, ...children) {
@@ -69,12 +72,12 @@ export function row(headings, cells) {
   return tr;
 }
 
-// A column whose heading is null or false is left out.
-export function table(headings, rows) {
+// A column whose heading is null or false is left out. `keys` tell the rows apart in a refresh.
+export function table(headings, rows, keys = []) {
   const shown = cells => cells.filter((_, i) => headings[i] !== null && headings[i] !== false);
   return h(
       'table', h('thead', h('tr', shown(headings).map(heading => h('th', heading)))),
-      h('tbody', rows.map(cells => row(shown(headings), shown(cells)))));
+      h('tbody', rows.map((cells, i) => keyed(row(shown(headings), shown(cells)), keys[i]))));
 }
 
 // A labelled field of a search, which starts with what `place` holds under its name.
@@ -93,11 +96,21 @@ export function searchForm(place, ...fields) {
   form.onsubmit = event => {
     event.preventDefault();
     const typed = [...new FormData(form)].map(([name, value]) => [name, value.trim()]);
-    const hash = link({...place, ...Object.fromEntries(typed)}).hash;
-    if (hash === location.hash) dispatchEvent(new Event('hashchange'));
-    location.hash = hash;
+    go({...place, ...Object.fromEntries(typed)});
   };
   return form;
+}
+
+// A search that narrows a list while it is typed. The address holds it under `name`.
+export function liveSearch(place, name, label, update) {
+  const box =
+      h('input',
+        {type: 'search', name, placeholder: label, ariaLabel: label, value: place[name] ?? ''});
+  box.oninput = () => {
+    amend({[name]: box.value.trim()});
+    update();
+  };
+  return box;
 }
 
 // None in a job with one target.
@@ -129,7 +142,7 @@ export function utc(time) {
 }
 
 function agoText(time) {
-  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  const seconds = (now() - Date.parse(time)) / 1000;
   const unit = [[86400, 'd'], [3600, 'h'], [60, 'min']].find(([length]) => seconds >= length);
   return unit ? `${Math.floor(seconds / unit[0])} ${unit[1]} ago` : 'just now';
 }
@@ -138,16 +151,12 @@ export function ago(time) {
   return time ? h('time', {dateTime: time, title: time}, agoText(time)) : 'never';
 }
 
-export function refreshTimes() {
-  for (const node of document.querySelectorAll('time')) node.textContent = agoText(node.dateTime);
+// Gives a function that draws its argument into `node`, and leaves alone what is as it was. Of
+// the handlers in a drawing, only onclick is kept up to date.
+export function redrawer(node, draw) {
+  return data => patch(node, [...h('div', [draw(data)]).childNodes]);
 }
 
-// Redraws only when the data has changed, so that focus and selected text survive a refresh.
-export function redrawer(node, draw) {
-  let last = null;
-  return data => {
-    const text = JSON.stringify(data);
-    if (text !== last) fill(node, draw(data));
-    last = text;
-  };
+export function refreshTimes() {
+  for (const node of document.querySelectorAll('time')) redrawer(node, agoText)(node.dateTime);
 }

@@ -56,7 +56,7 @@ function skipButton(job, lane) {
                'dead letter and can only be delivered out of order. This cannot be undone.',
            risky: true,
            parameters: {job, lane: lane.lane, action: 'skip', from: gap.from, through: gap.through},
-           ...(lane.target && everyTarget(lane)),
+           more: () => lane.target && everyTarget(lane),
          });
 }
 

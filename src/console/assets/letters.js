@@ -143,7 +143,7 @@ function decisions(job, letter, bytes) {
       });
   return [
     decide('Retry', 'retry', risk, {risky: risk !== ''}),
-    decide('Correct', 'replace', risk, correction(letter, bytes)),
+    decide('Correct', 'replace', risk, {more: () => correction(letter, bytes)}),
     decide('Confirm', 'confirm', '', {risky: true}),
     decide('Discard', 'discard', '', {risky: true}),
   ];

@@ -1,16 +1,19 @@
 // Signing in, finding the view that the address names, and keeping it fresh. A view is made from
 // the place and its job's status. It is {node} with load(), called once, or update(status,
-// statuses), called at each refresh.
+// statuses), called at each refresh. See router.js for how long it lives.
 
-import {get, hasToken, session, setToken} from './api.js';
+import {get, hasToken, impatiently, latestGetter, now, session, setToken} from './api.js';
 import {archiveView} from './archive.js';
 import {auditView, fileView} from './audit.js';
 import {ago, badge, byId, count, fill, h, link, redrawer, refreshTimes} from './dom.js';
 import {lettersView, letterView} from './letters.js';
 import {allJobsView, jobView} from './overview.js';
+import {keyed} from './redraw.js';
+import {address, currentPlace, currentVisit} from './router.js';
 import {standingBadges, switches} from './target.js';
 
 const REFRESH_INTERVAL = 5000;
+const LONGEST_WAIT = 60000;
 const VIEWS = new Map([
   ['', {tab: '', make: jobView}],
   ['letters', {tab: 'letters', make: lettersView}],
@@ -20,18 +23,21 @@ const VIEWS = new Map([
   ['file', {tab: 'audit', make: fileView}],
 ]);
 
+const getJobs = latestGetter();
 let statuses = null;
-let view = null;
+let refreshed = null;  // When they were read.
+let shown = null;      // The view.
 let timer = 0;
 
-function currentPlace() {
-  const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  if (!place.job && statuses?.length === 1) place.job = statuses[0].job;
+function placeToShow() {
+  const place = currentPlace();
+  if (!place.job && statuses.length === 1) place.job = statuses[0].job;
   return {...place, view: VIEWS.has(place.view) ? place.view : ''};
 }
 
 function navLink(place, current, ...children) {
-  return Object.assign(link(place, ...children), {ariaCurrent: current ? 'page' : null});
+  const node = Object.assign(link(place, ...children), {ariaCurrent: current ? 'page' : null});
+  return keyed(node, place.job, place.view);
 }
 
 function drawJobs({job, jobs}) {
@@ -65,50 +71,108 @@ function obstacle(status) {
   return status.error ?? (!status.has_store && 'This job has not run yet.');
 }
 
-function openView(place, status) {
-  const why = place.job && obstacle(status);
-  const key = JSON.stringify([place, why]);
-  if (view?.key === key) return;
-  const problem = h('p.error', {role: 'alert'});
+function makeView(place, status, why) {
   const make = place.job ? VIEWS.get(place.view).make : allJobsView;
-  view = {...(why ? {node: h('p.card.empty', why)} : make(place, status)), key};
-  fill(byId('view'), problem, view.node);
-  view.load?.().catch(error => fill(problem, error.message));
+  const view = why ? {node: h('p.card.empty', why)} : make(place, status);
+  const problem = h('p.error', {role: 'alert'});
+  const node = h('div', problem, view.node);
+  fill(byId('view'), node);
+  const loaded = view.load?.().catch(error => fill(problem, error.message));
+  return {...view, node, why, loaded};
+}
+
+// A new search goes on in the field where the last was typed.
+function restore(visit, scroll, field) {
+  const focus = visit.focus ?? (field && visit.view.node.querySelector(`[name="${field}"]`));
+  if (!document.querySelector('dialog[open]')) focus?.focus({preventScroll: true});
+  scrollTo(0, scroll);
+}
+
+async function drawView(place, status) {
+  const why = place.job && obstacle(status);
+  const visit = currentVisit();
+  const {scroll} = visit;
+  const field = byId('view').contains(document.activeElement) && document.activeElement.name;
+  const known = visit.view && visit.view.why === why;
+  if (!known) visit.view = makeView(place, status, why);
+  const {view} = visit;
+  if (view !== shown) {
+    shown = view;
+    if (known) fill(byId('view'), view.node);
+    restore(visit, scroll, field);
+  }
+  await view.update?.(status, statuses);
+  // After a reload, the place to scroll to is only there once the view has its contents.
+  if (!known && scroll)
+    Promise.resolve(view.loaded).then(() => view === shown && scrollTo(0, scroll));
 }
 
 async function draw() {
-  const place = currentPlace();
+  const place = placeToShow();
   const status = statuses.find(candidate => candidate.job === place.job);
   const urgent = statuses.filter(candidate => candidate.standing === 'attention').length;
   document.title = `${urgent ? `(${urgent}) ` : ''}${place.job ?? 'All jobs'} · eoio`;
   redrawJobs({job: place.job, jobs: statuses.map(({job, standing}) => [job, standing])});
   redrawHeading({status, tab: VIEWS.get(place.view).tab});
-  openView(place, status);
-  await view.update?.(status, statuses);
+  await drawView(place, status);
 }
 
 // Figures that could not be refreshed must not pass for current ones.
-function showTrouble(error) {
-  byId('offline').hidden = !error;
-  fill(byId('offline'), error && `What you see may be out of date: ${error.message}.`);
+function showTrouble(why) {
+  const age = refreshed ? ` The figures are from ${refreshed.slice(11, 19)} UTC.` : '';
+  byId('offline').hidden = !why;
+  byId('app').classList.toggle('stale', Boolean(why));
+  fill(byId('offline'), why && `What you see may be out of date: ${why}.${age}`);
 }
 
-async function refresh() {
-  if (byId('app').hidden) return;
-  try {
-    statuses = await get('jobs');
-    await draw();
-    showTrouble(null);
-  } catch (error) {
-    showTrouble(error);
-  }
-  refreshTimes();
+function showSilence() {
+  showTrouble('the server does not answer');
+}
+
+function refreshIn(delay) {
   clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(refresh, REFRESH_INTERVAL);
+  if (!document.hidden) timer = setTimeout(refresh, delay);
+}
+
+let round = 0;
+
+// Only the latest round has a say, since the requests of an earlier one may have been given up.
+async function attempt(work) {
+  const own = ++round;
+  refreshIn(LONGEST_WAIT);
+  const why = await impatiently(work(), () => own === round && showSilence())
+                  .then(() => null, error => error.message);
+  if (own !== round) return;
+  showTrouble(why);
+  refreshTimes();
+  refreshIn(REFRESH_INTERVAL);
+}
+
+async function readAndDraw() {
+  statuses = await getJobs('jobs');
+  refreshed = new Date(now()).toISOString();
+  await draw();
+}
+
+function refresh() {
+  if (!byId('app').hidden) attempt(readAndDraw);
+}
+
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+}
+
+// The view opens at once, with the figures at hand.
+function follow() {
+  closeDialogs();
+  if (takeTokenFromAddress() || !statuses || byId('app').hidden) return;
+  draw().catch(error => showTrouble(error.message));
+  refreshIn(0);
 }
 
 function showLogin(why) {
-  byId('decision').close();
+  closeDialogs();
+  showTrouble(null);
   byId('app').hidden = true;
   byId('login').hidden = false;
   fill(byId('login-error'), why);
@@ -117,14 +181,15 @@ function showLogin(why) {
 
 async function signIn() {
   try {
-    Object.assign(session, await get('session'));
+    Object.assign(session, await impatiently(get('session'), showSilence));
   } catch (error) {
     return showLogin(`Not signed in: ${error.message}.`);
   }
+  showTrouble(null);
   byId('login').hidden = true;
   byId('app').hidden = false;
   fill(byId('role'), session.operator ? 'Operator' : 'Read-only');
-  await refresh();
+  refresh();
 }
 
 // Each login starts from a new page, so that nothing of the last one stays.
@@ -135,9 +200,9 @@ function restartWith(token) {
 
 // A token in the address must not stay there, to be copied or seen.
 function takeTokenFromAddress() {
-  const {token} = currentPlace();
+  const {token, ...place} = currentPlace();
   if (!token) return false;
-  history.replaceState(null, '', location.pathname);
+  history.replaceState(null, '', address(place));
   restartWith(token);
   return true;
 }
@@ -151,10 +216,7 @@ addEventListener('refused', () => {
   setToken(null);
   showLogin('The token is no longer valid.');
 });
-addEventListener('hashchange', () => {
-  view = null;
-  if (!takeTokenFromAddress() && statuses) draw().catch(showTrouble);
-});
+addEventListener('hashchange', follow);
 addEventListener('decided', refresh);
 document.addEventListener('visibilitychange', refresh);
 
