@@ -2,7 +2,21 @@
 #define EOIO_CORE_COMPLETE_H
 
 /* Whether a file's end is there, judged from its bytes as they stream past, in bounded memory.
- * Nothing else is asked: a whole file that is malformed inside passes. */
+ * Nothing else is asked: a whole file that is malformed inside passes.
+ *
+ *   Format    Declared by                                       Its end
+ *   XML       "<?xml"; or "<" with xmlns or a name in .xml      The root element is closed.
+ *   JSON      {"name": or [{"name":; or a bracket with a name   Every bracket is closed.
+ *             in .json, .jsonl or .ndjson
+ *   gzip      its first bytes                                   The last member's checksum.
+ *   zip       its first bytes                                   The directory's last record.
+ *   OpenPGP   armour, a public-key session key, or a name in    The END line, or the end of a last
+ *             .pgp or .gpg                                      packet that states its length.
+ *   EDIFACT   UNA or UNB+UNO                                    The UNZ segment.
+ *   X12       ISA                                               The IEA segment.
+ *
+ * A byte-order mark, UTF-16, and blank lines, comments, padding or Ctrl-Z after the end make no
+ * difference. Binary data is never XML or JSON. */
 
 #include "eoio/base/error.h"
 

@@ -1,7 +1,11 @@
 #ifndef EOIO_CORE_LANE_H
 #define EOIO_CORE_LANE_H
 
-/* What a lane does next. This is all of the ordering logic, and it has no I/O and no clock. */
+/* What a lane does next. This is all of the ordering logic, and it has no I/O and no clock.
+ *
+ * A listing can miss a file that arrives during it. So wherever a turn rests on nothing lower being
+ * there (gaps = ignore, first = lowest, a new period, a timed skip), it waits for one more complete
+ * poll. */
 
 #include "eoio/core/entry.h"
 

@@ -1,7 +1,16 @@
 #ifndef EOIO_CORE_RECOVERY_H
 #define EOIO_CORE_RECOVERY_H
 
-/* What the remains in a target folder say about a prepared entry after a crash or a lost reply. */
+/* What the remains in a target folder say about a prepared entry after a crash or a lost reply.
+ *
+ * The final name alone cannot tell, since the receiver may have taken the file. So the temporary
+ * file is renamed to a second name. That and the old request, should it still be on its way,
+ * compete for one file. If the file is gone while the older witness stands, nobody has cleared it
+ * away, so it was delivered.
+ *
+ * A file that is still there was not delivered only if renames are atomic. A gateway to an object
+ * store copies and then deletes, and OpenSSH without posix-rename links and then unlinks. Either
+ * can show the file and then fail. */
 
 #include <stdbool.h>
 

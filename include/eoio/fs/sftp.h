@@ -2,7 +2,11 @@
 #define EOIO_FS_SFTP_H
 
 /* A server's folders. Requests about paths all go down one stream, in order; only downloads and
- * uploads spread. */
+ * uploads spread.
+ *
+ * OpenSSH takes only 2 MiB ahead on a channel, so a large file is spread over several. AES-GCM
+ * takes far less of a processor than the other ciphers, but libssh2 lacks it before 1.11 and ssh
+ * prefers another. So a folder that moves much logs in once more, through ssh and with that. */
 
 #include "eoio/fs/fs.h"
 #include "eoio/sftp/client.h"

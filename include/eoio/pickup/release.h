@@ -1,7 +1,10 @@
 #ifndef EOIO_PICKUP_RELEASE_H
 #define EOIO_PICKUP_RELEASE_H
 
-/* What becomes of staged files once they are stored: they linger, and are then removed. */
+/* What becomes of staged files once they are stored: they linger, and are then removed.
+ *
+ * SFTP has no removal on condition. So where size and time could not show a change, or the file
+ * lies under its own name, it is read once more before it is removed. */
 
 #include "eoio/fs/fs.h"
 #include "eoio/pickup/owner.h"

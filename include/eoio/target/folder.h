@@ -11,7 +11,8 @@
  *   .eoio-W-0c.tmp   the chain folder, which is fenced as .eoio-W-0cb.tmp; see folder_chain.h
  *
  * With a marker, a "t" after the number makes it the trigger's. Theirs is a second witness, which
- * is empty like them. The folders in a name exist only in the final folder. */
+ * is empty like them, so that a clean-up of empty files does not make one pass for sent. The
+ * folders in a name exist only in the final folder. */
 
 #include "eoio/base/table.h"
 #include "eoio/base/world.h"
