@@ -168,8 +168,8 @@ bool archiving_meets_itself(struct ledger *ledger, const struct entry *entry)
 
 void archiving_park(struct ledger *ledger, struct entry *entry)
 {
-    char *error = text_format("%s, so it was not sent again. If the receiver will use that one, "
-                              "discard this; or else have it removed, and retry",
+    char *error = text_format("it was not sent again, since %s. If the receiver will use the file "
+                              "that is there, discard this; or else have that removed, and retry",
                               entry->error);
     ledger_kill(ledger, entry, DEAD_REJECTED, error);
     entry->parked = true;
