@@ -30,6 +30,8 @@ install: $(BUILD)/eoio $(BUILD)/man/eoio.1 $(BUILD)/man/eoio-job.5
 		"$$file" "$(ROOT)/share/eoio/$$file" || exit; done
 	@find $(wildcard README.md) docs -type f | while read -r file; do \
 		install -D -m 644 "$$file" "$(ROOT)/share/doc/eoio/$$file" || exit; done
+	@# The pages link to the ready jobs.
+	@ln -sfn ../../eoio/jobs "$(ROOT)/share/doc/eoio/jobs"
 	@echo "Installed $(ROOT)/bin/eoio"
 
 uninstall:
