@@ -2,12 +2,16 @@
 
 #include "eoio/base/memory.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 enum {
-    STACK = 512 * 1024
+    STACK = 500 * 1024,
+    GUARD = 64 * 1024,
+    SPARE_LIMIT = 64,
 };
 
 /* AddressSanitizer has to be told of a change of stack. Without it, these are NULL. */
@@ -55,10 +59,38 @@ static void begin(void)
     fiber->work(fiber->argument);
 }
 
+/* Stacks are used again, which saves the faults of fresh pages. They lie outside the heap, so that
+ * an old pointer on one hides no leak. */
+static void *spares[SPARE_LIMIT];
+static size_t spare_count;
+
+static void *take_stack(void)
+{
+    if (spare_count) {
+        ASAN_UNPOISON_MEMORY_REGION(spares[spare_count - 1], STACK);
+        return spares[--spare_count];
+    }
+    char *guard = mmap(NULL, GUARD + STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (guard == MAP_FAILED || mprotect(guard + GUARD, STACK, PROT_READ | PROT_WRITE) != 0)
+        abort();
+    return guard + GUARD;
+}
+
+static void release_stack(char *stack)
+{
+    if (spare_count < SPARE_LIMIT) {
+        ASAN_POISON_MEMORY_REGION(stack, STACK);
+        spares[spare_count++] = stack;
+    } else {
+        ASAN_UNPOISON_MEMORY_REGION(stack, STACK);
+        munmap(stack - GUARD, GUARD + STACK);
+    }
+}
+
 static void give_stack(struct fiber *fiber)
 {
     getcontext(&fiber->context);
-    fiber->stack = fiber->own_stack = memory_must(malloc(STACK));
+    fiber->stack = fiber->own_stack = take_stack();
     fiber->stack_size = STACK;
     fiber->context.uc_stack = (stack_t){.ss_sp = fiber->own_stack, .ss_size = STACK};
     makecontext(&fiber->context, begin, 0);
@@ -76,7 +108,8 @@ struct fiber *fiber_new(void (*work)(void *), void *argument)
 
 void fiber_free(struct fiber *fiber)
 {
-    free(fiber->own_stack);
+    if (fiber->own_stack)
+        release_stack(fiber->own_stack);
     free(fiber);
 }
 

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/core/schedule.h"
+#include "sim/heap.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -288,6 +289,7 @@ struct position plan_position(const struct plan *plan, int ordinal)
 
 struct fixtures fixtures_new(void)
 {
+    heap_install();
     struct error err = {0};
     struct fixtures fixtures = {
         .state = text_format("%s/eoio-sim-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm"),

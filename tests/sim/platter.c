@@ -6,8 +6,30 @@
 #include <string.h>
 
 enum {
-    SECTOR = 512
+    SECTOR = 512,
+    SPARE_LIMIT = 64,
 };
+
+/* Buffers are used again, since fresh pages for each would cost a quarter of a story's time. */
+static struct buffer spares[SPARE_LIMIT];
+static size_t spare_count;
+
+static char *extend(struct buffer *bytes, size_t size)
+{
+    if (!bytes->data && spare_count)
+        *bytes = spares[--spare_count];
+    return buffer_extend(bytes, size);
+}
+
+static void release(struct buffer *bytes)
+{
+    buffer_cut(bytes, 0);
+    if (bytes->data && spare_count < SPARE_LIMIT)
+        spares[spare_count++] = *bytes;
+    else
+        buffer_free(bytes);
+    *bytes = (struct buffer){0};
+}
 
 static size_t least(size_t a, size_t b)
 {
@@ -18,7 +40,7 @@ static void resize(struct buffer *bytes, size_t size)
 {
     size_t before = bytes->size;
     if (size > before)
-        memset(buffer_extend(bytes, size - before), 0, size - before);
+        memset(extend(bytes, size - before), 0, size - before);
     else if (size < before)
         buffer_cut(bytes, size);
 }
@@ -27,16 +49,16 @@ static struct buffer copy_of(const struct buffer *bytes)
 {
     struct buffer copy = {0};
     if (bytes->size)
-        buffer_add(&copy, bytes->data, bytes->size);
+        memcpy(extend(&copy, bytes->size), bytes->data, bytes->size);
     return copy;
 }
 
 static void relink(struct platter *platter, bool exists)
 {
     if (!platter->relinked) {
-        struct buffer spare = platter->former;
+        struct buffer unused = platter->former;
         platter->former = platter->durable;
-        platter->durable = spare;
+        platter->durable = unused;
     }
     platter->relinked = true;
     platter->exists = exists;
@@ -72,7 +94,7 @@ void platter_write(struct platter *platter, size_t offset, const void *bytes, si
     if (offset > platter->cached.size)
         platter_resize(platter, offset);
     if (offset + size > platter->cached.size)
-        buffer_extend(&platter->cached, offset + size - platter->cached.size);
+        extend(&platter->cached, offset + size - platter->cached.size);
     if (size)
         memcpy(platter->cached.data + offset, bytes, size);
     note_unsynced(platter, offset, offset + size);
@@ -100,7 +122,7 @@ void platter_sync(struct platter *platter)
 {
     /* Whatever the file grew by is among the unsynced extents. */
     if (platter->cached.size > platter->durable.size)
-        buffer_extend(&platter->durable, platter->cached.size - platter->durable.size);
+        extend(&platter->durable, platter->cached.size - platter->durable.size);
     resize(&platter->durable, platter->cached.size);
     for (size_t i = 0; i < platter->unsynced_count; i++)
         keep(platter, platter->unsynced[i].from, platter->unsynced[i].to);
@@ -137,7 +159,7 @@ static void tear(struct platter *platter, struct extent extent, struct dice *dic
 void platter_lose_power(struct platter *platter, struct dice *dice)
 {
     if (platter->relinked && dice_one_in(dice, 2)) {
-        buffer_free(&platter->durable);
+        release(&platter->durable);
         platter->durable = copy_of(&platter->former);
         resize(&platter->durable, platter->named ? platter->durable.size : 0);
         platter->exists = platter->named;
@@ -155,7 +177,7 @@ void platter_lose_power(struct platter *platter, struct dice *dice)
     platter->unsynced_count = 0;
     platter->cut = false;
     platter_sync_name(platter);
-    buffer_free(&platter->cached);
+    release(&platter->cached);
     platter->cached = copy_of(&platter->durable);
 }
 
@@ -174,9 +196,9 @@ struct platter platter_copy(const struct platter *platter)
 
 void platter_free(struct platter *platter)
 {
-    buffer_free(&platter->cached);
-    buffer_free(&platter->durable);
-    buffer_free(&platter->former);
+    release(&platter->cached);
+    release(&platter->durable);
+    release(&platter->former);
     free(platter->unsynced);
     *platter = (struct platter){0};
 }

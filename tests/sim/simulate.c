@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -49,11 +48,9 @@ static bool read_number(const char *text, uint64_t *number)
     return text[0] >= '0' && text[0] <= '9' && !*end;
 }
 
-/* Most of a seed's time goes into opening stores, in many small allocations. */
+/* What one story frees, the next needs again. */
 static void make_haste(void)
 {
-    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
