@@ -31,6 +31,11 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-p
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection \
 	-fPIE
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# These flags, if the compiler and its linker know them.
+if_known = $(shell $(CC) $(1) -Wl,--version >/dev/null 2>&1 && echo $(1))
+# Tests start eoio thousands of times, and link well over a hundred programs.
+QUICK_START := -no-pie $(call if_known,-static-libasan -static-libubsan)
+QUICK_LINK := -no-pie $(call if_known,-fuse-ld=gold)
 COMPILE := -std=c11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DEOIO_VERSION='"$(VERSION)"' \
 	-Iinclude $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) $(ON_DEMAND) 2>/dev/null))
 LINK := -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lbz2 -lcsv -ldl
@@ -43,7 +48,8 @@ SUPPORT := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/san/%,$(wildcard tests/*/test_*.c))
 named = $(strip $(foreach test,$(TESTS),$(if $(findstring $(1),$(test)),$(test))))
 # The longest start first, so that none is left to run alone at the end.
-LONGEST := $(call named,test_sftp_) $(call named,test_every_point) $(call named,test_shipping)
+SLOW := every_point seeds postgres_ shipping database_faults sftp_ staging_servers ssh owner accounts
+LONGEST := $(foreach name,$(SLOW),$(call named,/test_$(name)))
 CHOSEN := $(if $(ONLY),$(call named,$(ONLY)),$(LONGEST) $(filter-out $(LONGEST),$(TESTS)))
 # The programs that have eoio's threads meet, by the start of their names.
 THREADED := rest accounts large neighbours delivery sftp_delivery content_limits cli_watch alerts \
@@ -84,10 +90,10 @@ $(BUILD)/san/libsupport.a: $(SUPPORT:%.c=$(BUILD)/san/%.o)
 	@rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/san/eoio: $(BUILD)/san/src/cli/main.o $(BUILD)/san/libeoio.a
-	@$(CC) $(SANITIZE) -o $@ $^ $(LINK)
+	@$(CC) $(SANITIZE) $(QUICK_START) -o $@ $^ $(LINK)
 
 $(TESTS): %: %.o $(BUILD)/san/libsupport.a $(BUILD)/san/libeoio.a
-	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka \
+	@$(CC) $(SANITIZE) $(QUICK_LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka \
 		$(shell pkg-config --libs libpq odbc)
 
 # Each of these starts a second make, which sees the libraries that were just installed.

@@ -23,7 +23,9 @@ run_one() {
     start=$(date +%s)
     status=0
     rm -f "$1".race.*
-    TSAN_OPTIONS="atexit_sleep_ms=0 ${TSAN_OPTIONS-} log_path=\"$(realpath "$1").race\"" \
+    # With the usual quarantine of 256 MB, each piece of a large file lands on fresh pages.
+    ASAN_OPTIONS="quarantine_size_mb=16 ${ASAN_OPTIONS-}" \
+        TSAN_OPTIONS="atexit_sleep_ms=0 ${TSAN_OPTIONS-} log_path=\"$(realpath "$1").race\"" \
         timeout --foreground --kill-after 10 1800 "$program" >"$1.log" 2>&1 </dev/null || status=$?
     races=0
     for report in "$1".race.*; do
@@ -56,7 +58,7 @@ for program; do
     rm -f "$program.result"
 done
 # Most of them wait for servers much of the time, hence more than one a core.
-printf '%s\0' "$@" | xargs -0 -n 1 -P "${JOBS:-$(($(nproc) * 2))}" "$0" --one
+printf '%s\0' "$@" | xargs -0 -n 1 -P "${JOBS:-$(($(nproc) * 3))}" "$0" --one
 
 all_passed=0 all_failed=0
 for program; do
