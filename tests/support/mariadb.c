@@ -55,7 +55,7 @@ int mariadb_port(void)
 {
     if (server.port)
         return server.port;
-    server.folder = scratch();
+    server.folder = scratch_in_memory();
     server.port = reserve_port();
     assert_exit(command("mariadb-install-db", OPTIONS, as_user(), "--skip-test-db",
                         "--auth-root-authentication-method=normal", "--debug-no-sync"),

@@ -36,7 +36,8 @@ static void start_keeper(void)
         dup2(ends[1], STDIN_FILENO);
         dup2(ends[1], STDOUT_FILENO);
         closefrom(STDERR_FILENO + 1);
-        execl("/usr/bin/python3", "/usr/bin/python3", "-BS", "tests/support/postgres.py", NULL);
+        execl("/usr/bin/python3", "/usr/bin/python3", "-BS", "tests/support/postgres.py",
+              memory_folder(), NULL);
         _exit(127);
     }
     close(ends[1]);

@@ -1,7 +1,8 @@
 """Private PostgreSQL servers on loopback, for tests, benchmarks and the demo.
 
-Run as a program, it keeps servers for its caller. Each line of input is a JSON array: a server's
-port, a method and its arguments. Each answer is one line, and all servers go when the input ends.
+Run as a program, it keeps servers for its caller, under the folder that it is given. Each line of
+input is a JSON array: a server's port, a method and its arguments. Each answer is one line, and all
+servers go when the input ends.
 """
 
 import ctypes
@@ -56,9 +57,9 @@ def hand_over(path: Path) -> None:
         subprocess.run(["chown", "-R", f"{ACCOUNT.pw_uid}:{ACCOUNT.pw_gid}", path], check=True)
 
 
-def private_folder() -> Path:
+def private_folder(parent: str = "/tmp") -> Path:
     """Not under TMPDIR, which may be closed to the account, or too long for a socket's name."""
-    folder = Path(tempfile.mkdtemp(prefix="eoio-postgres-", dir="/tmp"))
+    folder = Path(tempfile.mkdtemp(prefix="eoio-postgres-", dir=parent))
     hand_over(folder)
     return folder
 
@@ -134,14 +135,16 @@ def template() -> Path:
 class Postgres:
     """Use it in a `with`. `settings` are lines of postgresql.conf; commits are durable."""
 
-    def __init__(self, settings: str = SMALL, primary: "Postgres | None" = None) -> None:
+    def __init__(
+        self, settings: str = SMALL, primary: "Postgres | None" = None, parent: str = "/tmp"
+    ) -> None:
         self.settings, self.primary = settings, primary
         self.process: subprocess.Popen | None = None
         self.wrapper: list[str] = []
         self.exits = ExitStack()
         self.holder = reserve_port()
         self.port = self.holder.getsockname()[1]
-        self.folder = private_folder()
+        self.folder = private_folder(parent)
         self.data = self.folder / "data"
 
     def __enter__(self) -> "Postgres":
@@ -292,7 +295,7 @@ class Postgres:
         return port
 
 
-def serve() -> None:
+def serve(parent: str) -> None:
     servers: dict[int, Postgres] = {}
     with ExitStack() as stack:
         for line in sys.stdin:
@@ -300,7 +303,7 @@ def serve() -> None:
             try:
                 if method in ("start", "replica"):
                     primary = servers[number] if method == "replica" else None
-                    server = stack.enter_context(Postgres(SMALL + arguments[0], primary))
+                    server = stack.enter_context(Postgres(SMALL + arguments[0], primary, parent))
                     servers[server.port] = server
                     answer = {"port": server.port, "folder": str(server.folder)}
                     answer["psql"] = str(program("psql"))
@@ -314,4 +317,4 @@ def serve() -> None:
 if __name__ == "__main__":
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(ending, lambda *_: sys.exit(1))
-    serve()
+    serve(sys.argv[1])

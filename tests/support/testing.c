@@ -16,9 +16,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -108,12 +110,30 @@ static void remove_tree(void *path)
     free(path);
 }
 
+static const char *scratch_in(const char *parent)
+{
+    char *path = text_format("%s/eoio-test-XXXXXX", parent);
+    assert_non_null(mkdtemp(path));
+    return keep_with(path, remove_tree);
+}
+
 const char *scratch(void)
 {
     const char *parent = getenv("TMPDIR");
-    char *path = text_format("%s/eoio-test-XXXXXX", parent ? parent : "/tmp");
-    assert_non_null(mkdtemp(path));
-    return keep_with(path, remove_tree);
+    return scratch_in(parent ? parent : "/tmp");
+}
+
+const char *memory_folder(void)
+{
+    struct statvfs room;
+    bool ample = access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &room) == 0 &&
+                 (uint64_t)room.f_bavail * room.f_frsize >= UINT64_C(4) << 30;
+    return ample ? "/dev/shm" : "/tmp";
+}
+
+const char *scratch_in_memory(void)
+{
+    return scratch_in(memory_folder());
 }
 
 const char *make_folder(const char *folder, const char *name)
@@ -196,14 +216,13 @@ int reserve_port(void)
     return ntohs(address.sin_port);
 }
 
-struct child child_start(const char *const *argv)
+/* fork() would copy the page tables of a sanitized program, and posix_spawn() cannot tie the child
+ * to its parent's life. */
+static pid_t spawn(const char *const *argv, const char *out, const char *err)
 {
-    struct child child = {.folder = scratch()};
-    const char *out = put_file(child.folder, "out", "");
-    const char *err = put_file(child.folder, "err", "");
-    child.pid = fork();
-    assert_true(child.pid >= 0);
-    if (child.pid == 0) {
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+    if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
         dup2(open(out, O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
@@ -212,6 +231,17 @@ struct child child_start(const char *const *argv)
         perror(argv[0]);
         _exit(127);
     }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
+struct child child_start(const char *const *argv)
+{
+    struct child child = {.folder = scratch_in_memory()};
+    const char *out = put_file(child.folder, "out", "");
+    const char *err = put_file(child.folder, "err", "");
+    child.pid = spawn(argv, out, err);
+    assert_true(child.pid >= 0);
     return child;
 }
 
@@ -308,11 +338,24 @@ const char *column(const json_t *array, const char *key)
     return keep(buffer_take(&out));
 }
 
-void wait_a_moment(const char *file, int line, int waited, const char *condition)
+int64_t waiting_clock(void)
 {
-    if (waited > 6000)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* A condition that starts a program would take the processor from what it waits for. So the pause
+ * grows with the wait, up to three times what a look takes. */
+void wait_a_moment(const char *file, int line, struct waiting *waiting, const char *condition)
+{
+    if (waiting->paused > 60000)
         fail_at(file, line, format("gave up waiting for %s", condition));
-    usleep(10000);
+    int64_t look = waiting_clock() - waiting->looked_at;
+    int64_t pause = MAX(10, MIN(MIN(3 * look, 20 + 2 * waiting->paused), 400));
+    usleep((useconds_t)pause * 1000);
+    waiting->paused += pause;
+    waiting->looked_at = waiting_clock();
 }
 
 int run_stories(const struct CMUnitTest *tests, size_t count, CMFixtureFunction set_up,

@@ -34,6 +34,10 @@ uint64_t random_below(uint64_t *seed, uint64_t bound);
 
 /* A new empty folder, removed at exit. */
 const char *scratch(void);
+/* For files that are not eoio's, such as a server's: /dev/shm if it has ample room, or else /tmp;
+ * and a new folder there. */
+const char *memory_folder(void);
+const char *scratch_in_memory(void);
 /* FOLDER/NAME, created. */
 const char *make_folder(const char *folder, const char *name);
 /* These write FOLDER/NAME under a dot name, rename it into place, and return its path. It is two
@@ -92,9 +96,14 @@ const char *column(const json_t *array, const char *key);
 
 /* Polls `condition` until it holds; a minute without that fails the test. */
 #define wait_until(condition)                                                                      \
-    for (int waited = 0; !(condition); waited++)                                                   \
-    wait_a_moment(__FILE__, __LINE__, waited, #condition)
-void wait_a_moment(const char *file, int line, int waited, const char *condition);
+    for (struct waiting waited = {waiting_clock(), 0}; !(condition);)                              \
+    wait_a_moment(__FILE__, __LINE__, &waited, #condition)
+struct waiting {
+    int64_t looked_at;
+    int64_t paused;
+};
+int64_t waiting_clock(void);
+void wait_a_moment(const char *file, int line, struct waiting *waiting, const char *condition);
 
 /* Where the environment has STORIES, a program runs only the tests that it names. */
 #undef cmocka_run_group_tests
