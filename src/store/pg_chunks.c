@@ -1,8 +1,8 @@
 #include "eoio/store/store_engine.h"
 
+#include "eoio/store/neighbours.h"
 #include "eoio/store/pg_db.h"
 #include "eoio/store/pg_job.h"
-#include "eoio/store/pg_neighbours.h"
 #include "eoio/store/pg_schema.h"
 
 #include <string.h>
@@ -88,8 +88,9 @@ static bool read_chunks(const struct payload_reader *reader, uint64_t offset, ch
 {
     struct store *store = reader->store;
     struct db *db = store->transaction.open ? &store->keys : store_connect(store, &store->payloads);
-    bool small = size == reader->source.size && size <= PG_SMALL_PAYLOAD;
-    *done = small && pg_neighbours_read(store->pg_job->neighbours, db, reader->id, into, size)
+    struct neighbours *neighbours = store->pg_job->neighbours;
+    *done = neighbours_find(neighbours, reader, into, size) ||
+                    neighbours_fetch(neighbours, db, reader, into, size)
                 ? size
                 : 0;
     for (size_t got = 1; got && *done < size; *done += got)
@@ -145,7 +146,7 @@ static bool remove_doomed(struct store *store, struct error *err)
     struct db *db = store_connect(store, &store->payloads);
     db_begin(db);
     chunks_delete(store);
-    pg_neighbours_forget(job->neighbours);
+    neighbours_forget(job->neighbours);
     if (!db_end(db, true, err))
         return false;
     uint64_t waste = store->doomed_bytes + store->doomed_count * ROW_WASTE;

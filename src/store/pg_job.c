@@ -1,7 +1,7 @@
 #include "eoio/store/pg_job.h"
 
 #include "eoio/base/memory.h"
-#include "eoio/store/pg_neighbours.h"
+#include "eoio/store/neighbours.h"
 #include "eoio/store/pg_news.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ struct pg_job *pg_job_new(struct pg_pool *pool, int64_t id, const char *name, co
     job->name = text_copy(name);
     job->store = text_copy(store);
     job->latest = pg_news_version(pg_pool_news(pool), id);
-    job->neighbours = pg_neighbours_new();
+    job->neighbours = neighbours_new();
     return pg_job_share(job);
 }
 
@@ -28,14 +28,14 @@ struct pg_job *pg_job_share(struct pg_job *job)
 void pg_job_rest(struct pg_job *job)
 {
     if (job)
-        pg_neighbours_forget(job->neighbours);
+        neighbours_forget(job->neighbours);
 }
 
 void pg_job_leave(struct pg_job *job)
 {
     if (!job || --job->users)
         return;
-    pg_neighbours_free(job->neighbours);
+    neighbours_free(job->neighbours);
     pg_pool_leave(job->pool);
     free(job->store);
     free(job->name);

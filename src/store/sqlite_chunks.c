@@ -1,6 +1,7 @@
 #include "eoio/store/store_engine.h"
 
 #include "eoio/store/journal.h"
+#include "eoio/store/neighbours.h"
 #include "eoio/store/payload_files.h"
 #include "eoio/store/sqlite_db.h"
 
@@ -89,9 +90,14 @@ static size_t read_chunk(struct db *db, int64_t id, uint64_t offset, char *into,
 static bool read_chunks(const struct payload_reader *reader, uint64_t offset, char *into,
                         size_t size, size_t *done, struct error *err)
 {
-    struct db *db = store_connect(reader->store, &reader->store->payloads);
-    *done = 0;
+    struct store *store = reader->store;
+    *done = size;
+    if (neighbours_find(store->neighbours, reader, into, size))
+        return true;
+    struct db *db = store_connect(store, &store->payloads);
     db_lock(db, LOCK_SH);
+    if (!neighbours_fetch(store->neighbours, db, reader, into, size))
+        *done = 0;
     /* A large payload's pages would only fill the cache. */
     if (!offset && reader->source.size > LARGE_PAYLOAD)
         db_script(db, "PRAGMA cache_size = -512");
@@ -119,6 +125,7 @@ static bool remove_doomed(struct store *store, struct error *err)
     if (!begin_writing(store, err))
         return false;
     chunks_delete(store);
+    neighbours_forget(store->neighbours);
     /* Files go first: on a full disk, the commit needs their room. */
     bool removed = payload_files_remove(store->folder, store->doomed, store->doomed_count, err);
     return db_end(&store->payloads, true, err) && removed;

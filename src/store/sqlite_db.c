@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -229,8 +230,16 @@ static bool open_lock(struct db *db, struct error *err)
     return db->lock >= 0;
 }
 
+/* Its statistics on memory take a lock for each allocation, in which the workers would meet. */
+static void configure(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 bool db_open(struct db *db, const char *folder, const char *name, bool create, struct error *err)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
     *db = (struct db){.engine = &engine, .path = file_join(folder, name), .lock = -1};
     sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
     int exists = 0;

@@ -6,6 +6,7 @@
 #include "eoio/store/home.h"
 #include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
+#include "eoio/store/neighbours.h"
 #include "eoio/store/pg_job.h"
 #include "eoio/store/store_engine.h"
 
@@ -26,6 +27,7 @@ static struct store *store_new(struct location location, const char *job)
     store->job = text_copy(job);
     store->target = MAIN_TARGET;
     store->run_lock = -1;
+    store->neighbours = neighbours_new();
     return store;
 }
 
@@ -134,6 +136,7 @@ static void start_from_last(struct store *store)
 void store_rest(struct store *store)
 {
     forget(&store->last);
+    neighbours_forget(store->neighbours);
     pg_job_rest(store->pg_job);
     db_close(&store->payloads);
     db_close(&store->keys);
@@ -197,6 +200,7 @@ void store_close(struct store *store)
     store_rest(store);
     lease_lock_close(store);
     pg_job_leave(store->pg_job);
+    neighbours_free(store->neighbours);
     free(store->doomed);
     free(store->target_name);
     free(store->id);

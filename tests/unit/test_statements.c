@@ -95,7 +95,7 @@ static void run_files(const char *target, int files, int lanes)
 
 static void assert_cheap(int targets)
 {
-    assert_in_range(statements, relay ? 1 : FILES, targets * (relay ? 1 : 3) * FILES);
+    assert_in_range(statements, 1, targets * (relay ? 1 : 2) * FILES);
 }
 
 static void a_file_to_a_folder_costs_a_few_statements_however_many_lanes_there_are(void **state)

@@ -44,7 +44,8 @@ struct store {
     const struct store_engine *engine;
     struct pg_job *pg_job; /* On PostgreSQL. */
     int64_t progress;      /* On SQLite: the length of the log, for the next write of payloads. */
-    char *folder;          /* Or the URL. */
+    struct neighbours *neighbours; /* On SQLite. On PostgreSQL the job has them. */
+    char *folder;                  /* Or the URL. */
     struct secret password;
     char *job;
     char *id;

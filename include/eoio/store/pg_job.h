@@ -28,7 +28,7 @@ struct pg_job {
     atomic_bool has_written;
     _Atomic int64_t server; /* The `started` of the one that it knows. */
     _Atomic int64_t versions[PG_PARTS];
-    struct pg_neighbours *neighbours;
+    struct neighbours *neighbours;
 };
 
 struct pg_job *pg_job_new(struct pg_pool *pool, int64_t id, const char *name, const char *store);

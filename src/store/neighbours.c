@@ -1,4 +1,4 @@
-#include "eoio/store/pg_neighbours.h"
+#include "eoio/store/neighbours.h"
 
 #include "eoio/base/memory.h"
 
@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 enum {
+    SMALL_PAYLOAD = 128 * 1024,
     FETCH_BYTES = 2 * 1024 * 1024,
     JOB_BYTES = 4 * 1024 * 1024,
     PROCESS_BYTES = 16 * 1024 * 1024,
@@ -20,7 +21,7 @@ enum {
     MOST_REACH = 256,
 };
 
-struct pg_neighbours {
+struct neighbours {
     pthread_mutex_t lock;
     struct table payloads; /* Of buffers, by id. */
     size_t bytes;
@@ -41,9 +42,9 @@ static struct id_text text_of(int64_t id)
     return key;
 }
 
-struct pg_neighbours *pg_neighbours_new(void)
+struct neighbours *neighbours_new(void)
 {
-    struct pg_neighbours *neighbours = memory_new(1, sizeof *neighbours);
+    struct neighbours *neighbours = memory_new(1, sizeof *neighbours);
     pthread_mutex_init(&neighbours->lock, NULL);
     neighbours->reach = FIRST_REACH;
     return neighbours;
@@ -55,28 +56,28 @@ static void free_payload(void *payload)
     free(payload);
 }
 
-static void empty(struct pg_neighbours *neighbours)
+static void empty(struct neighbours *neighbours)
 {
     table_free(&neighbours->payloads, free_payload);
     process_bytes -= neighbours->bytes;
     neighbours->bytes = 0;
 }
 
-void pg_neighbours_forget(struct pg_neighbours *neighbours)
+void neighbours_forget(struct neighbours *neighbours)
 {
     pthread_mutex_lock(&neighbours->lock);
     empty(neighbours);
     pthread_mutex_unlock(&neighbours->lock);
 }
 
-void pg_neighbours_free(struct pg_neighbours *neighbours)
+void neighbours_free(struct neighbours *neighbours)
 {
     empty(neighbours);
     pthread_mutex_destroy(&neighbours->lock);
     free(neighbours);
 }
 
-static bool find(struct pg_neighbours *neighbours, int64_t id, char *into, size_t size)
+static bool find(struct neighbours *neighbours, int64_t id, char *into, size_t size)
 {
     const struct buffer *payload = table_get(&neighbours->payloads, text_of(id).text);
     if (!payload || payload->size != size)
@@ -86,13 +87,13 @@ static bool find(struct pg_neighbours *neighbours, int64_t id, char *into, size_
     return true;
 }
 
-static void keep_chunk(struct pg_neighbours *neighbours, struct query *query)
+static void keep_chunk(struct neighbours *neighbours, struct query *query)
 {
     struct id_text key = text_of(query_number(query, 0));
     struct buffer *payload = table_get(&neighbours->payloads, key.text);
     size_t size = 0;
     const void *bytes = query_bytes(query, 2, &size);
-    if (query_number(query, 1) != (payload ? (int64_t)payload->size : 0))
+    if (!bytes || query_number(query, 1) != (payload ? (int64_t)payload->size : 0))
         return;
     if (!payload)
         table_put(&neighbours->payloads, key.text, payload = memory_new(1, sizeof *payload));
@@ -103,7 +104,7 @@ static void keep_chunk(struct pg_neighbours *neighbours, struct query *query)
 }
 
 /* 0 if there is no room. */
-static size_t plan_fetch(struct pg_neighbours *neighbours)
+static size_t plan_fetch(struct neighbours *neighbours)
 {
     size_t reach = neighbours->reach;
     if (neighbours->bytes)
@@ -115,26 +116,39 @@ static size_t plan_fetch(struct pg_neighbours *neighbours)
     return process_bytes > PROCESS_BYTES ? 0 : neighbours->reach;
 }
 
-bool pg_neighbours_read(struct pg_neighbours *neighbours, struct db *db, int64_t id, char *into,
-                        size_t size)
+static bool is_small_and_whole(const struct payload_reader *reader, size_t size)
+{
+    return size == reader->source.size && size <= SMALL_PAYLOAD;
+}
+
+bool neighbours_find(struct neighbours *neighbours, const struct payload_reader *reader, char *into,
+                     size_t size)
 {
     pthread_mutex_lock(&neighbours->lock);
-    bool found = find(neighbours, id, into, size);
-    size_t reach = found ? 0 : plan_fetch(neighbours);
+    bool found = is_small_and_whole(reader, size) && find(neighbours, reader->id, into, size);
+    pthread_mutex_unlock(&neighbours->lock);
+    return found;
+}
+
+bool neighbours_fetch(struct neighbours *neighbours, struct db *db,
+                      const struct payload_reader *reader, char *into, size_t size)
+{
+    pthread_mutex_lock(&neighbours->lock);
+    size_t reach = is_small_and_whole(reader, size) ? plan_fetch(neighbours) : 0;
     pthread_mutex_unlock(&neighbours->lock);
     if (!reach)
-        return found;
+        return false;
     size_t largest = MAX(2 * size, FETCH_BYTES / MOST_REACH);
     struct query *query = db_query(
         db,
-        "SELECT * FROM (SELECT entry, start, bytes FROM chunks WHERE entry >= ?"
-        " ORDER BY entry, start LIMIT ?) c WHERE start + length(bytes) <= ? ORDER BY entry, start",
-        "iii", id, (int64_t)MIN(reach, FETCH_BYTES / largest), (int64_t)largest);
+        "SELECT entry, start, CASE WHEN start + length(bytes) <= ?3 THEN bytes END FROM chunks"
+        " WHERE entry >= ?1 ORDER BY entry, start LIMIT ?2",
+        "iii", reader->id, (int64_t)MIN(reach, FETCH_BYTES / largest), (int64_t)largest);
     bool more = db_row(db, query);
     pthread_mutex_lock(&neighbours->lock);
     for (; more; more = db_row(db, query))
         keep_chunk(neighbours, query);
-    found = find(neighbours, id, into, size);
+    bool found = find(neighbours, reader->id, into, size);
     pthread_mutex_unlock(&neighbours->lock);
     return found;
 }
