@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 
 #include <openssl/evp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,11 +18,21 @@ static void must(int result)
         memory_must(NULL);
 }
 
+/* To look it up takes longer than to hash a small file. */
+static EVP_MD *sha256;
+
+static void find_sha256(void)
+{
+    sha256 = memory_must(EVP_MD_fetch(NULL, "SHA256", NULL));
+}
+
 struct digester *digester_new(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_sha256);
     struct digester *digester = memory_new(1, sizeof *digester);
     digester->context = memory_must(EVP_MD_CTX_new());
-    must(EVP_DigestInit_ex(digester->context, EVP_sha256(), NULL));
+    must(EVP_DigestInit_ex(digester->context, sha256, NULL));
     return digester;
 }
 

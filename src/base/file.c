@@ -1,5 +1,6 @@
 #include "eoio/base/file.h"
 
+#include "eoio/base/memory.h"
 #include "eoio/base/source.h"
 #include "eoio/base/text.h"
 
@@ -67,5 +68,7 @@ char *file_join(const char *folder, const char *name)
 {
     if (name[0] == '/')
         return text_copy(name);
-    return text_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", name);
+    char *path = memory_new(strlen(folder) + strlen(name) + sizeof "/", 1);
+    stpcpy(stpcpy(stpcpy(path, folder), text_ends(folder, "/") ? "" : "/"), name);
+    return path;
 }

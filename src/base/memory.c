@@ -2,6 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    SMALL = 1024
+};
 
 static int status_when_out;
 
@@ -23,7 +28,13 @@ void *memory_must(void *pointer)
 
 void *memory_new(size_t count, size_t size)
 {
-    return memory_must(calloc(count ? count : 1, size));
+    if (count > SMALL || size > SMALL || count * size > SMALL || !count)
+        return memory_must(calloc(count ? count : 1, size));
+    /* Before glibc 2.41, only malloc() uses the thread's own cache. The compiler would turn it and
+     * a memset() back into calloc(). */
+    void *item = memory_must(malloc(count * size));
+    explicit_bzero(item, count * size);
+    return item;
 }
 
 void *memory_grow(void *items, size_t count, size_t size)

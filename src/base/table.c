@@ -65,13 +65,16 @@ void table_each(const struct table *table, void (*visit)(void *context, void *va
     twalk_r(table->root, step, &(struct walk){visit, context});
 }
 
+static void release_one(void *release, void *value)
+{
+    (*(void (**)(void *))release)(value);
+}
+
 void table_free(struct table *table, void (*release)(void *value))
 {
-    while (table->root) {
-        struct pair *pair = *(struct pair **)table->root;
-        tdelete(pair, &table->root, compare);
-        if (release)
-            release(pair->value);
-        free(pair);
-    }
+    struct table whole = *table;
+    table->root = NULL;
+    if (release)
+        table_each(&whole, release_one, &release);
+    tdestroy(whole.root, free);
 }
