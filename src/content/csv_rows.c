@@ -22,12 +22,14 @@ struct csv_rows {
     char separator;
     char *encoding;
     enum totals_rule totals;
+    /* A feed's files mostly start alike. The layout holds for all with this first line. */
+    char *first_line;
+    struct csv_layout layout;
 };
 
 struct pass {
     struct csv_rows *csv;
     struct buffer head;
-    struct csv_layout layout;
     struct csv_records *records; /* Once the layout is known. */
 };
 
@@ -123,7 +125,7 @@ static bool take_record(void *context, const struct csv_record *record, struct e
 {
     struct pass *pass = context;
     struct row_reader *reader = &pass->csv->reader;
-    const struct csv_layout *layout = &pass->layout;
+    const struct csv_layout *layout = &pass->csv->layout;
     if (record->line <= layout->line)
         return true;
     const char *kind = reads_like_totals(layout, record)            ? "totals"
@@ -151,12 +153,31 @@ static bool take_record(void *context, const struct csv_record *record, struct e
     return row_reader_add(reader, record->line, err);
 }
 
+static bool search(struct csv_rows *csv, const char *head, bool ended, struct error *err)
+{
+    csv_layout_free(&csv->layout);
+    return csv_layout_find(head, ended, csv->separator, &csv->headings, &csv->layout, err);
+}
+
+/* A first line with all the headings leaves nothing to find further down. */
+static bool find_layout(struct csv_rows *csv, const char *head, bool ended, struct error *err)
+{
+    size_t size = strcspn(head, "\r\n");
+    char *line = text_slice(head, size);
+    struct error unfit = {0};
+    bool fits = (head[size] || ended) && (text_equal(line, csv->first_line) ||
+                                          (search(csv, line, true, &unfit) && csv->layout.line));
+    text_replace(&csv->first_line, fits ? line : NULL);
+    error_clear(&unfit);
+    free(line);
+    return fits || search(csv, head, ended, err);
+}
+
 static bool begin(struct pass *pass, bool ended, struct error *err)
 {
-    struct csv_rows *csv = pass->csv;
-    struct csv_layout *layout = &pass->layout;
+    const struct csv_layout *layout = &pass->csv->layout;
     buffer_add(&pass->head, "", 0);
-    if (!csv_layout_find(pass->head.data, ended, csv->separator, &csv->headings, layout, err))
+    if (!find_layout(pass->csv, pass->head.data, ended, err))
         return false;
     if (!layout->line)
         return true;
@@ -195,7 +216,6 @@ static bool each(struct row_reader *reader, const struct source *payload, struct
               (pass.records || begin(&pass, true, err)) &&
               (!pass.records || csv_records_end(pass.records, err));
     csv_records_free(pass.records);
-    csv_layout_free(&pass.layout);
     buffer_free(&pass.head);
     return ok;
 }
@@ -204,6 +224,8 @@ static void free_reader(struct row_reader *reader)
 {
     struct csv_rows *csv = (struct csv_rows *)reader;
     texts_free(&csv->headings);
+    csv_layout_free(&csv->layout);
+    free(csv->first_line);
     free(csv->encoding);
     free(csv);
 }
