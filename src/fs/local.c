@@ -8,33 +8,19 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
     PIECE = 256 * 1024,
     SYNC_GROUP = 32,
-    MANY_REMOVALS = 64,
+    MOST_THREADS = 8,
+    WORTH_A_THREAD = 32, /* Requests. */
     READING = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-};
-
-/* ext4 frees a file's blocks when its last user goes, and may wait for the disk each time, for ten
- * times as long as the removal of its name takes. So many files are kept mapped while their names
- * go, which takes no descriptors, and another thread lets them go. */
-struct removed {
-    void **maps;
-    size_t count;
-};
-
-struct local {
-    struct fs fs;
-    struct removed removed;
-    void *releasing;
 };
 
 static bool local_connect(struct fs *fs, struct error *err)
@@ -116,67 +102,48 @@ static void move(struct fs_request *item)
         item->error.kind = ERROR_UNSUPPORTED;
 }
 
-static void release_removed(void *argument)
+static void run_request(struct fs_request *item)
 {
-    struct removed *removed = argument;
-    for (size_t i = 0; i < removed->count; i++)
-        munmap(removed->maps[i], 1);
-    free(removed->maps);
-    *removed = (struct removed){0};
+    if (item->verb == FS_STAT && !describe(AT_FDCWD, item->path, &item->info))
+        error_system(&item->error, errno, "cannot stat %s", item->path);
+    else if (item->verb == FS_RENAME)
+        move(item);
+    else if ((item->verb == FS_REMOVE && unlink(item->path) != 0) ||
+             (item->verb == FS_REMOVE_FOLDER && rmdir(item->path) != 0))
+        error_system(&item->error, errno, "cannot remove %s", item->path);
+    else if (item->verb == FS_MAKE_FOLDER && mkdir(item->path, 0777) != 0)
+        error_system(&item->error, errno, "cannot create the folder %s", item->path);
 }
 
-static void await_release(struct local *local)
+struct shared_requests {
+    struct fs_request *items;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void run_requests(void *argument)
 {
-    if (local->releasing)
-        world_real.join(&world_real, local->releasing);
-    local->releasing = NULL;
+    struct shared_requests *requests = argument;
+    for (size_t i = 0; (i = requests->next++) < requests->count;)
+        run_request(&requests->items[i]);
 }
 
-static struct removed hold_removed(const struct fs_request *requests, size_t count)
-{
-    struct removed removed = {0};
-    struct statfs system;
-    if (count < MANY_REMOVALS || requests->verb != FS_REMOVE || statfs(requests->path, &system) ||
-        system.f_type != EXT4_SUPER_MAGIC)
-        return removed;
-    removed.maps = memory_new(count, sizeof *removed.maps);
-    for (size_t i = 0; i < count && requests[i].verb == FS_REMOVE; i++) {
-        int file = open(requests[i].path, READING);
-        if (file < 0)
-            continue;
-        removed.maps[removed.count] = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
-        removed.count += removed.maps[removed.count] != MAP_FAILED;
-        close(file);
-    }
-    return removed;
-}
-
-static void run_requests(struct fs_request *requests, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct fs_request *item = &requests[i];
-        if (item->verb == FS_STAT && !describe(AT_FDCWD, item->path, &item->info))
-            error_system(&item->error, errno, "cannot stat %s", item->path);
-        else if (item->verb == FS_RENAME)
-            move(item);
-        else if ((item->verb == FS_REMOVE && unlink(item->path) != 0) ||
-                 (item->verb == FS_REMOVE_FOLDER && rmdir(item->path) != 0))
-            error_system(&item->error, errno, "cannot remove %s", item->path);
-        else if (item->verb == FS_MAKE_FOLDER && mkdir(item->path, 0777) != 0)
-            error_system(&item->error, errno, "cannot create the folder %s", item->path);
-    }
-}
-
+/* A removal may wait for the disk to free the file's blocks, or for a file server. Those that wait
+ * together take a quarter of the time. */
 static void local_request(struct fs *fs, struct fs_request *requests, size_t count)
 {
-    struct local *local = (struct local *)fs;
-    struct removed removed = hold_removed(requests, count);
-    run_requests(requests, count);
-    if (!removed.maps)
-        return;
-    await_release(local);
-    local->removed = removed;
-    local->releasing = world_real.spawn(&world_real, release_removed, &local->removed);
+    (void)fs;
+    struct shared_requests shared = {requests, count, 0};
+    size_t unordered = 0;
+    while (unordered < count && requests[unordered].unordered)
+        unordered++;
+    size_t threads = unordered == count ? MIN(count / WORTH_A_THREAD, MOST_THREADS) : 1;
+    void *others[MOST_THREADS];
+    for (size_t i = 1; i < threads; i++)
+        others[i] = world_real.spawn(&world_real, run_requests, &shared);
+    run_requests(&shared);
+    for (size_t i = 1; i < threads; i++)
+        world_real.join(&world_real, others[i]);
 }
 
 static bool read_all(int file, struct fs_download *item, char *piece)
@@ -284,7 +251,6 @@ static struct fs *local_another(struct fs *fs)
 
 static void local_free(struct fs *fs)
 {
-    await_release((struct local *)fs);
     free(fs);
 }
 
@@ -302,7 +268,7 @@ static const struct fs_calls calls = {
 
 struct fs *fs_local_new(void)
 {
-    struct local *local = memory_new(1, sizeof *local);
-    local->fs.calls = &calls;
-    return &local->fs;
+    struct fs *fs = memory_new(1, sizeof *fs);
+    fs->calls = &calls;
+    return fs;
 }

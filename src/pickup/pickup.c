@@ -399,17 +399,13 @@ static void look_again(struct group *group)
     fs_batch_free(&batch);
 }
 
-static void release(struct group *group)
+static void choose_leaving(struct group *group)
 {
-    if (group->pickup->owner->ownership == OWNERSHIP_LOST)
-        return;
-    struct staged **files = memory_new(group->count, sizeof(struct staged *));
-    size_t count = 0;
+    struct pickup *pickup = group->pickup;
+    pickup->leaving = memory_new(group->count, sizeof(struct staged *));
     for (struct taking *taking = group->items; taking < group->items + group->count; taking++)
         if (taking_is_in_play(taking) && (taking->file->due || taking->file->marker))
-            files[count++] = taking->file;
-    release_files(group->poll, group->pickup->fs, files, count, group->err);
-    free(files);
+            pickup->leaving[pickup->leaving_count++] = taking->file;
 }
 
 static bool is_read_in_place(const struct taking *taking)
@@ -525,7 +521,7 @@ struct group *pickup_claim(struct pickup *pickup, struct stageds *files, struct 
 
 void pickup_read(struct group *group)
 {
-    static void (*const steps[])(struct group *) = {read_files, look_again, commit, release};
+    static void (*const steps[])(struct group *) = {read_files, look_again, commit, choose_leaving};
     struct error *err = group->err;
     for (size_t i = 0; i < COUNT_OF(steps) && !err->kind; i++)
         steps[i](group);
@@ -545,6 +541,15 @@ void pickup_read(struct group *group)
         payloads_tidy(group->ledger->store, true, err);
     free(group->items);
     free(group);
+}
+
+void pickup_release(struct pickup *copy, struct error *err)
+{
+    if (!err->kind && copy->owner->ownership != OWNERSHIP_LOST)
+        release_files(copy->poll, copy->fs, copy->leaving, copy->leaving_count, err);
+    free(copy->leaving);
+    copy->leaving = NULL;
+    copy->leaving_count = 0;
 }
 
 void pickup_learn(struct pickup *pickup, const struct pickup *copy)

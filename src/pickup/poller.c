@@ -130,6 +130,7 @@ static bool take_ready(struct pass *pass, struct error *err)
         pass->gave_way = pass->pickup.taken && ticks(pass) >= pass->turn_ends;
         ok = pass->gave_way || take_batch(pass, err);
     }
+    readers_finish(pass->poller, &pass->poll, err);
     return admission_end(admission, err);
 }
 

@@ -4,6 +4,7 @@
 #include "eoio/pickup/poller.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     /* Each gathers up to 16 MiB for the store, and so does the poll's own. */
@@ -28,6 +29,7 @@ struct reader {
     struct stageds files;
     struct group *group;
     struct error failure;
+    bool overlaps; /* It may be released while the next batch is taken. */
 
     struct task task;
     struct bell bell;
@@ -74,10 +76,20 @@ static void use_fs(struct poller *poller, struct fs *fs)
     poller->fs = poller->owner->fs = fs;
 }
 
+static void release_batch(void *argument)
+{
+    struct reader *reader = argument;
+    pickup_release(&reader->pickup, &reader->failure);
+}
+
 static void read_batch(void *argument)
 {
     struct reader *reader = argument;
     pickup_read(reader->group);
+    enum stage awaited = STAGE_AWAITED;
+    if (reader->overlaps && atomic_compare_exchange_strong(&reader->stage, &awaited, STAGE_ENDED))
+        return;
+    release_batch(reader);
     if (atomic_exchange(&reader->stage, STAGE_ENDED) == STAGE_BESIDE)
         bell_ring(reader->poller_bell);
 }
@@ -129,11 +141,59 @@ static struct fs *connect_ahead(struct fs *fs, struct error *err)
     return NULL;
 }
 
+/* Files that have neither claims nor markers yet share nothing with those of another batch. */
+static bool may_overlap(const struct settings *job, const struct stageds *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].original)
+            return false;
+    return !job->staging.folder.remote && !job->staging.marker;
+}
+
+static bool take_back(struct poller *poller, struct poll *poll, struct reader *reader,
+                      struct error *err)
+{
+    poll_take_back(poll, &reader->poll);
+    stageds_free(&reader->files);
+    poller->ledger->committed = MAX(poller->ledger->committed, reader->ledger.committed);
+    /* Of two failures, the store's counts. */
+    if (reader->failure.kind && err->kind != ERROR_STORE)
+        error_copy(err, &reader->failure);
+    error_clear(&reader->failure);
+    return !err->kind;
+}
+
+bool readers_finish(struct poller *poller, struct poll *poll, struct error *err)
+{
+    struct reader *reader = poller->readers.releasing;
+    if (!reader || !task_is_running(&reader->task))
+        return !err->kind;
+    task_join(&reader->task);
+    fs_free(reader->pickup.fs);
+    return take_back(poller, poll, reader, err);
+}
+
+/* The two readers change places. */
+static void release_beside(struct poller *poller)
+{
+    struct readers *readers = &poller->readers;
+    struct reader *reader = readers->spare;
+    readers->spare = readers->releasing;
+    readers->releasing = reader;
+    struct fs *fs = reader->pickup.fs = poller->fs->calls->another(poller->fs);
+    fs->calls->connect(fs, &reader->failure);
+    task_start(&reader->task, &reader->bell, release_batch, reader);
+}
+
 bool readers_take(struct poller *poller, struct poll *poll, struct pickup *pickup,
                   struct stageds *files, int64_t patience, struct error *err)
 {
     struct readers *readers = &poller->readers;
+    bool overlaps = may_overlap(poll->ledger->job, files);
+    if (!overlaps && !readers_finish(poller, poll, err))
+        return false;
     struct reader *reader = readers->spare = readers->spare ? readers->spare : reader_new(poller);
+    reader->overlaps = overlaps;
     reader->files = *files;
     *files = (struct stageds){0};
     poll_lend(poll, &reader->poll, &reader->ledger, &reader->files);
@@ -163,12 +223,13 @@ bool readers_take(struct poller *poller, struct poll *poll, struct pickup *picku
     }
     fs_free(further);
     pickup_learn(pickup, &reader->pickup);
-    poll_take_back(poll, &reader->poll);
-    stageds_free(&reader->files);
-    poller->ledger->committed = reader->ledger.committed;
-    bool ok = !reader->failure.kind || error_copy(err, &reader->failure);
-    error_clear(&reader->failure);
-    return ok;
+    if (readers_finish(poller, poll, err) && overlaps && reader->pickup.leaving_count &&
+        !reader->failure.kind) {
+        release_beside(poller);
+        return true;
+    }
+    release_batch(reader);
+    return take_back(poller, poll, reader, err);
 }
 
 /* The poller's first fs outlives it. Of two others, the reader's is known to have been connected.
@@ -263,12 +324,15 @@ bool readers_are_pending(const struct readers *readers)
 
 bool readers_tidy(struct poller *poller, struct error *err)
 {
-    struct reader *spare = poller->readers.spare;
-    if (!spare)
-        return true;
-    poller->readers.spare = NULL;
-    bool ok = close_ledger(poller, spare, err);
-    reader_free(spare);
+    struct reader *idle[] = {poller->readers.spare, poller->readers.releasing};
+    poller->readers.spare = poller->readers.releasing = NULL;
+    bool ok = true;
+    for (size_t i = 0; i < COUNT_OF(idle); i++) {
+        if (!idle[i])
+            continue;
+        ok &= close_ledger(poller, idle[i], err);
+        reader_free(idle[i]);
+    }
     return ok;
 }
 

@@ -106,6 +106,8 @@ static void take_step(struct poll *poll, struct fs *fs, struct leaving *all, siz
         if (subject(&all[i], step))
             fs_batch_add(&batch, step == STEP_LOOK ? FS_STAT : FS_REMOVE,
                          staging_path(job, subject(&all[i], step)), NULL);
+    for (size_t i = 0; i < batch.count; i++)
+        batch.requests[i].unordered = step != STEP_LOOK;
     if (step == STEP_LOOK)
         tree_look(job, fs, &batch, TREE_SETTLE | TREE_LASTING);
     else

@@ -49,6 +49,7 @@ struct fs_request {
     const char *to;
     struct fs_info info;
     struct error error;
+    bool unordered; /* If all of a batch are, they may run side by side. */
 };
 
 /* Reads to the end, wherever that is. Once all has come, nothing fails the download. */

@@ -39,6 +39,8 @@ struct pickup {
 
     int64_t next_id; /* Reserved. */
     int64_t taken;
+    struct staged **leaving; /* Stored, and due for their release. */
+    size_t leaving_count;
     bool left; /* A file was given up. */
     enum reading reading;
     bool misleads;  /* A mailbox has denied having a file that it lists. */
@@ -53,9 +55,10 @@ struct group;
 bool pickup_begin(struct pickup *pickup, const struct poll *poll, struct error *err);
 /* Looks, notes and claims, on the poller's thread. The arguments must last until ... */
 struct group *pickup_claim(struct pickup *pickup, struct stageds *files, struct error *err);
-/* ... this has read, committed and released, on any thread, and has freed the group. Call it
- * whether `err` is set or not. */
+/* ... the first of these has read, committed and freed the group, and the second has released its
+ * files. Call both, on any thread, whether `err` is set or not. */
 void pickup_read(struct group *group);
+void pickup_release(struct pickup *copy, struct error *err);
 /* Takes in what a batch's copy has done, and has found out about the server. */
 void pickup_learn(struct pickup *pickup, const struct pickup *copy);
 
