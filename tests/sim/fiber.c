@@ -15,12 +15,8 @@ enum {
 };
 
 /* AddressSanitizer has to be told of a change of stack. Without it, these are NULL. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-void __sanitizer_start_switch_fiber(void **saved, const void *stack, size_t size)
-    __attribute__((weak));
-void __sanitizer_finish_switch_fiber(void *saved, const void **stack, size_t *size)
-    __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#pragma weak __sanitizer_start_switch_fiber
+#pragma weak __sanitizer_finish_switch_fiber
 
 struct fiber {
     ucontext_t context;
