@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* The limit on open files before it was raised, or 0. */
-static rlim_t former_limit;
+static _Atomic rlim_t former_limit;
 
 uint64_t process_allow_files(uint64_t wanted)
 {
@@ -22,7 +22,8 @@ uint64_t process_allow_files(uint64_t wanted)
     struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
     if (raised.rlim_cur <= limit.rlim_cur || setrlimit(RLIMIT_NOFILE, &raised) != 0)
         return limit.rlim_cur;
-    former_limit = limit.rlim_cur;
+    if (!former_limit)
+        former_limit = limit.rlim_cur;
     return raised.rlim_cur;
 }
 

@@ -6,6 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct secret secret_copy(const struct secret *secret)
+{
+    return (struct secret){text_copy(secret->file), text_copy(secret->env)};
+}
+
+void secret_free(struct secret *secret)
+{
+    free(secret->file);
+    free(secret->env);
+}
+
 bool secret_is_set(const struct secret *secret)
 {
     return secret->file || secret->env;

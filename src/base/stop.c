@@ -1,5 +1,7 @@
 #include "eoio/base/stop.h"
 
+#include "eoio/base/world.h"
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -20,10 +22,10 @@ void stop_watch_signals(void)
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 bool stop_requested(void)
 {
-    return atomic_load(&requested);
+    const atomic_bool *own = world_heeded();
+    return atomic_load(&requested) || (own && atomic_load(own));
 }

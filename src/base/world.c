@@ -12,7 +12,20 @@ struct thread {
     pthread_t id;
     void (*work)(void *);
     void *argument;
+    const atomic_bool *stop;
 };
+
+static _Thread_local const atomic_bool *heeded;
+
+void world_heed(const atomic_bool *stop)
+{
+    heeded = stop;
+}
+
+const atomic_bool *world_heeded(void)
+{
+    return heeded;
+}
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -58,6 +71,7 @@ static uint64_t real_random(const struct world *world)
 static void *run_thread(void *argument)
 {
     struct thread *thread = argument;
+    world_heed(thread->stop);
     thread->work(thread->argument);
     return NULL;
 }
@@ -68,6 +82,7 @@ static void *real_spawn(const struct world *world, void (*work)(void *), void *a
     struct thread *thread = memory_new(1, sizeof *thread);
     thread->work = work;
     thread->argument = argument;
+    thread->stop = heeded;
     if (pthread_create(&thread->id, NULL, run_thread, thread) != 0)
         memory_must(NULL);
     return thread;

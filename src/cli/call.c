@@ -4,6 +4,8 @@
 #include "eoio/base/nearest.h"
 #include "eoio/core/moment.h"
 #include "eoio/job/job.h"
+#include "eoio/job/roster.h"
+#include "eoio/run/commons.h"
 #include "eoio/sftp/pool.h"
 
 #include <getopt.h>
@@ -188,11 +190,6 @@ static bool open_store(struct call *call, enum opening opening, struct error *er
     if (opening == OPEN_CREATE)
         return create_store(call, err);
     call->store = store_open(settings_location(call->job), call->job->name, err);
-    if (opening == OPEN_JOB) {
-        /* Whoever needs the store will report what is wrong with it. */
-        error_clear(err);
-        return true;
-    }
     if (call->store || err->kind != ERROR_NOT_FOUND)
         return call->store != NULL;
     error_set(err, ERROR_NOT_FOUND, "this job has never run: there is no store in %s",
@@ -206,29 +203,15 @@ static bool open_store(struct call *call, enum opening opening, struct error *er
 
 bool call_open_store(struct call *call, enum opening opening, struct error *err)
 {
+    if (opening == OPEN_JOB)
+        return job_may_use_store(call->job, err);
     bool ok = open_store(call, opening, err) &&
               (!call->store || job_own_store(call->job, call->store, err));
-    if (!ok || opening == OPEN_JOB) {
+    if (!ok) {
         store_close(call->store);
         call->store = NULL;
     }
     return ok;
-}
-
-/* The call owns the job, and with it the views. */
-static void enrol_accounts(struct call *call)
-{
-    for (struct settings *view = call->job; view; view = (struct settings *)view->next) {
-        struct fs_settings *const folders[] = {&view->staging.folder, &view->target.folder,
-                                               &view->ack, &view->dead_copy};
-        for (size_t i = 0; i < COUNT_OF(folders); i++) {
-            if (!folders[i]->remote)
-                continue;
-            pool_enrol(&call->pools, &folders[i]->ssh, &world_real);
-            if (call->unattended)
-                pool_keep_backoffs(folders[i]->ssh.pool, settings_local_folder(call->job));
-        }
-    }
 }
 
 static const char *typed_target(const struct call *call)
@@ -246,7 +229,7 @@ bool call_load(struct call *call, const char *path, struct error *err)
     if (!call->job)
         return false;
     call->log.job = call->job->name;
-    enrol_accounts(call);
+    commons_enrol(&call->pools, call->job);
     return selection_choose(call->job, typed_target(call), &call->only, err);
 }
 
@@ -321,6 +304,29 @@ void call_report(struct call *call, struct error *err)
     error_clear(err);
 }
 
+/* A wrong file stays among them, for the command to report in its place. Rivals are reported here,
+ * and stay too: looking at both does no harm. */
+void call_expand_folders(struct call *call)
+{
+    struct roster roster = roster_read(call->arguments, call->count);
+    roster_tell_remarks(&roster, &call->log);
+    if (roster.remarks.count)
+        call_raise(call, EXIT_USAGE);
+    roster_refuse_rivals(&roster);
+    for (struct roster_entry *at = roster.entries; at < roster.entries + roster.count; at++) {
+        if (!at->named && at->error.kind && (at->job || !at->readable))
+            call_report(call, &at->error);
+        if (at->readable)
+            texts_add(&call->files, at->path);
+    }
+    roster_free(&roster);
+    free(call->arguments);
+    call->count = call->files.count;
+    call->arguments = memory_new(call->count + 1, sizeof *call->arguments);
+    for (size_t i = 0; i < call->count; i++)
+        call->arguments[i] = call->files.items[i];
+}
+
 void call_free(struct call *call)
 {
     pools_free(call->pools);
@@ -328,4 +334,5 @@ void call_free(struct call *call)
     free(call->arguments);
     free(call->user);
     texts_free(&call->repeated);
+    texts_free(&call->files);
 }

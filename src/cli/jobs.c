@@ -2,195 +2,366 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/process.h"
+#include "eoio/base/signals.h"
 #include "eoio/base/stop.h"
-#include "eoio/job/job.h"
-#include "eoio/pickup/glance.h"
-#include "eoio/store/lease_tables.h"
+#include "eoio/base/table.h"
+#include "eoio/cli/progress_line.h"
+#include "eoio/job/roster.h"
 
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
 
 enum {
-    STORE_PAUSE = 60000,
-    NAP = 500,
+    NAP = 100,
+    LEAST_NAP = 10, /* So that hundreds which end together are collected together. */
     ARENAS = 8,
     LARGE_BUFFER = 512 * 1024,
 };
 
-static bool refuse_twin(const struct jobs *jobs, const struct settings *job, struct error *err)
+static bool is_running(const struct job_slot *slot)
 {
-    for (size_t i = 0; i < jobs->count; i++)
-        if (text_equal(jobs->runs[i].job->name, job->name))
-            return error_set(err, ERROR_USAGE, "this job is given twice: as %s and as %s",
-                             jobs->runs[i].job->path, job->path);
-    return true;
+    return slot->run && task_is_running(&slot->run->task);
 }
 
-static void make_room(struct jobs *jobs, const struct log *log)
+/* That which is at work, or is about to be, or stands still. NULL if there is none. */
+static struct edition *edition_of(const struct job_slot *slot)
 {
-    uint64_t wanted = gate_descriptors(jobs->count);
+    if (slot->next || !slot->run || slot->run->stop)
+        return slot->next;
+    return slot->run->edition;
+}
+
+static void make_room(struct jobs *jobs)
+{
+    struct job_host *host = &jobs->host;
+    size_t count = 0;
+    bool leased = true;
+    bool packs = false;
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct edition *edition = edition_of(jobs->slots[i]);
+        count += edition != NULL;
+        for (const struct settings *view = edition ? edition->job : NULL; view; view = view->next) {
+            leased &= location_is_url(view->state);
+            packs |= view->packing.unpack.count || view->packing.pack.count;
+        }
+    }
+    uint64_t wanted = gate_descriptors(count);
     uint64_t limit = process_allow_files(wanted);
-    size_t capacity = gate_capacity(jobs->count, limit);
-    if (capacity < jobs->count)
-        log_say(log, LOG_WARNING,
+    size_t capacity = gate_capacity(count, limit);
+    if (capacity < count && count > jobs->warned_of) {
+        jobs->warned_of = count;
+        log_say(&host->log, LOG_WARNING,
                 "with a hard limit of %" PRIu64 " open files, only %zu of these jobs can work at "
                 "once, so slow ones can hold others up. Raise it to %" PRIu64
                 " (ulimit -Hn, or LimitNOFILE= in a unit)",
                 limit, capacity, wanted);
-    bool leased = true;
-    for (size_t i = 0; i < jobs->count; i++)
-        leased &= location_is_url(jobs->runs[i].job->state);
-    jobs->gate = gate_new(jobs->count, capacity, leased);
-}
-
-/* Left alone, glibc makes eight arenas for each core, and each keeps what its threads once needed.
- * Packing passes a file through the large buffers of many threads, which would double the peak. */
-static void tune_allocator(const struct jobs *jobs)
-{
-    bool packs = false;
-    for (size_t i = 0; i < jobs->count; i++)
-        for (const struct settings *view = jobs->runs[i].job; view; view = view->next)
-            packs |= view->packing.unpack.count || view->packing.pack.count;
+    }
+    host->gate = gate_fit(host->gate, count, capacity, leased);
+    host->jobs = count;
+    /* Left alone, glibc makes eight arenas for each core, and each keeps what its threads once
+     * needed. Packing passes a file through the large buffers of many threads, which would double
+     * the peak. */
     if (packs)
         mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER);
-    if (jobs->count > ARENAS)
+    if (count > ARENAS)
         mallopt(M_ARENA_MAX, ARENAS);
 }
 
-bool jobs_gather(struct jobs *jobs, struct call *call, struct error *err)
+static void show_in_metrics(const struct jobs *jobs)
 {
-    call->unattended = true;
-    jobs->runs = memory_new(call->count, sizeof *jobs->runs);
-    for (size_t i = 0; i < call->count; i++) {
-        if (!call_open(call, call->arguments[i], OPEN_JOB, err) || !job_verify(call->job, err)) {
-            call_report(call, err);
-            continue;
-        }
-        if (!refuse_twin(jobs, call->job, err))
-            return false;
-        jobs->runs[jobs->count++] =
-            (struct job_run){.jobs = jobs, .job = call->job, .log = call->log};
-        call->job = NULL;
-        call->log.job = NULL;
+    struct metrics_subject *subjects = memory_new(jobs->count, sizeof *subjects);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct job_slot *slot = jobs->slots[i];
+        subjects[i] = (struct metrics_subject){edition_of(slot), slot->path, &slot->refusal};
     }
-    jobs->log = call->log;
-    jobs->log.job = NULL;
-    make_room(jobs, &call->log);
-    tune_allocator(jobs);
-    return true;
+    metrics_file_cover(jobs->metrics, subjects, jobs->count);
+    free(subjects);
 }
 
-static bool work_once(struct job_run *run)
+static void slot_free(struct job_slot *slot)
 {
-    const struct jobs *jobs = run->jobs;
-    struct error *err = &run->error;
-    if (jobs->watching)
-        log_say(&run->log, LOG_INFO, "watching %s", run->job->staging.folder.url);
-    free(run->result.targets);
-    run->result.targets = NULL;
-    struct run_parts parts = run_parts_new(run->job, &run->log);
-    parts.gate = jobs->gate;
-    parts.lease = run->lease;
-    bool ok = jobs->watching ? run_watch(run->job, &parts, &run->result, err)
-                             : run_batch(run->job, &parts, jobs->wait, &run->result, err);
-    run_parts_free(&parts);
-    /* A watch that was stopped while it waited for its turn has ended in good order. */
-    ok = ok || (jobs->watching && err->kind == ERROR_BUSY);
-    if (ok)
-        error_clear(err);
-    else
-        log_advise(&run->log, err->kind == ERROR_BUSY ? LOG_INFO : LOG_ERROR, err->text, NULL);
+    job_run_free(slot->run);
+    edition_free(slot->next);
+    edition_free(slot->former);
+    error_clear(&slot->refusal);
+    free(slot->path);
+    free(slot);
+}
+
+static struct job_slot *add_slot(struct jobs *jobs, const char *path)
+{
+    struct job_slot *slot = memory_new(1, sizeof *slot);
+    slot->path = text_copy(path);
+    jobs->slots = memory_grow(jobs->slots, jobs->count, sizeof(struct job_slot *));
+    return jobs->slots[jobs->count++] = slot;
+}
+
+static struct log log_of(const struct jobs *jobs, const struct settings *job)
+{
+    struct log log = jobs->host.log;
+    log.job = job ? job->name : NULL;
+    return log;
+}
+
+static void tell_refusal(const struct jobs *jobs, const struct job_slot *slot, bool going_on)
+{
+    const struct edition *edition = edition_of(slot);
+    struct log log = log_of(jobs, edition ? edition->job : NULL);
+    log_say(&log, LOG_ERROR, "%s%s", slot->refusal.text,
+            going_on ? "; the job goes on with its former settings" : "");
+}
+
+static bool stands_still(const struct job_slot *slot)
+{
+    return !slot->next && slot->run && (slot->run->stands || !is_running(slot));
+}
+
+/* Takes over `edition`, which is NULL for a job that is to stop. */
+static void replace(struct job_slot *slot, struct edition *edition)
+{
+    edition_free(slot->next);
+    slot->next = edition;
+    if (slot->run)
+        slot->run->stop = true;
+}
+
+/* What a reading of the job files has changed. */
+struct changes {
+    size_t started;
+    size_t restarted;
+    size_t stopped;
+    size_t unchanged;
+    size_t wrong;
+};
+
+/* NULL if the file is wrong, or what is at work may stay. */
+static struct edition *examine(struct roster_entry *entry, const struct job_slot *slot, bool again)
+{
+    const struct edition *current = edition_of(slot);
+    entry->former = current ? current->job : NULL;
+    if (!entry->job || (current && !stands_still(slot) && edition_is_current(current, entry->job)))
+        return NULL;
+    if (again && !edition_check_saved(current, entry->job, &entry->error))
+        return NULL;
+    return edition_new(entry->job, &entry->error);
+}
+
+static void apply(const struct jobs *jobs, struct job_slot *slot, struct roster_entry *entry,
+                  struct edition *edition, struct changes *changes)
+{
+    struct log log = log_of(jobs, entry->former);
+    if (edition)
+        entry->job = NULL;
+    error_clear(&slot->refusal);
+    if (entry->error.kind) {
+        changes->wrong++;
+        error_copy(&slot->refusal, &entry->error);
+        tell_refusal(jobs, slot, entry->former && !stands_still(slot));
+        edition_free(edition);
+    } else if (edition) {
+        ++*(entry->former ? &changes->restarted : &changes->started);
+        if (entry->former && !stands_still(slot))
+            log_say(&log, LOG_INFO, "its files have changed, so it restarts");
+        replace(slot, edition);
+    } else {
+        changes->unchanged++;
+    }
+}
+
+static void remove_unlisted(const struct jobs *jobs, const struct roster *roster,
+                            struct changes *changes)
+{
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct job_slot *slot = jobs->slots[i];
+        const struct edition *edition = edition_of(slot);
+        if (slot->listed)
+            continue;
+        struct log log = log_of(jobs, edition ? edition->job : NULL);
+        slot->listed = edition && roster_is_blind_to(roster, slot->path);
+        if (slot->listed) {
+            changes->wrong++;
+            error_set(&slot->refusal, ERROR_USAGE, "%s cannot be reached", slot->path);
+            tell_refusal(jobs, slot, !stands_still(slot));
+            continue;
+        }
+        changes->stopped += edition != NULL;
+        if (edition)
+            log_say(&log, LOG_INFO, "%s is gone, so this job stops. Its store stays", slot->path);
+        error_clear(&slot->refusal);
+        replace(slot, NULL);
+    }
+}
+
+static struct changes follow(struct jobs *jobs, struct roster *roster, bool again)
+{
+    struct changes changes = {0};
+    struct table known = {0};
+    struct job_slot **slots = memory_new(roster->count, sizeof(struct job_slot *));
+    struct edition **editions = memory_new(roster->count, sizeof(struct edition *));
+    for (size_t i = 0; i < jobs->count; i++) {
+        jobs->slots[i]->listed = false;
+        table_put(&known, jobs->slots[i]->path, jobs->slots[i]);
+    }
+    for (size_t i = 0; i < roster->count; i++) {
+        slots[i] = table_get(&known, roster->entries[i].path);
+        slots[i] = slots[i] ? slots[i] : add_slot(jobs, roster->entries[i].path);
+        slots[i]->listed = true;
+        editions[i] = examine(&roster->entries[i], slots[i], again);
+    }
+    roster_refuse_rivals(roster);
+    for (size_t i = 0; i < roster->count; i++)
+        apply(jobs, slots[i], &roster->entries[i], editions[i], &changes);
+    remove_unlisted(jobs, roster, &changes);
+    make_room(jobs);
+    table_free(&known, NULL);
+    free(editions);
+    free(slots);
+    return changes;
+}
+
+/* Nobody may be there to read about one wrong job file, so the other jobs still run. */
+bool jobs_gather(struct jobs *jobs, struct call *call)
+{
+    struct job_host *host = &jobs->host;
+    host->log = call->log;
+    host->commons = commons_new(host->watching ? "watch" : "run", &host->log);
+    bell_open(&host->ended, &world_real, NULL);
+    struct roster roster = roster_read(call->arguments, call->count);
+    roster_tell_remarks(&roster, &host->log);
+    struct changes changes = follow(jobs, &roster, false);
+    bool ok = host->watching ? roster_may_serve(&roster) : changes.started && !roster.given_twice;
+    if (!ok || ((changes.wrong || roster.remarks.count) && !host->watching))
+        call_raise(call, EXIT_USAGE);
+    if (ok && changes.wrong)
+        log_say(&host->log, LOG_ERROR, "%zu of %zu job files %s left out; the others go on",
+                changes.wrong, roster.count, changes.wrong == 1 ? "is" : "are");
+    roster_free(&roster);
     return ok;
 }
 
-static bool pause_a_while(void)
+static void reload(struct jobs *jobs, const struct call *call)
 {
-    int64_t end = world_ticks() + STORE_PAUSE;
-    while (!stop_requested() && world_ticks() < end)
-        world_real.sleep(&world_real, NAP);
-    return !stop_requested();
+    const struct log *log = &jobs->host.log;
+    struct roster roster = roster_reread(call->arguments, call->count);
+    roster_tell_remarks(&roster, log);
+    struct changes changes = follow(jobs, &roster, true);
+    roster_free(&roster);
+    show_in_metrics(jobs);
+    log_say(log, changes.wrong ? LOG_WARNING : LOG_INFO,
+            "reloaded: %zu new, %zu changed, %zu removed, %zu unchanged, %zu wrong",
+            changes.started, changes.restarted, changes.stopped, changes.unchanged, changes.wrong);
 }
 
-static bool store_opens(const struct settings *job)
+static void take_end(const struct jobs *jobs, struct job_slot *slot)
 {
-    struct error err = {0};
-    struct store *store = store_open(settings_location(job), job->name, &err);
-    store_close(store);
-    error_clear(&err);
-    return store != NULL;
+    struct job_run *run = slot->run;
+    if (run->progress.started || !run->error.kind) {
+        edition_free(slot->former);
+        slot->former = run->error.kind ? NULL : edition_share(run->edition);
+    } else if (run->on_trial && !run->stop) {
+        slot->next = slot->former;
+        slot->former = NULL;
+        error_copy(&slot->refusal, &run->error);
+        log_say(&run->log, LOG_ERROR, "%s cannot start; the job goes on with its former settings",
+                slot->path);
+        show_in_metrics(jobs);
+    }
+    if (!slot->listed)
+        log_say(&run->log, LOG_INFO, "stopped");
 }
 
-/* The other jobs keep the process alive, so no service manager would start this one again. The
- * store is only looked at meanwhile, since each failed start would send another alert. */
-static bool wait_for_store(const struct job_run *run)
+static void collect(struct jobs *jobs)
 {
-    if (!run->jobs->watching || run->jobs->count == 1 || stop_requested())
+    size_t kept = 0;
+    for (size_t i = 0; i < jobs->count; i++)
+        if (jobs->slots[i]->run && task_collect(&jobs->slots[i]->run->task))
+            take_end(jobs, jobs->slots[i]);
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (jobs->slots[i]->listed || is_running(jobs->slots[i]))
+            jobs->slots[kept++] = jobs->slots[i];
+        else
+            slot_free(jobs->slots[i]);
+    }
+    jobs->count = kept;
+}
+
+static bool is_due(const struct jobs *jobs, const struct job_slot *slot)
+{
+    if (!slot->next || is_running(slot))
         return false;
-    bool may_heal = run->error.kind == ERROR_STORE && !store_opens(run->job);
-    log_say(&run->log, LOG_ERROR, "this job stands still until %s; the others go on",
-            may_heal ? "its store can be opened" : "watch is started again");
-    while (may_heal && pause_a_while())
-        if (store_opens(run->job))
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct job_slot *other = jobs->slots[i];
+        if (is_running(other) && other->run->stop &&
+            roster_are_rivals(other->run->job, slot->next->job))
+            return false;
+    }
+    return true;
+}
+
+static void start_due(struct jobs *jobs)
+{
+    struct job_run **due = memory_new(jobs->count, sizeof(struct job_run *));
+    size_t count = 0;
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct job_slot *slot = jobs->slots[i];
+        if (!is_due(jobs, slot))
+            continue;
+        job_run_free(slot->run);
+        slot->run = due[count++] = job_run_new(&jobs->host, slot->next);
+        slot->run->on_trial = slot->former != NULL;
+        slot->next = NULL;
+    }
+    for (size_t i = 0; i < count; i++)
+        job_run_start(due[i]);
+    free(due);
+}
+
+/* A watch whose jobs have all failed ends, so that its service manager hears of it. */
+static bool goes_on(const struct jobs *jobs)
+{
+    bool any_ended = false;
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (is_running(jobs->slots[i]))
             return true;
-    return false;
+        any_ended |= jobs->slots[i]->run && !jobs->slots[i]->run->stop;
+    }
+    return jobs->host.watching && !any_ended && !stop_requested();
 }
 
-static void work(void *argument)
-{
-    struct job_run *run = argument;
-    int64_t start = world_ticks();
-    while (!work_once(run) && wait_for_store(run))
-        error_clear(&run->error);
-    run->took = world_ticks() - start;
-}
-
-static int64_t last_glance(const void *job)
-{
-    return glance_latest(job);
-}
-
-static bool have_one_login(struct location a, struct location b)
-{
-    return text_equal(a.state, b.state) && text_equal(a.password.file, b.password.file) &&
-           text_equal(a.password.env, b.password.env);
-}
-
-static void offer_to_hold(struct jobs *jobs, struct job_run *run)
-{
-    struct location location = settings_location(run->job);
-    struct job_run *first = jobs->runs;
-    while (!have_one_login(settings_location(first->job), location))
-        first++;
-    if (!first->keeper)
-        first->keeper = keeper_new(lease_tables_board(location),
-                                   holder_of_process(jobs->watching ? "watch" : "run"), &world_real,
-                                   &jobs->log);
-    run->lease =
-        keeper_offer(first->keeper, (struct lease_offer){run->job->name, run->job->fingerprint.hex,
-                                                         &run->log, last_glance, run->job});
-}
-
-void jobs_work(struct jobs *jobs)
+static void show_progress(const struct jobs *jobs, struct progress_line *line)
 {
     for (size_t i = 0; i < jobs->count; i++)
-        if (location_is_url(jobs->runs[i].job->state))
-            offer_to_hold(jobs, &jobs->runs[i]);
-    for (size_t i = 0; i < jobs->count; i++)
-        jobs->runs[i].thread = world_real.spawn(&world_real, work, &jobs->runs[i]);
-    for (size_t i = 0; i < jobs->count; i++)
-        world_real.join(&world_real, jobs->runs[i].thread);
-    for (size_t i = 0; i < jobs->count; i++)
-        keeper_free(jobs->runs[i].keeper);
+        if (jobs->slots[i]->run)
+            progress_line_add(line, jobs->slots[i]->run);
+    progress_line_show(line);
+}
+
+void jobs_work(struct jobs *jobs, const struct call *call)
+{
+    struct job_host *host = &jobs->host;
+    struct progress_line line = progress_line_new(&host->log);
+    show_in_metrics(jobs);
+    for (start_due(jobs); goes_on(jobs);) {
+        if (bell_wait(&host->ended, NAP) && jobs->count > 1)
+            world_real.sleep(&world_real, LEAST_NAP);
+        if (!host->watching && host->log.progress)
+            show_progress(jobs, &line);
+        collect(jobs);
+        if (host->watching && !stop_requested() && signals_take_hangup())
+            reload(jobs, call);
+        if (!stop_requested())
+            start_due(jobs);
+    }
+    log_progress(&host->log, "%s", "");
 }
 
 void jobs_free(struct jobs *jobs)
 {
-    for (size_t i = 0; i < jobs->count; i++) {
-        job_free(jobs->runs[i].job);
-        free(jobs->runs[i].result.targets);
-        error_clear(&jobs->runs[i].error);
-    }
-    free(jobs->runs);
-    gate_free(jobs->gate);
+    for (size_t i = 0; i < jobs->count; i++)
+        slot_free(jobs->slots[i]);
+    free(jobs->slots);
+    gate_free(jobs->host.gate);
+    commons_free(jobs->host.commons);
+    bell_close(&jobs->host.ended);
 }

@@ -1,3 +1,4 @@
+#include "eoio/base/signals.h"
 #include "eoio/cli/call.h"
 #include "eoio/cli/help.h"
 #include "eoio/cli/output.h"
@@ -9,17 +10,22 @@
 #include <fcntl.h>
 #include <libssh2.h>
 #include <libxml/parser.h>
-#include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Were one of them closed, a store or a socket would take its number and receive our messages.
- * Read-only, so that a result which nobody gets still counts as a failed write. */
-static bool fill_standard_descriptors(struct error *err)
+ * Read-only, so that a result which nobody gets still counts as a failed write. One that does not
+ * block would lose what a slow reader has no room for. */
+static bool mend_standard_descriptors(struct error *err)
 {
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != descriptor) // NOLINT
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        int flags = fcntl(descriptor, F_GETFL);
+        if (flags < 0 && open("/dev/null", O_RDONLY) != descriptor) // NOLINT
             return error_set(err, ERROR_FAILED, "cannot open /dev/null");
+        if (flags >= 0 && flags & O_NONBLOCK)
+            fcntl(descriptor, F_SETFL, flags & ~O_NONBLOCK);
+    }
     return true;
 }
 
@@ -68,7 +74,11 @@ static bool dispatch(struct call *call, char **words, size_t count, struct error
         help_command(call->command);
         return true;
     }
-    return start_libraries(err) && call->command->run(call, err);
+    if (!start_libraries(err))
+        return false;
+    if (text_equal(call->command->arguments, "JOB...") && !call->command->keeps_folders)
+        call_expand_folders(call);
+    return call->command->run(call, err);
 }
 
 int main(int argc, char **argv)
@@ -83,11 +93,12 @@ int main(int argc, char **argv)
         database_process_run();
     if (argc == 2 && text_equal(argv[1], WARDEN_ARGUMENT))
         warden_process_run();
-    /* Whoever started eoio may have ignored it, which would hide how each child process ended. */
-    signal(SIGCHLD, SIG_DFL);
+    signals_reset();
+    /* What eoio creates, it has to use. */
+    umask(umask(0) & (S_IRWXG | S_IRWXO));
     struct call call = {.log = {.out = stderr}};
     struct error err = {0};
-    if (!fill_standard_descriptors(&err) || !dispatch(&call, argv + 1, (size_t)argc - 1, &err))
+    if (!mend_standard_descriptors(&err) || !dispatch(&call, argv + 1, (size_t)argc - 1, &err))
         call_report(&call, &err);
     if (!output_flush(&err))
         call_report(&call, &err);

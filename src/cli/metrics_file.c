@@ -1,6 +1,7 @@
 #include "eoio/cli/metrics_file.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/table.h"
 #include "eoio/operate/holder_status.h"
 #include "eoio/operate/status.h"
 #include "eoio/pickup/glance.h"
@@ -12,23 +13,29 @@
 #include <sys/stat.h>
 
 enum {
-    FIRST_AFTER = 1000,
+    LOOK_EVERY = 1000,
     EVERY = 10000,
 };
 
 /* A job's status as it was last read. */
 struct reading {
+    struct edition *edition; /* NULL for a job file that is wrong. */
     json_t *status;
     enum standing standing;
     struct store *store; /* At rest, and only asked for news. */
     uint64_t news;
 };
 
+struct readings {
+    struct reading *items;
+    size_t count;
+};
+
 struct metrics_file {
     const char *path;
-    const struct jobs *jobs;
     const struct log *log;
-    struct reading *readings;
+    struct readings *readings;
+    _Atomic(struct readings *) coming; /* To take their place, or NULL. */
     void *thread;
     struct bell finishing;
     bool failing;
@@ -104,8 +111,11 @@ static bool touch_up(struct reading *reading, const struct settings *job)
 
 /* Opening a store costs more than all else that an idle job does. While nothing waits, time alone
  * changes no metric of most jobs. */
-static json_t *status_of(struct reading *reading, const struct settings *job)
+static json_t *status_of(struct reading *reading)
 {
+    if (!reading->edition)
+        return reading->status;
+    const struct settings *job = reading->edition->job;
     if (has_news(reading, job) || !reading->status || reading->standing != STANDING_CLEAR ||
         follows_the_clock(job) || !touch_up(reading, job)) {
         json_decref(reading->status);
@@ -114,11 +124,65 @@ static json_t *status_of(struct reading *reading, const struct settings *job)
     return reading->status;
 }
 
+static void readings_free(struct readings *readings)
+{
+    if (!readings)
+        return;
+    for (struct reading *at = readings->items; at < readings->items + readings->count; at++) {
+        json_decref(at->status);
+        store_close(at->store);
+        edition_free(at->edition);
+    }
+    free(readings->items);
+    free(readings);
+}
+
+void metrics_file_cover(struct metrics_file *file, const struct metrics_subject *subjects,
+                        size_t count)
+{
+    if (!file)
+        return;
+    struct readings *readings = memory_new(1, sizeof *readings);
+    readings->items = memory_new(2 * count, sizeof *readings->items);
+    for (const struct metrics_subject *at = subjects; at < subjects + count; at++) {
+        if (at->edition)
+            readings->items[readings->count++].edition = edition_share(at->edition);
+        if (at->refusal->kind)
+            readings->items[readings->count++].status = status_of_failure(at->path, at->refusal);
+    }
+    readings_free(atomic_exchange(&file->coming, readings));
+}
+
+/* What is known of a job that has not changed is kept. */
+static void take_coming(struct metrics_file *file)
+{
+    struct readings *coming = atomic_exchange(&file->coming, NULL);
+    if (!coming)
+        return;
+    struct table known = {0};
+    for (size_t i = 0; i < file->readings->count; i++)
+        if (file->readings->items[i].edition)
+            table_put(&known, file->readings->items[i].edition->job->name,
+                      &file->readings->items[i]);
+    for (struct reading *at = coming->items; at < coming->items + coming->count; at++) {
+        struct reading *old = at->edition ? table_get(&known, at->edition->job->name) : NULL;
+        if (old && old->edition == at->edition) {
+            struct reading blank = *at;
+            *at = *old;
+            *old = blank;
+        }
+    }
+    table_free(&known, NULL);
+    readings_free(file->readings);
+    file->readings = coming;
+}
+
 static void refresh(struct metrics_file *file)
 {
+    take_coming(file);
     json_t *statuses = memory_must(json_array());
-    for (size_t i = 0; i < file->jobs->count; i++)
-        json_array_append(statuses, status_of(&file->readings[i], file->jobs->runs[i].job));
+    for (size_t i = 0; i < file->readings->count; i++)
+        json_array_append(statuses, status_of(&file->readings->items[i]));
     char *text = metrics_text(statuses);
     struct error err = {0};
     bool ok = replace(file->path, text, &err);
@@ -133,18 +197,22 @@ static void refresh(struct metrics_file *file)
 static void keep_fresh(void *argument)
 {
     struct metrics_file *file = argument;
-    for (int64_t pause = FIRST_AFTER; !bell_wait(&file->finishing, pause); pause = EVERY)
-        refresh(file);
+    for (int64_t waited = 0; !bell_wait(&file->finishing, LOOK_EVERY);) {
+        waited += LOOK_EVERY;
+        if (waited >= EVERY || file->coming) {
+            refresh(file);
+            waited = 0;
+        }
+    }
 }
 
-struct metrics_file *metrics_file_start(const char *path, const struct jobs *jobs,
-                                        const struct log *log)
+struct metrics_file *metrics_file_start(const char *path, const struct log *log)
 {
     if (!path)
         return NULL;
     struct metrics_file *file = memory_new(1, sizeof *file);
-    *file = (struct metrics_file){.path = path, .jobs = jobs, .log = log};
-    file->readings = memory_new(jobs->count, sizeof *file->readings);
+    *file = (struct metrics_file){.path = path, .log = log};
+    file->readings = memory_new(1, sizeof *file->readings);
     bell_open(&file->finishing, &world_real, NULL);
     file->thread = world_real.spawn(&world_real, keep_fresh, file);
     return file;
@@ -158,11 +226,7 @@ bool metrics_file_finish(struct metrics_file *file)
     world_real.join(&world_real, file->thread);
     refresh(file);
     bool ok = !file->failing;
-    for (size_t i = 0; i < file->jobs->count; i++) {
-        json_decref(file->readings[i].status);
-        store_close(file->readings[i].store);
-    }
-    free(file->readings);
+    readings_free(file->readings);
     bell_close(&file->finishing);
     free(file);
     return ok;

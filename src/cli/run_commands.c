@@ -1,7 +1,6 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/stop.h"
 #include "eoio/cli/jobs.h"
-#include "eoio/cli/metrics_file.h"
 #include "eoio/cli/output.h"
 #include "eoio/core/moment.h"
 #include "eoio/operate/decide.h"
@@ -26,11 +25,9 @@ static void choose_log(struct call *call, bool watching)
 static void work(struct call *call, struct jobs *jobs)
 {
     stop_watch_signals();
-    struct metrics_file *metrics =
-        metrics_file_start(call_option(call, "metrics"), jobs, &call->log);
-    jobs_work(jobs);
-    log_progress(&call->log, "%s", "");
-    if (!metrics_file_finish(metrics))
+    jobs->metrics = metrics_file_start(call_option(call, "metrics"), &call->log);
+    jobs_work(jobs, call);
+    if (!metrics_file_finish(jobs->metrics))
         call_raise(call, EXIT_NEEDS_PERSON);
 }
 
@@ -151,11 +148,14 @@ static void summarise(struct call *call, const struct jobs *jobs)
     bool json = call_flag(call, "json");
     struct output_array array = {0};
     for (size_t i = 0; i < jobs->count; i++) {
+        const struct job_run *run = jobs->slots[i]->run;
+        if (!run)
+            continue;
         if (json)
-            output_array_add(&array, describe(&jobs->runs[i]));
+            output_array_add(&array, describe(run));
         else
-            print_summary(&jobs->runs[i]);
-        raise_status(call, &jobs->runs[i]);
+            print_summary(run);
+        raise_status(call, run);
     }
     if (json)
         output_array_end(&array);
@@ -163,34 +163,31 @@ static void summarise(struct call *call, const struct jobs *jobs)
 
 static bool run_jobs(struct call *call, struct error *err)
 {
-    struct jobs jobs = {.wait = default_wait};
+    struct jobs jobs = {.host.wait = default_wait};
     choose_log(call, false);
     const char *wait = call_option(call, "wait");
-    if (wait && !moment_duration(wait, &jobs.wait, err))
+    if (wait && !moment_duration(wait, &jobs.host.wait, err))
         return error_wrap(err, "--wait");
-    /* Nobody may be there to read about one wrong job file, so the other jobs still run. */
-    bool ok = jobs_gather(&jobs, call, err);
-    if (ok && jobs.count) {
+    if (jobs_gather(&jobs, call)) {
         work(call, &jobs);
         summarise(call, &jobs);
     }
     jobs_free(&jobs);
-    return ok;
+    return true;
 }
 
 static bool watch_jobs(struct call *call, struct error *err)
 {
-    struct jobs jobs = {.watching = true};
+    struct jobs jobs = {.host.watching = true};
+    (void)err;
     choose_log(call, true);
-    /* A service that looks healthy must not be missing a job. */
-    bool ok = jobs_gather(&jobs, call, err);
-    if (ok && jobs.count == call->count)
+    if (jobs_gather(&jobs, call))
         work(call, &jobs);
     for (size_t i = 0; i < jobs.count; i++)
-        if (jobs.runs[i].error.kind)
-            raise_status(call, &jobs.runs[i]);
+        if (jobs.slots[i]->run && jobs.slots[i]->run->error.kind)
+            raise_status(call, jobs.slots[i]->run);
     jobs_free(&jobs);
-    return ok;
+    return true;
 }
 
 static bool retry(struct call *call, struct error *err)
@@ -231,7 +228,8 @@ const struct command run_commands[] = {
      .arguments = "JOB...",
      .summary = "Take what is staged and deliver what may go, once",
      .details = "Jobs run side by side. A run sleeps for retries and settling files that fall due\n"
-                "within --wait, and never for a gap. It ends with one line a job.\n\n"
+                "within --wait, and never for a gap. It ends with one line a job. A folder stands\n"
+                "for every *.ini in it.\n\n"
                 "Exit status: 0 nothing is left, 75 something waits and may go on by itself,\n"
                 "1 a person is needed, 2 the call or a job file is wrong.",
      .options = {{"wait", "DURATION", "How long to stay for retries and settling (default 2m)"},
@@ -239,15 +237,20 @@ const struct command run_commands[] = {
                  {"log", "text|json", log_help},
                  {"verbose", NULL, verbose_help},
                  {"metrics", "FILE", metrics_help}},
+     .keeps_folders = true,
      .run = run_jobs},
     {.name = "watch",
      .arguments = "JOB...",
      .summary = "The same, continuously",
-     .details = "Jobs run side by side, and each reconnects by itself. SIGTERM or Ctrl-C ends it\n"
-                "in good order, with exit status 0. A second one ends it at once, which is safe.",
+     .details =
+         "Jobs run side by side, and each reconnects by itself. SIGTERM or Ctrl-C ends it\n"
+         "in good order, with exit status 0. A second one ends it at once, which is safe.\n\n"
+         "A folder stands for every *.ini in it. SIGHUP reloads: new jobs start, changed\n"
+         "ones restart, removed ones stop, and a wrong file leaves its job as it is.",
      .options = {{"log", "text|json", log_help},
                  {"verbose", NULL, verbose_help},
                  {"metrics", "FILE", metrics_help}},
+     .keeps_folders = true,
      .run = watch_jobs},
     {.name = "retry",
      .arguments = "JOB",

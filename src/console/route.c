@@ -78,8 +78,13 @@ bool exchange_open(struct exchange *exchange, const char *name, struct error *er
     exchange->job = job_load(console->paths.items[index], err);
     if (!exchange->job)
         return false;
+    if (text_equal(exchange->job->path, name))
+        return error_set(err, ERROR_FAILED,
+                         "%s was left out when the console last read its jobs; eoio status on its "
+                         "folder says why. Once it is mended, reload the console",
+                         name);
     if (!text_equal(exchange->job->name, name))
-        return error_set(err, ERROR_FAILED, "%s now names the job %s; restart the console",
+        return error_set(err, ERROR_FAILED, "%s now names the job %s; reload the console",
                          exchange->job->path, exchange->job->name);
     exchange->store = store_open(settings_location(exchange->job), name, err);
     if (exchange->store || err->kind == ERROR_NOT_FOUND) {

@@ -4,6 +4,7 @@
 #include "eoio/console/guard.h"
 
 #include <microhttpd.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,13 +30,33 @@ struct server {
     const struct console *console;
     struct listener listener;
     struct MHD_Daemon *daemon;
+    pthread_mutex_t lock; /* Guards ... */
+    struct console shown; /* ... the console as requests get it. */
 };
 
 /* An admitted request, while its body comes in. */
 struct visit {
     const struct route *route;
+    struct console console; /* With jobs of its own, which no reload changes. */
     struct exchange exchange;
 };
+
+static struct console copy_of(const struct console *console)
+{
+    struct console copy = *console;
+    copy.paths = copy.names = (struct texts){0};
+    for (size_t i = 0; i < console->paths.count; i++) {
+        texts_add(&copy.paths, console->paths.items[i]);
+        texts_add(&copy.names, console->names.items[i]);
+    }
+    return copy;
+}
+
+static void free_copy(struct console *copy)
+{
+    texts_free(&copy->paths);
+    texts_free(&copy->names);
+}
 
 /* Releases `response`. */
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status,
@@ -119,7 +140,7 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-static enum MHD_Result begin(const struct server *server, struct MHD_Connection *connection,
+static enum MHD_Result begin(struct server *server, struct MHD_Connection *connection,
                              const char *method, const char *path, void **state)
 {
     struct request_head head = {
@@ -138,7 +159,10 @@ static enum MHD_Result begin(const struct server *server, struct MHD_Connection 
 
     struct visit *visit = memory_new(1, sizeof *visit);
     visit->route = admission.route;
-    visit->exchange = (struct exchange){.console = server->console,
+    pthread_mutex_lock(&server->lock);
+    visit->console = copy_of(&server->shown);
+    pthread_mutex_unlock(&server->lock);
+    visit->exchange = (struct exchange){.console = &visit->console,
                                         .role = admission.role,
                                         .query = memory_must(json_object()),
                                         .spool = -1};
@@ -171,8 +195,10 @@ static void on_end(void *context, struct MHD_Connection *connection, void **stat
     (void)connection;
     (void)code;
     struct visit *visit = *state;
-    if (visit)
+    if (visit) {
         exchange_free(&visit->exchange);
+        free_copy(&visit->console);
+    }
     free(visit);
     *state = NULL;
 }
@@ -203,6 +229,8 @@ struct server *server_start(const struct console *console, struct error *err)
 {
     struct server *server = memory_new(1, sizeof *server);
     server->console = console;
+    pthread_mutex_init(&server->lock, NULL);
+    server_follow_jobs(server);
     if (listener_open(&server->listener, console, err) && start_daemon(server, err))
         return server;
     server_stop(server);
@@ -214,10 +242,20 @@ const char *server_url(const struct server *server)
     return server->listener.url;
 }
 
+void server_follow_jobs(struct server *server)
+{
+    pthread_mutex_lock(&server->lock);
+    free_copy(&server->shown);
+    server->shown = copy_of(server->console);
+    pthread_mutex_unlock(&server->lock);
+}
+
 void server_stop(struct server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     listener_free(&server->listener);
+    free_copy(&server->shown);
+    pthread_mutex_destroy(&server->lock);
     free(server);
 }

@@ -205,7 +205,7 @@ void databases_free_target(struct database_settings *database)
         free(rows);
     }
     free(database->odbc);
-    page_free_secret(&database->password);
+    secret_free(&database->password);
     free(database->sql);
     free(database->table);
     free(database->owner);

@@ -248,8 +248,8 @@ void endpoints_free_folder(struct fs_settings *folder)
     free(folder->ssh.host);
     free(folder->ssh.user);
     free(folder->ssh.key);
-    page_free_secret(&folder->ssh.password);
-    page_free_secret(&folder->ssh.passphrase);
+    secret_free(&folder->ssh.password);
+    secret_free(&folder->ssh.passphrase);
     free(folder->ssh.known_hosts);
 }
 
@@ -258,11 +258,11 @@ static void free_access(struct http_access *access)
     free(access->url);
     texts_free(&access->headers);
     free(access->user);
-    page_free_secret(&access->password);
-    page_free_secret(&access->token);
+    secret_free(&access->password);
+    secret_free(&access->token);
     free(access->oauth_url);
     free(access->client_id);
-    page_free_secret(&access->client_secret);
+    secret_free(&access->client_secret);
     free(access->scope);
     free(access->audience);
     free(access->resource);
@@ -299,5 +299,5 @@ void endpoints_free_alert(struct alert_settings *alert)
     free(alert->from);
     texts_free(&alert->to);
     free(alert->smtp_user);
-    page_free_secret(&alert->smtp_password);
+    secret_free(&alert->smtp_password);
 }

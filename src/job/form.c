@@ -254,6 +254,7 @@ struct form form_read(const char *path)
     for (enum section section = 0; section < SECTION_COUNT; section++)
         append_heading(&form, section, NULL);
     char *text = file_read_text(path, &form.error);
+    form.text = text_copy(text);
     /* With links resolved, a job has the same paths by whichever name it is called. */
     form.folder = text ? realpath(path, NULL) : NULL;
     if (text && !form.folder)
@@ -285,6 +286,7 @@ void form_free(struct form *form)
     free(form->headings);
     free(form->answers);
     free(form->folder);
+    free(form->text);
     error_clear(&form->error);
 }
 

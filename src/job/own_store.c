@@ -32,17 +32,24 @@ static char *identify(struct store *store)
     return identity;
 }
 
+/* NULL if that fails. Whoever needs the store will report why. */
+static struct store *open_quietly(const struct settings *job)
+{
+    struct error unread = {0};
+    struct store *store = store_open(settings_location(job), job->name, &unread);
+    error_clear(&unread);
+    return store;
+}
+
 /* Many URLs lead to one database. */
 static bool leads_to(const struct settings *job, struct store *store)
 {
-    struct error unread = {0};
-    struct store *found = store_open(settings_location(job), job->name, &unread);
+    struct store *found = open_quietly(job);
     char *identities[] = {found ? identify(found) : NULL, identify(store)};
     bool same = identities[0] && text_equal(identities[0], identities[1]);
     free(identities[0]);
     free(identities[1]);
     store_close(found);
-    error_clear(&unread);
     return same;
 }
 
@@ -134,4 +141,27 @@ bool job_own_store(const struct settings *job, struct store *store, struct error
     free(fingerprint);
     free(file);
     return ok;
+}
+
+bool job_may_use_store(const struct settings *job, struct error *err)
+{
+    struct store *store = open_quietly(job);
+    bool ok = !store || job_own_store(job, store, err);
+    store_close(store);
+    return ok;
+}
+
+bool job_is_on_record(const struct settings *job)
+{
+    struct store *store = open_quietly(job);
+    if (!store)
+        return false;
+    struct error unread = {0};
+    store_view(store);
+    char *file = mark_text(store, MARK_JOB_FILE);
+    bool named = store_end(store, &unread) && text_equal(file, job->file);
+    error_clear(&unread);
+    free(file);
+    store_close(store);
+    return named;
 }

@@ -225,12 +225,6 @@ struct secret page_secret(struct page page, const char *stem)
     return secret;
 }
 
-void page_free_secret(struct secret *secret)
-{
-    free(secret->file);
-    free(secret->env);
-}
-
 void page_family(struct page page, const char *family, struct texts *pairs)
 {
     for (const struct answer *at = page_next(page, family, NULL); at;

@@ -106,5 +106,5 @@ void state_free(struct settings *job)
 {
     free(job->state);
     free(job->scratch);
-    page_free_secret(&job->state_password);
+    secret_free(&job->state_password);
 }

@@ -3,7 +3,6 @@
 #include "eoio/base/text.h"
 #include "eoio/run/rest.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -218,15 +217,13 @@ static bool start_couriers(struct workers *workers, bool may_start)
     return any;
 }
 
-static void show_progress(struct workers *workers, int64_t delivered)
+static void note_progress(struct workers *workers, int64_t delivered)
 {
-    const struct ledger *ledger = workers->ledger;
-    if (!ledger->log->progress || workers->pace.watching ||
-        workers_ticks(workers) - workers->shown < PROGRESS_INTERVAL)
+    if (!workers->progress)
         return;
-    workers->shown = workers_ticks(workers);
-    log_progress(ledger->log, "%s: %" PRId64 " delivered%s", ledger->job->name, delivered,
-                 workers_busy(workers, ROLE_PICKUP) && workers->poll ? ", polling" : "");
+    workers->progress->started = true;
+    workers->progress->delivered = delivered;
+    workers->progress->polling = workers_busy(workers, ROLE_PICKUP) && workers->poll;
 }
 
 /* Whoever started a batch would take a silent minute for a hang. */
@@ -344,7 +341,7 @@ static int64_t direct(struct workers *workers)
                 working || carrying || rest_has_slow_glance(workers));
     if (!closing && !(working && starts_in_a_crowd(workers)))
         start_review(workers);
-    show_progress(workers, deliveries.delivered);
+    note_progress(workers, deliveries.delivered);
 
     if (deliveries.wanting && owner_may_act(owner) && (working || !closing))
         return SHORT_NAP;

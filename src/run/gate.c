@@ -26,10 +26,10 @@ struct sleeper {
 struct gate {
     pthread_mutex_t queue; /* Held by the one whose turn is next. */
     struct bell left;
-    size_t capacity;
-    size_t at_once;
 
     pthread_mutex_t lock; /* Guards all that follows. */
+    size_t capacity;
+    size_t at_once;
     size_t inside;
     size_t counted;  /* Those inside whose ticket is ... */
     uint64_t ticket; /* ... this one. */
@@ -82,19 +82,27 @@ size_t gate_capacity(size_t jobs, uint64_t descriptors)
     return capacity < jobs ? (size_t)capacity : jobs;
 }
 
-struct gate *gate_new(size_t jobs, size_t capacity, bool leased)
+static struct gate *gate_new(void)
 {
-    if (jobs <= AT_ONCE && jobs <= capacity)
-        return NULL;
     struct gate *gate = memory_new(1, sizeof *gate);
-    gate->capacity = capacity;
-    gate->at_once = leased ? LEASED_AT_ONCE : AT_ONCE;
     pthread_mutex_init(&gate->queue, NULL);
     pthread_mutex_init(&gate->lock, NULL);
     bell_open(&gate->left, &world_real, NULL);
     pthread_mutex_init(&gate->sleepers_lock, NULL);
     bell_open(&gate->closing, &world_real, NULL);
     gate->keeper = world_real.spawn(&world_real, keep, gate);
+    return gate;
+}
+
+struct gate *gate_fit(struct gate *gate, size_t jobs, size_t capacity, bool leased)
+{
+    if (!gate && jobs <= AT_ONCE && jobs <= capacity)
+        return NULL;
+    gate = gate ? gate : gate_new();
+    pthread_mutex_lock(&gate->lock);
+    gate->capacity = capacity ? capacity : 1;
+    gate->at_once = leased ? LEASED_AT_ONCE : AT_ONCE;
+    pthread_mutex_unlock(&gate->lock);
     return gate;
 }
 

@@ -1,6 +1,5 @@
 #include "eoio/run/rest.h"
 
-#include "eoio/base/stop.h"
 #include "eoio/store/journal.h"
 
 enum {
@@ -145,7 +144,7 @@ bool rest_is_over(void *context)
 {
     const struct workers *workers = context;
     uint64_t news = workers->news;
-    return stop_requested() || store_has_news(workers->ledger->store, &news) ||
+    return workers_stopping(workers) || store_has_news(workers->ledger->store, &news) ||
            owner_is_due(&workers->owner) || rest_has_slow_glance(workers) != workers->waited ||
            pace_owes_look(&workers->pace, workers->review.due, workers_now(workers)) ||
            (workers->glance && glance_is_running(workers->glance) && !may_glance(workers));

@@ -28,7 +28,7 @@ int64_t workers_now(const struct workers *workers)
 
 bool workers_stopping(const struct workers *workers)
 {
-    return stop_requested() || workers->leaving;
+    return stop_requested() || (workers->stop && *workers->stop) || workers->leaving;
 }
 
 bool workers_may_send(const struct workers *workers)
@@ -222,6 +222,8 @@ bool workers_open(struct workers *workers, struct ledger *ledger, const struct r
     *workers = (struct workers){.ledger = ledger,
                                 .pace = pace_new(ledger->job, wait, world->ticks(world)),
                                 .lease = parts->lease,
+                                .stop = world_heeded(),
+                                .progress = parts->progress,
                                 .gate = parts->gate};
     workers->ticket = ticket;
     workers->target_count = settings_target_count(ledger->job);

@@ -398,6 +398,14 @@ static bool pause_for(struct client *client, int64_t duration)
            hang_up(client);
 }
 
+static int patience_with_server(struct client *client, struct patience patience)
+{
+    struct transport *transport = client->transport;
+    patience.shared = stop_requested() && transport && transport->calls->is_shared &&
+                      transport->calls->is_shared(transport);
+    return patience_left(&patience, &client->failure);
+}
+
 /* A server that drips is never silent. So once eoio is to stop, only whole answers count. */
 static bool holds_up_a_stop(struct client *client)
 {
@@ -405,7 +413,7 @@ static bool holds_up_a_stop(struct client *client)
         return false;
     if (!client->awaited)
         client->awaited = world_ticks();
-    if (patience_left(&(struct patience){client->awaited, TIME_NEVER}, &client->failure) > 0)
+    if (patience_with_server(client, (struct patience){client->awaited, .timeout = TIME_NEVER}) > 0)
         return false;
     error_wrap(&client->failure, "SFTP: connection lost");
     hang_up(client);
@@ -416,7 +424,7 @@ static bool pause_within(struct client *client, struct patience *patience)
 {
     if (patience->since < client->transport->heard)
         patience->since = client->transport->heard;
-    int duration = patience_left(patience, &client->failure);
+    int duration = patience_with_server(client, *patience);
     if (duration == 0) {
         error_wrap(&client->failure, "SFTP: connection lost");
         return hang_up(client);

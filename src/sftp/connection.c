@@ -43,6 +43,7 @@ struct share {
     struct transport transport;
     struct connection *connection;
     struct share *next;
+    const void *job; /* Only to tell jobs apart. */
     bool unlimited;
     struct tap taps[TRANSPORT_STREAMS];
     size_t tap_count;
@@ -406,6 +407,16 @@ static bool share_is_held_up(struct transport *transport)
     return held_up;
 }
 
+static bool share_is_shared(struct transport *transport)
+{
+    struct connection *connection = enter(transport);
+    bool shared = false;
+    for (const struct share *other = connection->shares; other; other = other->next)
+        shared |= other->job != ((struct share *)transport)->job;
+    pthread_mutex_unlock(&connection->lock);
+    return shared;
+}
+
 /* Unlocks, and frees a connection that nobody holds any more. */
 static void let_go(struct connection *connection)
 {
@@ -446,6 +457,7 @@ static const struct transport_calls calls = {
     .wait = share_wait,
     .widen = share_widen,
     .is_held_up = share_is_held_up,
+    .is_shared = share_is_shared,
     .free = share_free,
 };
 
@@ -457,6 +469,7 @@ struct transport *connection_join(struct connection *connection, bool unlimited)
                             .transport.traits = connection->traits,
                             .connection = connection,
                             .next = connection->shares,
+                            .job = world_heeded(),
                             .unlimited = unlimited};
     while (share_tagged(connection, share->transport.tag))
         share->transport.tag++;

@@ -1,6 +1,7 @@
 #include "eoio/sftp/pool.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/stop.h"
 #include "eoio/sftp/account.h"
 #include "eoio/sftp/backoff.h"
 #include "eoio/sftp/carrier.h"
@@ -43,6 +44,15 @@ struct member {
     struct member *next;
     struct connection *connection;
     struct manner manner;
+    struct ssh_settings settings; /* Its own copy: it may outlast the job that opened it. */
+};
+
+/* What one folder of a job has to say about the account. */
+struct enrolment {
+    struct enrolment *next;
+    const struct ssh_settings *settings; /* Only compared. */
+    size_t limit;
+    char *folder; /* May be NULL. */
 };
 
 /* How the latest login with some credentials failed. */
@@ -56,14 +66,18 @@ struct pool {
     struct pool *next;
     const struct world *world;
     char *account;
-    size_t limit;
-    struct texts folders;
     atomic_bool resumed;
     struct crowding crowding;
     _Atomic int64_t narrow_until; /* By world_ticks(). */
 
+    pthread_mutex_t enrolling; /* Guards these two, and is never held for long. */
+    struct enrolment *enrolments;
+    bool changed;
+
     pthread_mutex_t lock; /* Held throughout pool_open(), for all that follows. */
     int64_t asked;        /* When its holder came, by world_ticks(). */
+    size_t limit;         /* These two follow from the enrolments. */
+    struct texts folders;
     struct member *members;
     size_t count;
     struct setback *setbacks;
@@ -90,20 +104,79 @@ void pool_enrol(struct pool **pools, struct ssh_settings *settings, const struct
         *pools = memory_new(1, sizeof **pools);
         (*pools)->world = world;
         (*pools)->account = text_copy(account);
-        (*pools)->limit = SIZE_MAX;
+        pthread_mutex_init(&(*pools)->enrolling, NULL);
         pthread_mutex_init(&(*pools)->lock, NULL);
     }
-    settings->pool = *pools;
-    if (settings->connections && settings->connections < settings->pool->limit)
-        settings->pool->limit = settings->connections;
+    struct pool *pool = settings->pool = *pools;
+    struct enrolment *enrolment = memory_new(1, sizeof *enrolment);
+    pthread_mutex_lock(&pool->enrolling);
+    *enrolment =
+        (struct enrolment){pool->enrolments, settings,
+                           .limit = settings->connections ? settings->connections : SIZE_MAX};
+    pool->enrolments = enrolment;
+    pool->changed = true;
+    pthread_mutex_unlock(&pool->enrolling);
     free(account);
     free(server);
     free(user);
 }
 
-void pool_keep_backoffs(struct pool *pool, const char *folder)
+static struct enrolment **find_enrolment(const struct ssh_settings *settings)
 {
-    texts_add(&pool->folders, folder);
+    struct enrolment **link = &settings->pool->enrolments;
+    while ((*link)->settings != settings)
+        link = &(*link)->next;
+    return link;
+}
+
+void pool_keep_backoffs(const struct ssh_settings *settings, const char *folder)
+{
+    pthread_mutex_lock(&settings->pool->enrolling);
+    text_replace(&(*find_enrolment(settings))->folder, folder);
+    settings->pool->changed = true;
+    pthread_mutex_unlock(&settings->pool->enrolling);
+}
+
+static void follow_enrolments(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->enrolling);
+    if (pool->changed) {
+        pool->limit = SIZE_MAX;
+        texts_free(&pool->folders);
+        for (const struct enrolment *at = pool->enrolments; at; at = at->next) {
+            pool->limit = at->limit < pool->limit ? at->limit : pool->limit;
+            if (at->folder)
+                texts_add(&pool->folders, at->folder);
+        }
+    }
+    pool->changed = false;
+    pthread_mutex_unlock(&pool->enrolling);
+}
+
+static struct member *member_new(const struct ssh_settings *settings)
+{
+    struct member *member = memory_new(1, sizeof *member);
+    struct ssh_settings *own = &member->settings;
+    *own = *settings;
+    own->host = text_copy(own->host);
+    own->user = text_copy(own->user);
+    own->key = text_copy(own->key);
+    own->known_hosts = text_copy(own->known_hosts);
+    own->password = secret_copy(&own->password);
+    own->passphrase = secret_copy(&own->passphrase);
+    return member;
+}
+
+static void member_free(struct member *member)
+{
+    struct ssh_settings *own = &member->settings;
+    free(own->host);
+    free(own->user);
+    free(own->key);
+    free(own->known_hosts);
+    secret_free(&own->password);
+    secret_free(&own->passphrase);
+    free(member);
 }
 
 static void close_member(struct pool *pool, struct member **link)
@@ -112,8 +185,31 @@ static void close_member(struct pool *pool, struct member **link)
     *link = member->next;
     pool->count--;
     connection_close(member->connection);
-    free(member);
+    member_free(member);
     pool->last_close = world_ticks();
+}
+
+static void drop_enrolment(struct enrolment **link)
+{
+    struct enrolment *enrolment = *link;
+    *link = enrolment->next;
+    free(enrolment->folder);
+    free(enrolment);
+}
+
+void pool_withdraw(const struct ssh_settings *settings)
+{
+    struct pool *pool = settings->pool;
+    pthread_mutex_lock(&pool->enrolling);
+    drop_enrolment(find_enrolment(settings));
+    pool->changed = true;
+    bool deserted = !pool->enrolments && pthread_mutex_trylock(&pool->lock) == 0;
+    pthread_mutex_unlock(&pool->enrolling);
+    if (!deserted)
+        return;
+    while (pool->members)
+        close_member(pool, &pool->members);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void pools_free(struct pool *pools)
@@ -126,6 +222,9 @@ void pools_free(struct pool *pools)
             pool->setbacks = setback->next;
             backoff_free(&setback->backoff);
         }
+        while (pool->enrolments)
+            drop_enrolment(&pool->enrolments);
+        pthread_mutex_destroy(&pool->enrolling);
         pthread_mutex_destroy(&pool->lock);
         texts_free(&pool->folders);
         free(pool->account);
@@ -218,7 +317,7 @@ static bool close_ended(struct pool *pool)
 /* A stop waits for a silent server once, and not once for each connection and each client. */
 static bool holds_up_a_stop(const struct pool *pool, struct error *err)
 {
-    return patience_left(&(struct patience){pool->asked, TIME_NEVER}, err) == 0;
+    return patience_left(&(struct patience){pool->asked, .timeout = TIME_NEVER}, err) == 0;
 }
 
 /* A fast connection takes less ahead on each stream, so it goes unasked only to who has no choice.
@@ -297,14 +396,22 @@ static bool make_room(struct pool *pool, const struct ssh_settings *settings, st
     return true;
 }
 
-static void add_member(struct pool *pool, struct connection *connection,
-                       const struct manner *manner)
+static struct connection *add_member(struct pool *pool, transport_opener *open,
+                                     const struct ssh_settings *settings,
+                                     const struct manner *manner, struct error *err)
 {
-    struct member *member = memory_new(1, sizeof *member);
-    *member = (struct member){pool->members, connection, *manner};
+    struct member *member = member_new(settings);
+    member->connection = connection_open(open, &member->settings, err);
+    if (!member->connection) {
+        member_free(member);
+        return NULL;
+    }
+    member->manner = *manner;
+    member->next = pool->members;
     pool->members = member;
     pool->count++;
     pool->last_login = world_ticks();
+    return member->connection;
 }
 
 static struct connection *log_in(struct pool *pool, const struct ssh_settings *settings,
@@ -313,9 +420,8 @@ static struct connection *log_in(struct pool *pool, const struct ssh_settings *s
 {
     if (!make_room(pool, settings, err))
         return NULL;
-    struct connection *connection = connection_open(carrier_open, settings, err);
+    struct connection *connection = add_member(pool, carrier_open, settings, manner, err);
     if (connection) {
-        add_member(pool, connection, manner);
         backoff_succeeded(&setback->backoff);
         return connection;
     }
@@ -326,7 +432,7 @@ static struct connection *log_in(struct pool *pool, const struct ssh_settings *s
         error_clear(err);
     } else {
         backoff_failed(&setback->backoff, err);
-        setback->when = world_ticks();
+        setback->when = stop_requested() ? setback->when : world_ticks();
     }
     return connection;
 }
@@ -388,10 +494,8 @@ static struct connection *provide_fast(struct pool *pool, const struct ssh_setti
         error_set(err, ERROR_BUSY, "SSH: no further connection is opened for a faster cipher");
         return NULL;
     }
-    connection = connection_open(openssh_transport_open_fast, settings, err);
-    if (connection) {
-        add_member(pool, connection, manner);
-    } else {
+    connection = add_member(pool, openssh_transport_open_fast, settings, manner, err);
+    if (!connection) {
         pool->slow_until = ticks(pool) + LESSON;
         backoff_failed(backoff, err);
     }
@@ -420,6 +524,7 @@ static struct transport *open_as(const struct ssh_settings *settings, bool fast,
     manner.fast = fast;
     pthread_mutex_lock(&pool->lock);
     pool->asked = asked;
+    follow_enrolments(pool);
     struct connection *connection = NULL;
     if (!holds_up_a_stop(pool, err))
         connection = (fast ? provide_fast : provide)(pool, settings, &manner, err);

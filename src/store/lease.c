@@ -29,13 +29,14 @@ enum lease_state {
 
 struct lease {
     struct keeper *keeper;
-    struct lease_offer offer;
+    char *job;
     struct fence fence;
     struct bell bell;
     atomic_bool wanted;
     _Atomic int64_t last_commit;
 
     /* The keeper's lock guards these. */
+    struct lease_offer offer; /* All zero while it is withdrawn. */
     enum lease_state state;
     bool offered;
     bool returned; /* The board may still call it ours, and has to hear otherwise first. */
@@ -44,8 +45,6 @@ struct lease {
     char *holder;  /* The id under which it is held. */
     char *rival;   /* Who else holds it, in words, or NULL. */
     struct bell *listener;
-
-    /* The keeper's thread has these to itself. */
     char *told; /* The last rival that the log has heard of. */
     int64_t free_since;
     int64_t polled;
@@ -55,15 +54,15 @@ struct keeper {
     struct lease_board *board;
     const struct world *world;
     const struct log *log;
-    struct lease **leases;
-    size_t count;
     struct bell bell;
     struct bell ended;
     struct task task;
     atomic_bool started;
     atomic_bool closing;
 
-    pthread_mutex_t lock; /* Never held across a call to the board. It guards these three: */
+    pthread_mutex_t lock; /* Never held across a call to the board. It guards these five: */
+    struct lease **leases;
+    size_t count;
     uint64_t steps_begun;
     uint64_t steps_ended;
     struct error failure; /* Of the last step. */
@@ -92,7 +91,7 @@ static bool is_self(const struct keeper *keeper, const struct holder *holder)
 
 static struct job_plan plan_of(const struct lease *lease)
 {
-    const struct job_plan *plan = table_get(&lease->keeper->plans, lease->offer.job);
+    const struct job_plan *plan = table_get(&lease->keeper->plans, lease->job);
     return plan ? *plan : (struct job_plan){0};
 }
 
@@ -103,21 +102,25 @@ static char *list(struct keeper *keeper, bool (*chosen)(struct lease *lease))
     pthread_mutex_lock(&keeper->lock);
     for (size_t i = 0; i < keeper->count; i++)
         if (chosen(keeper->leases[i]))
-            buffer_format(&lines, "%s %s\n", keeper->leases[i]->offer.job,
-                          keeper->leases[i]->offer.fingerprint);
+            buffer_format(&lines, "%s %s\n", keeper->leases[i]->job,
+                          keeper->leases[i]->offer.job ? keeper->leases[i]->offer.fingerprint : "");
     pthread_mutex_unlock(&keeper->lock);
     return buffer_take(&lines);
 }
 
 static bool is_any(struct lease *lease)
 {
-    (void)lease;
-    return true;
+    return lease->offer.job != NULL;
+}
+
+static bool is_stopping(const struct lease *lease)
+{
+    return stop_requested() || (lease->offer.stop && *lease->offer.stop);
 }
 
 static bool is_offered(struct lease *lease)
 {
-    return lease->offered && !stop_requested();
+    return lease->offered && !is_stopping(lease);
 }
 
 static bool is_to_give_up(struct lease *lease)
@@ -134,7 +137,7 @@ static bool is_to_take(struct lease *lease)
         lease->free_since = plan.holder ? TIME_NEVER : now;
     if (plan.holder || lease->returned || lease->state != LEASE_AWAITED)
         return !plan.holder && !lease->returned && lease->state == LEASE_TRIED;
-    return !stop_requested() &&
+    return !is_stopping(lease) &&
            (is_self(lease->keeper, plan.heir) || now - lease->free_since >= HEIRS_TIME);
 }
 
@@ -234,7 +237,7 @@ static void tell_rival(struct lease *lease, const struct job_plan *plan)
     if (differs)
         log_say(lease->offer.log, LOG_WARNING,
                 "this job file differs from that of %s, whose settings are in force. Give all "
-                "hosts the same file, and restart eoio where it has changed",
+                "hosts the same file, and reload eoio where it has changed",
                 lease->rival);
 }
 
@@ -288,14 +291,16 @@ static bool note_polls(struct keeper *keeper, struct error *err)
         return true;
     struct buffer lines = {0};
     keeper->noted_polls = ticks(keeper);
+    pthread_mutex_lock(&keeper->lock);
     for (size_t i = 0; i < keeper->count; i++) {
         struct lease *lease = keeper->leases[i];
         bool asked = lease->offer.polled && is_self(keeper, plan_of(lease).holder);
         int64_t polled = asked ? lease->offer.polled(lease->offer.context) : lease->polled;
         if (polled != lease->polled)
-            buffer_format(&lines, "%s %" PRId64 "\n", lease->offer.job, polled);
+            buffer_format(&lines, "%s %" PRId64 "\n", lease->job, polled);
         lease->polled = polled;
     }
+    pthread_mutex_unlock(&keeper->lock);
     bool ok = !lines.size ||
               keeper->board->calls->note_polls(keeper->board, keeper->self.id, lines.data, err);
     buffer_free(&lines);
@@ -316,9 +321,9 @@ static void tell_outage(struct keeper *keeper, const struct error *failure)
 
 static void wake(struct lease *lease)
 {
-    if (lease->waiting || (lease->state == LEASE_AWAITED && stop_requested()))
+    if (lease->waiting || (lease->state == LEASE_AWAITED && is_stopping(lease)))
         bell_ring(&lease->bell);
-    if (lease->wanted || stop_requested() || !fence_holds(&lease->fence, NULL))
+    if (lease->wanted || is_stopping(lease) || !fence_holds(&lease->fence, NULL))
         bell_ring(lease->listener);
 }
 
@@ -351,6 +356,7 @@ static void step(struct keeper *keeper)
 static void keep(void *argument)
 {
     struct keeper *keeper = argument;
+    world_heed(NULL);
     while (!keeper->closing) {
         step(keeper);
         if (bell_wait(&keeper->bell, LOOK_EVERY) && !keeper->closing)
@@ -386,6 +392,7 @@ void keeper_free(struct keeper *keeper)
     for (size_t i = 0; i < keeper->count; i++) {
         struct lease *lease = keeper->leases[i];
         bell_close(&lease->bell);
+        free(lease->job);
         free(lease->holder);
         free(lease->rival);
         free(lease->told);
@@ -402,15 +409,40 @@ void keeper_free(struct keeper *keeper)
     free(keeper);
 }
 
-struct lease *keeper_offer(struct keeper *keeper, struct lease_offer offer)
+/* A withdrawn lease is used again, since the board may not have heard yet that it is given up. */
+static struct lease *lease_for(struct keeper *keeper, const char *job)
 {
+    for (size_t i = 0; i < keeper->count; i++)
+        if (!keeper->leases[i]->offer.job && text_equal(keeper->leases[i]->job, job))
+            return keeper->leases[i];
     struct lease *lease = memory_new(1, sizeof *lease);
-    *lease = (struct lease){keeper, offer, .fence.world = keeper->world, .offered = true,
-                            .free_since = TIME_NEVER};
+    *lease = (struct lease){keeper, text_copy(job), .fence.world = keeper->world};
     bell_open(&lease->bell, keeper->world, NULL);
     keeper->leases = memory_grow(keeper->leases, keeper->count, sizeof(struct lease *));
     keeper->leases[keeper->count++] = lease;
     return lease;
+}
+
+struct lease *keeper_offer(struct keeper *keeper, struct lease_offer offer)
+{
+    pthread_mutex_lock(&keeper->lock);
+    struct lease *lease = lease_for(keeper, offer.job);
+    lease->offer = offer;
+    lease->offered = true;
+    lease->free_since = TIME_NEVER;
+    text_replace(&lease->told, NULL);
+    pthread_mutex_unlock(&keeper->lock);
+    return lease;
+}
+
+void lease_withdraw(struct lease *lease)
+{
+    lease_release(lease, false);
+    pthread_mutex_lock(&lease->keeper->lock);
+    lease->offer = (struct lease_offer){0};
+    /* A step may be taking it just now, under the fingerprint that it had. */
+    lease->returned = true;
+    pthread_mutex_unlock(&lease->keeper->lock);
 }
 
 /* Takes the lock, and leaves it to the caller. */
@@ -539,5 +571,5 @@ void lease_note_commit(struct lease *lease, int64_t version)
 bool lease_confirm(struct lease *lease, struct store *store)
 {
     struct lease_board *board = lease->keeper->board;
-    return board->calls->confirm(board, store, lease->offer.job, lease->holder);
+    return board->calls->confirm(board, store, lease->job, lease->holder);
 }

@@ -14,6 +14,10 @@
     "(SELECT decode(split_part(line, ' ', 1), 'escape') AS name, split_part(line, ' ', 2) AS word" \
     " FROM unnest(string_to_array(encode(?, 'escape'), chr(10))) AS line WHERE line <> '') AS "    \
     "lines"
+/* Takes those lines. */
+#define ADDING_JOBS                                                                                \
+    "WITH added AS (INSERT INTO leases (job) SELECT name FROM " LINES                              \
+    " ORDER BY name ON CONFLICT DO NOTHING)"
 
 struct tables {
     struct lease_board board;
@@ -37,8 +41,7 @@ static bool join(struct lease_board *board, const struct holder *self, struct er
 {
     struct db *db = reach(board);
     db_run(db,
-           "WITH added AS (INSERT INTO leases (job) SELECT name FROM " LINES
-           " ORDER BY name ON CONFLICT DO NOTHING)"
+           ADDING_JOBS
            " INSERT INTO holders (id, host, pid, machine, command, jobs, expires)"
            " VALUES (?, ?, ?, ?, ?, ?, " NOW " + ?)"
            " ON CONFLICT (id) DO UPDATE SET jobs = excluded.jobs, expires = excluded.expires",
@@ -54,10 +57,11 @@ static bool renew(struct lease_board *board, const char *id, const char *lines, 
 {
     struct db *db = reach(board);
     *there = db_number(db,
-                       "UPDATE holders SET expires = " NOW " + ?, jobs = coalesce(?, jobs)"
+                       ADDING_JOBS
+                       " UPDATE holders SET expires = " NOW " + ?, jobs = coalesce(?, jobs)"
                        " WHERE id = ?"
                        " RETURNING length(set_config('synchronous_commit', 'off', true))::bigint",
-                       "ntt", LEASE_TERM, lines, id);
+                       "tntt", lines, LEASE_TERM, lines, id);
     return db_report(db, err);
 }
 

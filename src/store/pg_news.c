@@ -119,6 +119,7 @@ static void keep_listening(void *argument)
 {
     struct pg_news *news = argument;
     struct pg_connection connection = {.patience = PATIENCE};
+    world_heed(NULL);
     do {
         if (pg_pool_connect(news->pool, &connection))
             follow(news, &connection);

@@ -159,7 +159,7 @@ static void a_refused_second_login_is_not_tried_by_the_next_run(void **state)
         *account = (struct account){account->sshd, account->settings, .folder = account->folder,
                                     .path = account->path};
         pool_enrol(&account->pools, &account->settings->ssh, &world_real);
-        pool_keep_backoffs(account->pools, account->folder);
+        pool_keep_backoffs(&account->settings->ssh, account->folder);
         connect_anew(account);
         fetch_bulk(account);
     }

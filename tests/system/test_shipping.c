@@ -110,9 +110,10 @@ static void systemd_accepts_the_units_and_finds_them_hardened(void **state)
     (void)state;
     const char *script =
         "cd \"$1/lib/systemd/system\"; sed -i \"s|^ExecStart=|&$1/bin/|\" *.service\n"
-        "systemd-analyze verify ./eoio-watch@a.service ./eoio-run@a.service ./eoio-run@a.timer\n"
-        "for kind in watch run; do\n"
-        "  systemd-analyze security --offline=yes --threshold=20 ./eoio-$kind@a.service\ndone";
+        "systemd-analyze verify ./eoio-watch.service ./eoio-watch@a.service "
+        " ./eoio-run@a.service ./eoio-run@a.timer\n"
+        "for kind in watch watch@a run@a; do\n"
+        "  systemd-analyze security --offline=yes --threshold=20 ./eoio-$kind.service\ndone";
     /* It only warns of a line that it does not understand. */
     assert_lacks(assert_exit(shell(script, unpacked()), 0).err, "eoio");
 }

@@ -24,7 +24,7 @@ struct process_plan {
 int process_start(const struct process_plan *plan, pid_t *pid);
 
 /* Raises the limit on open files to `wanted`, as far as the hard limit allows, and returns the
- * limit. Call it before there are threads. /bin/sh, and so each command of a user's, still starts
+ * limit. One thread calls it. /bin/sh, and so each command of a user's, still starts
  * with the former one: programs that use select() rely on it. */
 uint64_t process_allow_files(uint64_t wanted);
 

@@ -19,6 +19,10 @@ struct secrets {
     size_t count;
 };
 
+/* These two copy and free where it is, not what it is. */
+struct secret secret_copy(const struct secret *secret);
+void secret_free(struct secret *secret);
+
 bool secret_is_set(const struct secret *secret);
 
 /* *value is NULL when none is set. An unreadable or empty one is ERROR_USAGE. */

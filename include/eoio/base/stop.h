@@ -5,10 +5,11 @@
 
 #include <stdbool.h>
 
-/* The first SIGTERM or SIGINT sets the request; a second one kills. Also ignores SIGPIPE and
- * SIGXFSZ, so that they show as failed writes. */
+/* The first SIGTERM or SIGINT sets the request; a second one kills. Also ignores SIGPIPE, so
+ * that it shows as a failed write. */
 void stop_watch_signals(void);
 
+/* Of the process, or of the job for which this thread works; see world_heed(). */
 bool stop_requested(void);
 
 #endif

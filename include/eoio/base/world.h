@@ -4,6 +4,7 @@
 /* The seam through which time, chance and threads reach the logic, so that a simulation can own
  * them. All times and durations in eoio are milliseconds; times count from 1970, UTC. */
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -26,6 +27,12 @@ struct world {
 };
 
 extern const struct world world_real;
+
+/* One job of a process can be stopped alone, by a flag that stop_requested() reads. The calling
+ * thread heeds `stop` from now on, as do those that it spawns. A thread that serves several jobs,
+ * or outlives one, first heeds NULL. */
+void world_heed(const atomic_bool *stop);
+const atomic_bool *world_heeded(void);
 
 /* The real ticks, for code that waits on real descriptors. */
 int64_t world_ticks(void);

@@ -21,6 +21,7 @@ struct call {
     size_t count;
     const char *values[OPTION_LIMIT];
     struct texts repeated; /* Every value of the option that may be repeated. */
+    struct texts files;    /* See call_expand_folders(). */
     bool help;
 
     struct log log;       /* To standard error, under the open job's name. */
@@ -28,13 +29,14 @@ struct call {
     struct store *store;
     const struct settings *only; /* The target that --target names, if the job has several. */
     struct pool *pools;          /* Of the SSH accounts of every job that it has opened. */
-    bool unattended;             /* Its logins heed the back-offs of earlier runs. */
     char *user;
     enum exit_status status; /* The worst so far; see call_raise(). */
 };
 
 /* Reads the options and arguments that follow the command's name, which is argv[0]. */
 bool call_parse(struct call *call, int argc, char **argv, struct error *err);
+/* For the arguments JOB...: puts the job files of each folder in its place. */
+void call_expand_folders(struct call *call);
 void call_free(struct call *call);
 
 /* NULL when it was not given. */

@@ -19,7 +19,7 @@
 #include <stddef.h>
 
 enum {
-    OPTION_LIMIT = 10
+    OPTION_LIMIT = 12
 };
 
 struct call;
@@ -39,6 +39,8 @@ struct command {
     const char *summary;
     const char *details;  /* More for the command's own help, in lines of 80. May be NULL. */
     const char *required; /* The name of an option that must be given. May be NULL. */
+    /* Otherwise each folder among "JOB..." is replaced by its job files, and there may be none. */
+    bool keeps_folders;
     struct command_option options[OPTION_LIMIT];
     /* On failure `err` is shown, and the exit status is 2 for ERROR_USAGE and otherwise 1. */
     bool (*run)(struct call *call, struct error *err);

@@ -12,7 +12,7 @@ enum {
     CONSOLE_UPLOAD_LIMIT = 64 * 1024 * 1024
 };
 
-/* All borrowed until server_stop(). */
+/* All borrowed until server_stop(), but for the jobs, of which the server has a copy. */
 struct console {
     struct texts paths;      /* Of the job files, ... */
     struct texts names;      /* ... and their jobs' names. */
@@ -31,6 +31,8 @@ struct server;
 struct server *server_start(const struct console *console, struct error *err);
 /* "http://127.0.0.1:8270/" */
 const char *server_url(const struct server *server);
+/* Requests from now on see the jobs that the console has now. */
+void server_follow_jobs(struct server *server);
 void server_stop(struct server *server);
 
 #endif

@@ -29,6 +29,7 @@ struct answer {
 struct form {
     const char *path;
     char *folder; /* The real one that holds the file. */
+    char *text;   /* As it was read. */
     struct answer *answers;
     size_t count;
     struct heading *headings; /* One for each section in turn, and then those with names. */
@@ -89,7 +90,6 @@ bool page_says_none(struct page page, const char *name);
 unsigned page_choice(struct page page, const char *name, const char *words);
 /* From STEM_file and STEM_env. */
 struct secret page_secret(struct page page, const char *stem);
-void page_free_secret(struct secret *secret);
 /* Adds "MEMBER=value" for each member of a family. */
 void page_family(struct page page, const char *family, struct texts *pairs);
 

@@ -19,6 +19,11 @@ bool job_verify(const struct settings *job, struct error *err);
  * One that has gone, or has another store now, is forgotten. A store that cannot be read is
  * left for whoever needs it to report. */
 bool job_own_store(const struct settings *job, struct store *store, struct error *err);
+/* The same for a caller that has not opened the store, which need not exist. */
+bool job_may_use_store(const struct settings *job, struct error *err);
+/* Whether its store names this very file as its own. */
+bool job_is_on_record(const struct settings *job);
+
 void job_free(struct settings *job);
 
 #endif

@@ -21,9 +21,9 @@ uint64_t gate_descriptors(size_t jobs);
 /* How many of `jobs` can work at once with that many open files. At least one. */
 size_t gate_capacity(size_t jobs, uint64_t descriptors);
 
-/* NULL for so few jobs that they need none. They are `leased` if all their stores are in databases.
- */
-struct gate *gate_new(size_t jobs, size_t capacity, bool leased);
+/* Fits `gate` to so many jobs, and returns it. For NULL it makes one, unless they are so few that
+ * they need none. They are `leased` if all their stores are in databases. */
+struct gate *gate_fit(struct gate *gate, size_t jobs, size_t capacity, bool leased);
 void gate_free(struct gate *gate);
 
 /* Waits for the caller's turn, and returns a ticket for leaving. */

@@ -9,6 +9,13 @@
 #include "eoio/run/gate.h"
 #include "eoio/store/lease.h"
 
+/* How far a run has got. Any thread may read it. */
+struct progress {
+    atomic_bool started; /* Its store has taken the job's settings. */
+    _Atomic int64_t delivered;
+    atomic_bool polling;
+};
+
 /* All that a run touches beyond its store. */
 struct run_parts {
     const struct world *world;
@@ -22,7 +29,8 @@ struct run_parts {
     /* Replaces the targets by new ones. What they remember is wrong once another process has had
      * the job. May be NULL. */
     void (*renew_targets)(const struct settings *job, const struct run_parts *parts);
-    struct answers *answers; /* For each target. run_batch() and run_watch() bring their own. */
+    struct progress *progress; /* May be NULL. */
+    struct answers *answers;   /* For each target. run_batch() and run_watch() bring their own. */
 };
 
 /* The real ones. Does no I/O. Borrows `job` and `log`. */

@@ -67,7 +67,9 @@ struct workers {
     size_t count;
     uint64_t news; /* See store_has_news(). */
     int64_t news_at;
-    struct lease *lease; /* May be NULL. */
+    struct lease *lease;     /* May be NULL. */
+    const atomic_bool *stop; /* What its threads heed, for one that is none of them; may be NULL. */
+    struct progress *progress; /* May be NULL. */
     _Atomic enum leaving leaving;
     bool ending;
     bool last_turns; /* A courier that has failed is not sent out again. */
@@ -103,7 +105,6 @@ struct workers {
     struct courier couriers[ROUTE_COUNT];
     bool more[ROUTE_COUNT];
 
-    int64_t shown;     /* When the progress was. */
     int64_t explained; /* The sleep until then was announced. */
 };
 

@@ -10,6 +10,8 @@
 struct patience {
     int64_t since;
     int64_t timeout;
+    bool
+        shared; /* Giving up would cost other jobs their connection: one job's stop is no reason. */
 };
 
 struct patience patience_start(int64_t timeout);

@@ -12,18 +12,22 @@
  * through `traits.faster`. If such a login fails, nothing follows but that none is tried for a
  * while, and after a refusal not by later processes either.
  *
- * Logins happen one at a time. One that was refused is not made again for some minutes, and fails
- * with the same error meanwhile, unless its key or secrets have changed; see backoff.h. */
+ * Logins happen one at a time, so that sshd's MaxStartups turns none away. One that was refused is
+ * not made again for some minutes, and fails with the same error meanwhile, unless its key or
+ * secrets have changed; see backoff.h. */
 
 #include "eoio/base/world.h"
 #include "eoio/sftp/transport.h"
 
-/* Sets `settings->pool` to its account's, which is added to the list `*pools` if it is new. Call it
- * before any thread uses the list. Keep every enrolled `settings` until all transports are freed.
- */
+/* Sets `settings->pool` to its account's, which is added to the list `*pools` if it is new. Keep
+ * `settings` until its transports are freed. One thread makes these calls, and none of them waits
+ * for a server. */
 void pool_enrol(struct pool **pools, struct ssh_settings *settings, const struct world *world);
-/* Lets back-offs outlast the process in a job's state folder. Call it as early as pool_enrol(). */
-void pool_keep_backoffs(struct pool *pool, const char *folder);
+/* Lets back-offs outlast the process in the state folder of the job that has `settings`. */
+void pool_keep_backoffs(const struct ssh_settings *settings, const char *folder);
+/* Ends its say in the account's limit and back-offs. The last to go closes the connections, which
+ * can take a moment. Any thread may call it, once the transports of `settings` are freed. */
+void pool_withdraw(const struct ssh_settings *settings);
 void pools_free(struct pool *pools);
 
 /* For enrolled settings. */

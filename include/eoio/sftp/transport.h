@@ -62,6 +62,8 @@ struct transport_calls {
     bool (*widen)(struct transport *transport, struct width *width, struct error *err);
     /* Whether another client is holding it up, and a new transport might do better. May be NULL. */
     bool (*is_held_up)(struct transport *transport);
+    /* Whether a client of another job has the same connection. May be NULL. */
+    bool (*is_shared)(struct transport *transport);
     void (*free)(struct transport *transport);
 };
 

@@ -37,10 +37,13 @@ struct lease_offer {
     /* May be NULL. When the job was last polled without the store's hearing of it. */
     int64_t (*polled)(const void *context);
     const void *context;
+    const atomic_bool *stop; /* May be NULL. What the job's threads heed; see world_heed(). */
 };
 
-/* Before any lease of the keeper is asked for. */
+/* At any time, but for one job only once until it is withdrawn. */
 struct lease *keeper_offer(struct keeper *keeper, struct lease_offer offer);
+/* Releases it for good. The keeper borrows nothing of its offer any more. */
+void lease_withdraw(struct lease *lease);
 
 /* Waits for the job's turn to be held here. Fails only at a stop, with ERROR_STOPPED. */
 bool lease_await(struct lease *lease, struct error *err);

@@ -57,7 +57,8 @@ struct lease_board;
 struct lease_board_calls {
     /* Adds the row, and one for each of its jobs that has none. */
     bool (*join)(struct lease_board *board, const struct holder *self, struct error *err);
-    /* Also replaces its `jobs`, unless `lines` is NULL. Sets whether the row is still there. */
+    /* Unless `lines` is NULL, also replaces its `jobs`, and adds their rows as join() does. Sets
+     * whether the row is still there. */
     bool (*renew)(struct lease_board *board, const char *id, const char *lines, bool *there,
                   struct error *err);
     /* Fills an empty view. May leave it so if all is as it was when a view had the stamp `known`,
