@@ -1,6 +1,7 @@
 #include "eoio/run/gate.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/store/pg_pool.h"
 
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@ enum {
     LEASED_AT_ONCE = 48,
     MOMENT = 250,
     LONGEST_STANDSTILL = 2000,
+    CROWDED_STANDSTILL = 10000,
     ROUND = 900,
     /* Open files: of a job at work beside its run lock, and of the process with its connections. */
     OF_A_JOB = 32,
@@ -120,11 +122,20 @@ void gate_free(struct gate *gate)
     free(gate);
 }
 
+/* How long nobody may come or go before more are let in. Where jobs queue for a database, more of
+ * them would only slow each other, until their polls and reviews leave no time to deliver. */
+static int64_t patience(const struct gate *gate, int64_t now)
+{
+    if (pg_pool_any_crowded())
+        return CROWDED_STANDSTILL;
+    return now - gate->stirred < MOMENT ? LONGEST_STANDSTILL : MOMENT;
+}
+
 static bool try_to_enter(struct gate *gate, uint64_t *ticket)
 {
     pthread_mutex_lock(&gate->lock);
     int64_t now = world_ticks();
-    if (now - gate->moved >= (now - gate->stirred < MOMENT ? LONGEST_STANDSTILL : MOMENT)) {
+    if (now - gate->moved >= patience(gate, now)) {
         gate->ticket++;
         gate->counted = 0;
     }

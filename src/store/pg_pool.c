@@ -17,6 +17,7 @@ enum {
     LONGEST_IDLE = 60 * 1000,
     LONGEST_QUEUE = 60 * 1000,
     LOOK = 50,
+    CROWD_LASTS = 1000,
     RETRY = 200,
     RESTART = 5000, /* How long the patient wait for a server. */
     CONNECT_PATIENCE = 5000,
@@ -73,6 +74,7 @@ static struct pg_pool *registry;
 /* A thread that has a connection must not queue for a second behind those that wait for the first.
  */
 static _Thread_local int borrowed;
+static _Atomic int64_t crowded_until;
 
 static struct timespec in_ms(clockid_t clock, long duration)
 {
@@ -358,6 +360,8 @@ static enum verdict wait_in_queue(struct pg_pool *pool, const struct application
         pthread_cond_clockwait(&self.turn, &pool->lock, CLOCK_MONOTONIC, &latest);
     }
     pool->queue = self.next;
+    if (verdict == VERDICT_LEND && pool->queue && pool->idle)
+        crowded_until = world_ticks() + CROWD_LASTS;
     pthread_cond_destroy(&self.turn);
     wake_first(pool);
     return verdict;
@@ -431,6 +435,11 @@ void pg_pool_give(struct pg_pool *pool, struct pg_connection *connection)
     }
     pthread_mutex_unlock(&pool->lock);
     dismiss(surplus);
+}
+
+bool pg_pool_any_crowded(void)
+{
+    return world_ticks() < crowded_until;
 }
 
 bool pg_pool_add_waste(struct pg_pool *pool, uint64_t bytes, uint64_t enough)

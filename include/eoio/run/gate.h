@@ -4,8 +4,9 @@
 /* Lets the jobs of a process work a few at a time, so that hundreds which start together, or get a
  * file together, do not all hold their stores open. A job is inside while it has more open than its
  * run lock. When those inside have got nothing done for a moment, they are taken to be waiting for
- * their servers, and more are let in. So they are when nobody has come out for two seconds. Only
- * the limit on open files makes a job wait for slow ones.
+ * their servers, and more are let in. So they are when nobody has come out for two seconds. While
+ * jobs queue for a database, both take ten seconds. Otherwise only the limit on open files makes a
+ * job wait for slow ones.
  *
  * Any thread may use it. NULL is a gate that lets everybody in. */
 

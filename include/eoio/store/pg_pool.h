@@ -30,6 +30,9 @@ struct pg_connection *pg_pool_take(struct pg_pool *pool, bool patient, struct er
 /* In the thread that took it, outside a transaction or failed. Answers may be still to come. */
 void pg_pool_give(struct pg_pool *pool, struct pg_connection *connection);
 
+/* Whether some database is answering, and yet threads queue for its connections. */
+bool pg_pool_any_crowded(void);
+
 /* pg_open() for a connection beside the pool's, to the host that answered last if it still does. */
 bool pg_pool_connect(struct pg_pool *pool, struct pg_connection *connection);
 
