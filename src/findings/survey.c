@@ -182,8 +182,10 @@ enum standing survey_take(const struct settings *job, struct store *store, int64
     add_unsorted(&survey);
     go_through_targets(&survey, findings_of_lanes);
     add_limit(&survey);
+    unsigned routes = outbox_routes(store);
     for (unsigned route = 0; route < ROUTE_COUNT; route++)
-        add_route(&survey, route);
+        if (routes & 1U << route)
+            add_route(&survey, route);
     store_select_target(store, job->target.name);
     table_free(&survey.alike, free);
     free(survey.job_word);

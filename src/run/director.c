@@ -13,6 +13,7 @@ enum {
     LONG_SLEEP = 2000,
     LONG_STEP = 1000,
     CROWDED_START = 5000,
+    LONGEST_RUSH = 2000,
 };
 
 static void want_couriers(struct workers *workers)
@@ -109,7 +110,8 @@ static void start_delivery(struct workers *workers, struct deliverer *deliverer,
     struct worker *worker = deliverer->worker;
     struct owner *owner = &workers->owner;
     worker->wanted |= bell_has_rung(&worker->bell) || news;
-    if (worker_is_busy(worker) || worker->failure.kind)
+    if (worker_is_busy(worker) || worker->failure.kind ||
+        (workers->rushed && workers_busy(workers, ROLE_PICKUP)))
         return;
     /* A send that is barred asks for the owner mark. Its turn may have passed unused since. */
     bool wanting = deliverer->report.wanting;
@@ -135,7 +137,7 @@ static struct deliveries start_deliveries(struct workers *workers, bool news)
     bool found = atomic_exchange(&workers->poller.found, false);
     for (size_t i = 0; i < workers->target_count; i++) {
         struct deliverer *deliverer = &workers->deliverers[i];
-        if (found)
+        if (found && !workers->rushed)
             deliverer->expecting = true;
         start_delivery(workers, deliverer, news || found);
         bool busy = worker_is_busy(deliverer->worker);
@@ -319,6 +321,23 @@ static bool starts_in_a_crowd(const struct workers *workers)
            llabs(workers_now(workers) - workers->review.began) < CROWDED_START;
 }
 
+/* With its first files out, a job lets those go first that have yet to start. One that takes long
+ * over them is in no rush any more. Returns whether the rush has just ended. */
+static bool end_rush(struct workers *workers, bool working, bool closing)
+{
+    if (!workers->rushed ||
+        (working && !closing && llabs(workers_now(workers) - workers->review.began) < LONGEST_RUSH))
+        return false;
+    if (!working && !closing) {
+        gate_leave(workers->gate, *workers->ticket);
+        *workers->ticket = gate_enter(workers->gate);
+    }
+    workers->rushed = false;
+    for (size_t i = 0; i < workers->target_count; i++)
+        workers->deliverers[i].worker->wanted = true;
+    return true;
+}
+
 /* If another worker cannot write, delivery still goes on to its end: on a full disk that makes
  * room. Returns how long to sleep, or -1 when the run is over. */
 static int64_t direct(struct workers *workers)
@@ -339,7 +358,9 @@ static int64_t direct(struct workers *workers)
     bool carrying = start_couriers(workers, !closing);
     plan_review(workers, news, deliveries.removals,
                 working || carrying || rest_has_slow_glance(workers));
-    if (!closing && !(working && starts_in_a_crowd(workers)))
+    if (end_rush(workers, working || deliveries.wanting, closing))
+        return 0;
+    if (!closing && !workers->rushed && !(working && starts_in_a_crowd(workers)))
         start_review(workers);
     note_progress(workers, deliveries.delivered);
 

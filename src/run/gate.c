@@ -27,6 +27,8 @@ struct sleeper {
 
 struct gate {
     pthread_mutex_t queue; /* Held by the one whose turn is next. */
+    atomic_size_t waiting;
+    atomic_int opening;
     struct bell left;
 
     pthread_mutex_t lock; /* Guards all that follows. */
@@ -122,11 +124,12 @@ void gate_free(struct gate *gate)
     free(gate);
 }
 
-/* How long nobody may come or go before more are let in. Where jobs queue for a database, more of
- * them would only slow each other, until their polls and reviews leave no time to deliver. */
+/* How long nobody may come or go before more are let in. Where jobs queue for a database or the
+ * disk, more of them would only slow each other, until their polls and reviews leave no time to
+ * deliver. */
 static int64_t patience(const struct gate *gate, int64_t now)
 {
-    if (pg_pool_any_crowded())
+    if (pg_pool_any_crowded() || gate->opening)
         return CROWDED_STANDSTILL;
     return now - gate->stirred < MOMENT ? LONGEST_STANDSTILL : MOMENT;
 }
@@ -155,11 +158,24 @@ uint64_t gate_enter(struct gate *gate)
     uint64_t ticket = 0;
     if (!gate)
         return ticket;
+    gate->waiting++;
     pthread_mutex_lock(&gate->queue);
     while (!try_to_enter(gate, &ticket))
         bell_wait(&gate->left, MOMENT);
+    gate->waiting--;
     pthread_mutex_unlock(&gate->queue);
     return ticket;
+}
+
+bool gate_has_queue(const struct gate *gate)
+{
+    return gate && gate->waiting;
+}
+
+void gate_note_opening(struct gate *gate, bool opening)
+{
+    if (gate)
+        gate->opening += opening ? 1 : -1;
 }
 
 void gate_stir(struct gate *gate, uint64_t ticket)

@@ -168,7 +168,10 @@ static bool run_once(const struct settings *job, const struct run_parts *parts, 
 {
     struct ledger ledger = {job, &job->order, .world = parts->world, .log = parts->log};
     uint64_t ticket = gate_enter(parts->gate);
+    struct gate *if_local = parts->lease ? NULL : parts->gate;
+    gate_note_opening(if_local, true);
     bool ok = open_store(&ledger, parts->lease, wait == TIME_NEVER, err);
+    gate_note_opening(if_local, false);
     gate_stir(parts->gate, ticket);
     *started = false;
     ok = ok && work(&ledger, parts, wait, &ticket, result, started, err);

@@ -67,7 +67,7 @@ static bool poll_staging(struct workers *workers, struct ledger *ledger, struct 
     workers->polled = (struct poll_report){.settles_at = TIME_NEVER};
     if (workers->owner.ownership == OWNERSHIP_LOST)
         return true;
-    if (!forget(workers, ledger, err))
+    if (!workers->rushed && !forget(workers, ledger, err))
         return false;
     if (!workers->glance || lent)
         return poller_poll(&workers->poller, &workers->polled, err);
@@ -112,7 +112,7 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
             delivery->target->calls->rest(delivery->target);
         deliverer->released = true;
     }
-    if (!workers->picking_up && !report->pending && owner_may_act(owner))
+    if (!workers->picking_up && !workers->rushed && !report->pending && owner_may_act(owner))
         delivery_tidy(delivery, err);
 }
 
@@ -226,6 +226,7 @@ bool workers_open(struct workers *workers, struct ledger *ledger, const struct r
                                 .progress = parts->progress,
                                 .gate = parts->gate};
     workers->ticket = ticket;
+    workers->rushed = parts->lease && workers->pace.watching && gate_has_queue(parts->gate);
     workers->target_count = settings_target_count(ledger->job);
     workers->count = ROLE_DELIVER + workers->target_count;
     workers->all = memory_new(workers->count, sizeof *workers->all);

@@ -351,6 +351,30 @@ static void leases_follow_a_reload(void **state)
     assert_int_equal(times_said(watch, "KEPT: holding this job"), 1);
 }
 
+/* More than the gate lets in at once, so they put off what can wait. */
+static void a_crowd_that_starts_at_once_still_tidies_up(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    const char *shared = shared_state();
+    struct filed_job jobs[56];
+    const size_t count = sizeof jobs / sizeof *jobs;
+    for (size_t i = 0; i < count; i++) {
+        jobs[i] = filed_job_new(folder, format("J%zu", i));
+        put_file(folder, jobs[i].file,
+                 format("[job]\nname = %s\n%s\n[staging]\nurl = %s\nready = rename\ninterval = 1h\n"
+                        "[target]\nurl = %s\n",
+                        jobs[i].name, shared, jobs[i].in, jobs[i].out));
+        filed_job_stage(&jobs[i]);
+        put_file(jobs[i].in, "3.xml", "<early/>");
+    }
+    struct child watch = eoio_start("watch", folder);
+    for (size_t i = 0; i < count; i++)
+        wait_until(!strcmp(listing(jobs[i].out), "1.xml"));
+    wait_until(times_said(watch, "waiting for number 2") == count);
+    assert_exit(child_kill(watch, SIGTERM), 0);
+}
+
 static const char *metrics_of(struct served served)
 {
     return assert_exit(command("curl", "-fsS", "--noproxy", "*", "--oauth2-bearer",
@@ -395,6 +419,7 @@ int main(void)
         cmocka_unit_test(a_storm_of_reloads_loses_and_doubles_nothing),
         cmocka_unit_test(nor_does_one_on_two_hosts),
         cmocka_unit_test(leases_follow_a_reload),
+        cmocka_unit_test(a_crowd_that_starts_at_once_still_tidies_up),
         cmocka_unit_test(serve_follows_its_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,6 +29,10 @@ void gate_free(struct gate *gate);
 
 /* Waits for the caller's turn, and returns a ticket for leaving. */
 uint64_t gate_enter(struct gate *gate);
+/* Whether anybody is waiting for a turn. */
+bool gate_has_queue(const struct gate *gate);
+/* Around the opening of a store on this machine, which may take long, but waits for no server. */
+void gate_note_opening(struct gate *gate, bool opening);
 /* Says that the caller has got something done. */
 void gate_stir(struct gate *gate, uint64_t ticket);
 void gate_leave(struct gate *gate, uint64_t ticket);

@@ -76,6 +76,9 @@ struct workers {
     bool waited;     /* A worker was at a step when the run last looked. */
     struct gate *gate;
     uint64_t *ticket;
+    /* It is one of many that are taken over at once, whose first files come before all that can
+     * wait: reviews, tidying, and preparing for files that are still being picked up. */
+    atomic_bool rushed;
     bool resting;
     int64_t worked; /* When a worker last was at work, in ticks. */
     struct owner owner;
