@@ -11,6 +11,9 @@ import json
 import subprocess
 import sys
 import tempfile
+from datetime import datetime, timezone
+from itertools import islice
+from types import SimpleNamespace
 
 
 def lines(path):
@@ -64,28 +67,67 @@ def check_resend(record, archived, planned):
         sys.exit(f"record {record['n']}: resent twice, or without a request")
 
 
+def check_record(record: dict, state: SimpleNamespace) -> None:
+    if record["event"] == "received":
+        state.received[record["entry"]] = facts_of(record)
+    elif record["event"] == "delivered":
+        check_delivery(record, state.received, state.last)
+        if record.get("archived"):
+            state.archived[record["entry"]] = facts_of(record)
+    elif record["event"] in ("resend-planned", "resent"):
+        if record.get("original_time", "~") <= state.pruned_until:
+            state.archived.setdefault(record["original_entry"], facts_of(record))
+        check_resend(record, state.archived, state.planned)
+    elif record["event"] == "discarded":
+        state.planned.pop(record["entry"], None)
+
+
+def resume(checkpoint: list[dict], state: SimpleNamespace) -> None:
+    """Takes from a checkpoint where each lane stood, and the files that were not settled."""
+    latest = datetime.fromtimestamp(checkpoint[0]["latest"] // 1000 + 1, timezone.utc)
+    state.pruned_until = latest.strftime("%Y-%m-%dT%H:%M:%S")
+    waiting = {line["entry"] for line in checkpoint if line.get("waits")}
+    for line in checkpoint:
+        if line.get("checkpoint") == "lane" and line["started"]:
+            *period, seq = place_of(line)
+            state.last[line.get("target_name"), line.get("lane")] = (*period, seq - 1)
+        elif line.get("event") == "received" and line["entry"] in waiting:
+            state.received[line["entry"]] = facts_of(line)
+        elif line.get("event") == "resend-planned" and line["entry"] in waiting:
+            state.planned[line["entry"]] = facts_of(line)
+
+
 def check(export, seal):
-    head, n, received, last, archived, planned = "0" * 64, 0, {}, {}, {}, {}
-    for n, line in enumerate(lines(export), 1):
+    state = SimpleNamespace(received={}, last={}, archived={}, planned={}, pruned_until="")
+    head, n, pruned, unvouched, rest = "0" * 64, 0, 0, set(), lines(export)
+    for line in rest:
         record = json.loads(line)
-        if record["n"] != n or record["prev"] != head:
-            sys.exit(f"record {n}: the chain is broken")
-        head = hashlib.sha256(line).hexdigest()
+        if "n" not in record and record.get("checkpoint") == "start":
+            checkpoint = [line, *islice(rest, record["lines"] - 1)]
+            unvouched.add(hashlib.sha256(b"\n".join(checkpoint) + b"\n").hexdigest())
+            if not n:
+                head, n, pruned = record["head"], record["records"], record["records"]
+                resume([json.loads(part) for part in checkpoint], state)
+        elif "n" in record:
+            n += 1
+            if record["n"] != n or record["prev"] != head:
+                sys.exit(f"record {n}: the chain is broken")
+            if "checkpoint" in record:
+                sys.exit("this is an extract of a pruned log; check it with eoio audit verify")
+            head = hashlib.sha256(line).hexdigest()
+            check_record(record, state)
+        elif "signature" not in record and record.get("head") != head:
+            sys.exit(f"record {n}: it does not match the seal that follows it")
+        unvouched.discard(record.get("start"))
         if seal and n == seal["records"] and head != seal["head"]:
             sys.exit(f"record {n}: it does not match the seal")
-        if record["event"] == "received":
-            received[record["entry"]] = facts_of(record)
-        elif record["event"] == "delivered":
-            check_delivery(record, received, last)
-            if record.get("archived"):
-                archived[record["entry"]] = facts_of(record)
-        elif record["event"] in ("resend-planned", "resent"):
-            check_resend(record, archived, planned)
-        elif record["event"] == "discarded":
-            planned.pop(record["entry"], None)
+    if unvouched:
+        sys.exit("no record vouches for the checkpoint")
+    if seal and seal["records"] < pruned:
+        sys.exit("the seal is of pruned records; put their file in front")
     if n < (seal["records"] if seal else 1):
         sys.exit(f"the log ends early, at record {n}")
-    print(f"{n} records are sound")
+    print(f"{n - pruned} records are sound" + (f", after {pruned} pruned ones" if pruned else ""))
 
 
 if __name__ == "__main__":

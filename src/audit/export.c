@@ -120,14 +120,17 @@ static bool add_record(void *context, int64_t n, const char *line)
     return writer->ok;
 }
 
-bool export_write(struct store *store, const struct journal_filter *filter,
-                  enum export_format format, const struct sink *sink, struct error *err)
+bool export_write(struct store *store, const struct search *search, enum export_format format,
+                  const struct sink *sink, struct error *err)
 {
     struct writer writer = {.format = format, .sink = sink, .ok = true, .err = err};
     if (format == EXPORT_CSV)
         add_heading(&writer.out);
     store_view(store);
-    journal_each(store, filter, add_record, &writer);
+    /* A pruned log is whole only with its checkpoint. */
+    bool whole = format == EXPORT_JSONL && search_is_for_all(search);
+    search_each(store, search, (struct journal_filter){.after = whole ? INT64_MIN : 0}, add_record,
+                &writer);
     bool ok = store_end(store, err) && writer.ok && flush(&writer);
     buffer_free(&writer.out);
     return ok;

@@ -8,9 +8,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct lane_check {
+    char *name;
     struct track track;
     int64_t request; /* Of its last resend, ... */
     int64_t resent;  /* ... and that one's id. */
@@ -25,6 +27,10 @@ struct held {
     bool dropped;    /* It may use up its number, but not be delivered. */
     bool waits;      /* It is counted as waiting. */
     int64_t request; /* Of a resend; otherwise 0. */
+    bool unclear;    /* An attempt may have arrived, ... */
+    bool risked;     /* ... and a person had it sent again, ... */
+    bool confirmed;  /* ... or says that it has. */
+    int64_t id;
 };
 
 enum membership {
@@ -67,9 +73,15 @@ struct order_check *order_check_new(struct verdict *verdict, struct sieve *archi
     return check;
 }
 
+static void free_lane(void *lane)
+{
+    free(((struct lane_check *)lane)->name);
+    free(lane);
+}
+
 void order_check_free(struct order_check *check)
 {
-    table_free(&check->lanes, free);
+    table_free(&check->lanes, free_lane);
     table_free(&check->entries, free);
     free(check);
 }
@@ -117,9 +129,19 @@ static struct held *hold(struct order_check *check, const char *id)
     struct held *held = table_get(&check->entries, id);
     if (!held) {
         held = memory_new(1, sizeof *held);
+        held->id = strtoll(id, NULL, 10);
         table_put(&check->entries, id, held);
     }
     return held;
+}
+
+static void begin_wait(struct order_check *check, struct held *held, const struct subject *it)
+{
+    held->lane = it->lane;
+    held->position = it->position;
+    held->print = facts_of(it->record);
+    held->waits = true;
+    check->verdict->waiting++;
 }
 
 static void end_wait(struct order_check *check, struct held *held)
@@ -148,10 +170,8 @@ static bool on_received(struct order_check *check, const struct subject *it, str
     if (it->held)
         return refuse(err, "its entry id is in use");
     struct held *held = hold(check, it->id.digits);
-    *held =
-        (struct held){it->lane, it->position, facts_of(it->record), held->decided, .waits = true};
+    begin_wait(check, held, it);
     check->verdict->received++;
-    check->verdict->waiting++;
     return true;
 }
 
@@ -160,6 +180,13 @@ static bool check_exception(const struct subject *it, struct error *err)
     if (!track_has_passed(it->track, &it->position))
         return refuse(err, "it is marked as out of order, but its lane had not passed it");
     return it->held->decided || refuse(err, "it went out of order without anybody's decision");
+}
+
+static void count_doubts(struct verdict *verdict, const struct held *held)
+{
+    verdict->confirmed += held->confirmed;
+    verdict->risked += held->risked;
+    verdict->unclear += held->unclear && !held->confirmed && !held->risked;
 }
 
 static bool on_delivered(struct order_check *check, const struct subject *it, struct error *err)
@@ -174,8 +201,18 @@ static bool on_delivered(struct order_check *check, const struct subject *it, st
     check->verdict->delivered++;
     check->verdict->out_of_order += exception;
     check->verdict->inferred += json_get_flag(it->record, "inferred");
+    count_doubts(check->verdict, it->held);
     let_go(check, it);
     return ok;
+}
+
+static bool original_is_pruned(const struct order_check *check, const json_t *record)
+{
+    char *latest = text_time(check->verdict->pruned_latest);
+    bool pruned =
+        check->verdict->pruned_latest && strcmp(text_in(record, "original_time"), latest) <= 0;
+    free(latest);
+    return pruned;
 }
 
 static bool on_resend_planned(struct order_check *check, const struct subject *it,
@@ -183,14 +220,14 @@ static bool on_resend_planned(struct order_check *check, const struct subject *i
 {
     if (it->held)
         return refuse(err, "its entry id is in use");
-    *hold(check, it->id.digits) =
-        (struct held){it->lane, it->position, facts_of(it->record), .waits = true,
-                      .request = MAX(json_get_number(it->record, "request"), 1)};
-    check->verdict->waiting++;
+    struct held *held = hold(check, it->id.digits);
+    begin_wait(check, held, it);
+    held->request = MAX(json_get_number(it->record, "request"), 1);
     if (!by_person(it->record))
         return refuse(err, "the decision names no user");
     return (track_has_passed(it->track, &it->position) &&
-            sieve_has(check->archived, delivery_print(it->record, "original_entry"))) ||
+            (sieve_has(check->archived, delivery_print(it->record, "original_entry")) ||
+             original_is_pruned(check, it->record))) ||
            refuse(err, "no such file was delivered to this target and archived");
 }
 
@@ -209,6 +246,8 @@ static bool on_resent(struct order_check *check, const struct subject *it, struc
         lane->resent = id;
     }
     check->verdict->resent++;
+    check->verdict->resent_out_of_order += overtaken;
+    count_doubts(check->verdict, it->held);
     let_go(check, it);
     return ok;
 }
@@ -243,8 +282,11 @@ static bool on_replaced(struct order_check *check, const struct subject *it, str
 {
     (void)err;
     bool decided = by_person(it->record) || track_has_passed(it->track, &it->position);
+    bool risked = it->held->unclear;
     let_go(check, it);
-    hold(check, trail_id_key(it->record, "by").digits)->decided |= decided;
+    struct held *heir = hold(check, trail_id_key(it->record, "by").digits);
+    heir->decided |= decided;
+    heir->risked |= risked;
     return true;
 }
 
@@ -252,7 +294,10 @@ static bool on_decision(struct order_check *check, const struct subject *it, str
 {
     const char *event = text_in(it->record, "event");
     it->held->decided = by_person(it->record);
+    it->held->risked |= it->held->unclear && text_equal(event, "requeued");
+    it->held->confirmed = text_equal(event, "confirmed");
     if (text_equal(event, "discarded")) {
+        check->verdict->discarded++;
         it->held->dropped = true;
         end_wait(check, it->held);
     }
@@ -280,7 +325,7 @@ static bool on_skipped(struct order_check *check, const struct subject *it, stru
 
 static bool on_reset(struct order_check *check, const struct subject *it, struct error *err)
 {
-    (void)check;
+    check->verdict->resets++;
     return track_reset(it->track, &it->position, err) &&
            (by_person(it->record) || refuse(err, "the decision names no user"));
 }
@@ -335,6 +380,7 @@ static struct lane_check *lane_of(struct order_check *check, const char *name)
     struct lane_check *lane = table_get(&check->lanes, name);
     if (!lane) {
         lane = memory_new(1, sizeof *lane);
+        lane->name = text_copy(name);
         table_put(&check->lanes, name, lane);
         check->lane_count++;
         check->verdict->lanes = MAX(check->verdict->lanes, check->lane_count);
@@ -395,9 +441,112 @@ static bool take_config(struct order_check *check, const json_t *record, struct 
     return check->has_rules || refuse(err, "its ordering rules cannot be read");
 }
 
+static void note_trouble(struct order_check *check, const json_t *record)
+{
+    struct held *held = table_get(&check->entries, trail_id_key(record, "entry").digits);
+    if (held)
+        held->unclear |= text_equal(text_in(record, "event"), "unconfirmed") ||
+                         text_equal(text_in(record, "reason"), dead_reason_name(DEAD_IN_DOUBT));
+}
+
+struct saving {
+    const char *target;
+    json_t *checkpoint;
+};
+
+/* The flags of an entry, as a checkpoint names them. */
+static const struct {
+    const char *key;
+    size_t offset;
+} flags[] = {
+    {"decided", offsetof(struct held, decided)}, {"dropped", offsetof(struct held, dropped)},
+    {"waits", offsetof(struct held, waits)},     {"unclear", offsetof(struct held, unclear)},
+    {"risked", offsetof(struct held, risked)},   {"confirmed", offsetof(struct held, confirmed)},
+};
+
+static bool *flag_of(struct held *held, size_t i)
+{
+    return (bool *)((char *)held + flags[i].offset);
+}
+
+static void save_lane(void *context, void *value)
+{
+    const struct saving *saving = context;
+    const struct lane_check *lane = value;
+    json_t *line = record_checkpoint(saving->checkpoint, "lane", saving->target);
+    record_put_place(line, lane->name, &lane->track.next);
+    json_put_flag(line, "started", lane->track.started);
+    json_put_number(line, "last_cycle", lane->track.cycle);
+    json_put_number(line, "request", lane->request);
+    json_put_number(line, "entry", lane->resent);
+}
+
+static void save_entry(void *context, void *value)
+{
+    const struct saving *saving = context;
+    struct held *held = value;
+    json_t *line = record_checkpoint(saving->checkpoint, "entry", saving->target);
+    json_put_number(line, "entry", held->id);
+    if (held->lane)
+        record_put_place(line, held->lane->name, &held->position);
+    json_put_text(line, "print", number_text(number_of(held->print)).digits);
+    json_put_number(line, "request", held->request);
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (*flag_of(held, i))
+            json_put_flag(line, flags[i].key, true);
+}
+
+void order_check_save(const struct order_check *check, const char *target, json_t *checkpoint)
+{
+    struct saving saving = {target, checkpoint};
+    json_t *line = record_checkpoint(checkpoint, "target", target);
+    if (check->has_rules)
+        record_put_rules(line, &check->rules);
+    json_put_flag(line, "joining", check->membership == JOINING);
+    json_put_flag(line, "gone", check->membership == GONE);
+    table_each(&check->lanes, save_lane, &saving);
+    table_each(&check->entries, save_entry, &saving);
+}
+
+static void restore_entry(struct order_check *check, const json_t *line)
+{
+    struct held *held = hold(check, trail_id_key(line, "entry").digits);
+    if (record_get_position(line, &held->position))
+        held->lane = lane_of(check, text_in(line, "lane"));
+    held->print = strtoull(text_in(line, "print"), NULL, 10);
+    held->request = json_get_number(line, "request");
+    end_wait(check, held);
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        *flag_of(held, i) = json_get_flag(line, flags[i].key);
+    check->verdict->waiting += held->waits;
+}
+
+static void restore(struct order_check *check, const json_t *line)
+{
+    if (record_is_checkpoint(line, "target")) {
+        check->has_rules = record_get_rules(line, &check->rules);
+        check->membership = json_get_flag(line, "gone")      ? GONE
+                            : json_get_flag(line, "joining") ? JOINING
+                                                             : MEMBER;
+    } else if (record_is_checkpoint(line, "lane")) {
+        struct lane_check *lane = lane_of(check, text_in(line, "lane"));
+        track_restore(&lane->track, line);
+        lane->request = json_get_number(line, "request");
+        lane->resent = json_get_number(line, "entry");
+    } else if (record_is_checkpoint(line, "entry")) {
+        restore_entry(check, line);
+    }
+}
+
 bool order_check_record(struct order_check *check, const json_t *record, struct error *err)
 {
     const char *event = text_in(record, "event");
+    if (record_is_checkpoint(record, NULL)) {
+        restore(check, record);
+        return true;
+    }
+    if (text_equal(event, "unconfirmed") || text_equal(event, "dead"))
+        note_trouble(check, record);
     if (text_equal(event, "config"))
         return take_config(check, record, err);
     if (text_equal(event, "target_added") && !json_object_get(record, "seq"))

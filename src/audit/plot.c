@@ -1,5 +1,9 @@
 #include "eoio/audit/plot.h"
 
+#include "eoio/audit/trail.h"
+#include "eoio/base/memory.h"
+#include "eoio/core/record.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -12,6 +16,34 @@ enum {
     MOST_TICKS = 6,
     FEW_POINTS = 200,
 };
+
+/* A correction keeps the place of the file that it corrects. */
+bool ranks_take(struct ranks *ranks, const json_t *record, struct plot_point *point)
+{
+    const char *event = json_get_text(record, "event");
+    struct number_text id = trail_id_key(record, "entry");
+    if (!ranks->waiting)
+        ranks->waiting = memory_must(json_object());
+    int64_t rank = json_get_number(ranks->waiting, id.digits);
+    bool delivered = rank && text_equal(event, "delivered");
+    if (text_equal(event, "received") || record_is_checkpoint(record, "entry")) {
+        ranks->received++;
+        json_put_number(ranks->waiting, id.digits, rank ? rank : ranks->received);
+    }
+    if (rank && text_equal(event, "replaced"))
+        json_put_number(ranks->waiting, trail_id_key(record, "by").digits, rank);
+    if (delivered || text_equal(event, "replaced") || text_equal(event, "discarded") ||
+        (text_equal(event, "passed") && !text_equal(json_get_text(record, "reason"), "dead")))
+        json_object_del(ranks->waiting, id.digits);
+    if (delivered)
+        *point = (struct plot_point){rank, ++ranks->delivered};
+    return delivered;
+}
+
+void ranks_free(struct ranks *ranks)
+{
+    json_decref(ranks->waiting);
+}
 
 static void sample(struct plot_series *series, struct plot_point point)
 {

@@ -1,6 +1,7 @@
 #include "eoio/audit/replay.h"
 
 #include "eoio/audit/order.h"
+#include "eoio/audit/trail.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/table.h"
 #include "eoio/core/record.h"
@@ -16,14 +17,15 @@ struct replay {
     struct verdict *verdict;
     struct sieve archived;
     struct order_check *main;
-    struct table targets;  /* By name. */
-    struct table unsorted; /* By id: the hash. */
+    struct table targets; /* By name. */
+    json_t *unsorted;     /* By id: the hash. */
 };
 
 struct replay *replay_new(struct verdict *verdict)
 {
     struct replay *replay = memory_new(1, sizeof *replay);
     replay->verdict = verdict;
+    replay->unsorted = memory_must(json_object());
     replay->main = order_check_new(verdict, &replay->archived, NULL);
     return replay;
 }
@@ -40,7 +42,7 @@ void replay_free(struct replay *replay)
 {
     order_check_free(replay->main);
     table_free(&replay->targets, free_further);
-    table_free(&replay->unsorted, free);
+    json_decref(replay->unsorted);
     sieve_free(&replay->archived);
     free(replay);
 }
@@ -64,8 +66,8 @@ static struct target_check *target_named(struct replay *replay, const char *name
 /* Returns its hash, for the caller to free, or NULL if no such file is stored. */
 static char *take_unsorted(struct replay *replay, const json_t *record, const char *field)
 {
-    char *sha256 = table_get(&replay->unsorted, trail_id_key(record, field).digits);
-    table_remove(&replay->unsorted, trail_id_key(record, field).digits);
+    char *sha256 = text_copy(json_get_text(replay->unsorted, trail_id_key(record, field).digits));
+    json_object_del(replay->unsorted, trail_id_key(record, field).digits);
     replay->verdict->waiting -= sha256 != NULL;
     return sha256;
 }
@@ -90,15 +92,15 @@ static bool follow_unsorted(struct replay *replay, const json_t *record, struct 
     const char *sha256 = json_get_text(record, "sha256");
     if (text_equal(event, "delivered") || text_equal(event, "resent"))
         return error_set(err, ERROR_INVALID, "it had no place in a lane");
+    replay->verdict->discarded += text_equal(event, "discarded");
     if (text_equal(event, "discarded") || text_equal(event, "replaced"))
         return end_unsorted(replay, record, "entry", err);
-    if (!text_equal(event, "stored"))
+    if (!text_equal(event, "stored") && !record_is_checkpoint(record, "stored"))
         return true;
     char *former = take_unsorted(replay, record, "entry");
     bool again = former;
     free(former);
-    table_put(&replay->unsorted, trail_id_key(record, "entry").digits,
-              text_copy(sha256 ? sha256 : ""));
+    json_put_text(replay->unsorted, trail_id_key(record, "entry").digits, sha256 ? sha256 : "");
     replay->verdict->waiting++;
     return !again || error_set(err, ERROR_INVALID, "its entry id is in use");
 }
@@ -128,8 +130,18 @@ bool replay_record(struct replay *replay, const json_t *record, struct error *er
 {
     struct verdict *verdict = replay->verdict;
     const char *name = record_target(record);
+    const char *event = json_get_text(record, "event");
+    verdict->takeovers += text_equal(event, "takeover") && text_equal(name, "main");
+    verdict->restores += text_equal(event, "restored");
+    if (record_is_checkpoint(record, "start")) {
+        text_replace(&verdict->job, json_get_text(record, "job"));
+        verdict->pruned_latest = json_get_number(record, "latest");
+        verdict->pruned_faults = json_get_number(record, "faults");
+        return true;
+    }
     if (verdict->only && !text_equal(verdict->only, name)) {
-        if (text_equal(name, "main") && text_equal(json_get_text(record, "event"), "config"))
+        if (text_equal(name, "main") &&
+            (text_equal(event, "config") || record_is_checkpoint(record, "target")))
             return order_check_record(replay->main, record, err) || name_subject(record, err);
         return true;
     }
@@ -145,4 +157,21 @@ bool replay_record(struct replay *replay, const json_t *record, struct error *er
     counts->resent += verdict->resent - before.resent;
     counts->waiting += verdict->waiting - before.waiting;
     return ok || name_subject(record, err);
+}
+
+void replay_save(const struct replay *replay, json_t *checkpoint)
+{
+    for (size_t i = 0; i < replay->verdict->target_count; i++) {
+        const char *name = replay->verdict->targets[i].name;
+        const struct target_check *target = table_get(&replay->targets, name);
+        order_check_save(target->order ? target->order : replay->main, name, checkpoint);
+    }
+    json_t *files = replay->unsorted;
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at)) {
+        json_t *line = record_checkpoint(checkpoint, "stored", "main");
+        json_put_number(line, "entry", strtoll(json_object_iter_key(at), NULL, 10));
+        json_object_set(line, "sha256", json_object_iter_value(at));
+        json_put_flag(line, "unsorted", true);
+        json_put_flag(line, "waits", true);
+    }
 }

@@ -1,8 +1,8 @@
 #include "eoio/audit/seal.h"
 
+#include "eoio/audit/trail.h"
 #include "eoio/base/base64.h"
 #include "eoio/base/buffer.h"
-#include "eoio/base/file.h"
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
@@ -36,6 +36,14 @@ static EVP_PKEY *read_key(const char *path, bool is_private, struct error *err)
     return NULL;
 }
 
+bool seal_check_key(const char *path, bool is_private, struct error *err)
+{
+    EVP_PKEY *key = path ? read_key(path, is_private, err) : NULL;
+    bool ok = key || !path;
+    EVP_PKEY_free(key);
+    return ok;
+}
+
 /* Appends the line that signs all that `text` holds. */
 static bool sign(struct buffer *text, const char *path, struct error *err)
 {
@@ -65,6 +73,10 @@ char *seal_text(const struct seal *seal, const char *job, int64_t now, const cha
     json_put_time(statement, "time", now);
     json_put_number(statement, "records", seal->records);
     json_put_text(statement, "head", seal->head.hex);
+    if (seal->of_extract)
+        json_put_flag(statement, "extract", true);
+    json_put_text(statement, "start", seal->start.hex[0] ? seal->start.hex : NULL);
+    json_put_text(statement, "next", seal->next.hex[0] ? seal->next.hex : NULL);
     char *line = json_line(statement);
     json_decref(statement);
 
@@ -99,18 +111,27 @@ static bool check_signature(const char *statement, size_t size, const char *base
     return ok || error_set(err, ERROR_INVALID, "the seal was changed, or not signed by %s", path);
 }
 
-static bool take_statement(const json_t *statement, struct seal *seal, struct error *err)
+static bool take_digest(const json_t *statement, const char *key, struct digest *digest)
 {
-    const char *head = json_get_text(statement, "head");
-    seal->records = json_get_number(statement, "records");
-    if (json_get_number(statement, "seal") != SEAL_FORMAT || seal->records < 1 || !head ||
-        strlen(head) != sizeof seal->head.hex - 1)
-        return error_set(err, ERROR_INVALID, "this is not a seal as `eoio audit seal` prints it");
-    memcpy(seal->head.hex, head, sizeof seal->head.hex);
-    return true;
+    const char *hex = json_get_text(statement, key);
+    *digest = (struct digest){0};
+    if (hex && strlen(hex) == sizeof digest->hex - 1)
+        memcpy(digest->hex, hex, sizeof digest->hex);
+    return digest->hex[0];
 }
 
-static bool parse(const char *text, const char *public_key, struct seal *seal, struct error *err)
+static bool take_statement(const json_t *statement, struct seal *seal, struct error *err)
+{
+    seal->records = json_get_number(statement, "records");
+    seal->of_extract = json_get_flag(statement, "extract");
+    take_digest(statement, "start", &seal->start);
+    take_digest(statement, "next", &seal->next);
+    return (json_get_number(statement, "seal") == SEAL_FORMAT && seal->records >= 1 &&
+            take_digest(statement, "head", &seal->head)) ||
+           error_set(err, ERROR_INVALID, "this is not a seal as `eoio audit seal` prints it");
+}
+
+bool seal_parse(const char *text, const char *public_key, struct seal *seal, struct error *err)
 {
     static const char space[] = " \t\r\n";
     json_error_t read = {0};
@@ -134,12 +155,22 @@ static bool parse(const char *text, const char *public_key, struct seal *seal, s
     return ok;
 }
 
+/* Keeps what follows the last line of a log. */
+static bool keep_tail(void *tail, const char *line, size_t size)
+{
+    if (text_starts(line, "{\"n\":") || text_starts(line, "{\"checkpoint\":"))
+        buffer_cut(tail, 0);
+    else
+        buffer_format(tail, "%.*s\n", (int)size, line);
+    return ((struct buffer *)tail)->size < TRAIL_LINE_LIMIT;
+}
+
 bool seal_read(const char *path, const char *public_key, struct seal *seal, struct error *err)
 {
-    char *text = file_read_text(path, err);
-    if (!text)
-        return false;
-    bool ok = parse(text, public_key, seal, err) || error_wrap(err, "%s", path);
-    free(text);
+    struct buffer tail = {0};
+    buffer_text(&tail, "");
+    bool ok = trail_read_file(path, keep_tail, &tail, err) &&
+              (seal_parse(tail.data, public_key, seal, err) || error_wrap(err, "%s", path));
+    buffer_free(&tail);
     return ok;
 }

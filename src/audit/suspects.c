@@ -1,5 +1,6 @@
 #include "eoio/audit/suspects.h"
 
+#include "eoio/audit/search.h"
 #include "eoio/audit/trail.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
@@ -16,7 +17,7 @@ static const struct likeness {
     const char *key;
 } likenesses[] = {{"bytes", "sha256"}, {"fields", "fields"}};
 
-struct search {
+struct suspicion {
     uint64_t *prints;
     size_t count;
     bool sorted;
@@ -31,53 +32,53 @@ static int compare_prints(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static bool occurs_twice(const struct search *search, uint64_t print)
+static bool occurs_twice(const struct suspicion *suspicion, uint64_t print)
 {
     const uint64_t *found =
-        bsearch(&print, search->prints, search->count, sizeof print, compare_prints);
-    return found && ((found > search->prints && found[-1] == print) ||
-                     (found + 1 < search->prints + search->count && found[1] == print));
+        bsearch(&print, suspicion->prints, suspicion->count, sizeof print, compare_prints);
+    return found && ((found > suspicion->prints && found[-1] == print) ||
+                     (found + 1 < suspicion->prints + suspicion->count && found[1] == print));
 }
 
-static void join_group(struct search *search, const struct likeness *likeness, const char *value,
-                       json_t *record)
+static void join_group(struct suspicion *suspicion, const struct likeness *likeness,
+                       const char *value, json_t *record)
 {
     char *key = text_format("%s %s %s", record_target(record), likeness->name, value);
-    json_t *group = json_object_get(search->groups, key);
+    json_t *group = json_object_get(suspicion->groups, key);
     if (!group) {
         group = memory_must(
             json_pack("{sssss[]}", "same", likeness->name, "value", value, "deliveries"));
         json_put_text(group, "target_name", json_get_text(record, "target_name"));
-        json_object_set_new(search->groups, key, group);
+        json_object_set_new(suspicion->groups, key, group);
     }
     json_array_append(json_object_get(group, "deliveries"), record);
     free(key);
 }
 
-static void consider(struct search *search, const struct likeness *likeness, json_t *record)
+static void consider(struct suspicion *suspicion, const struct likeness *likeness, json_t *record)
 {
     const char *value = json_get_text(record, likeness->key);
     if (!value || !*value)
         return;
     uint64_t print = trail_text_key(value) ^ trail_text_key(record_target(record));
-    if (!search->sorted) {
-        search->prints = memory_grow(search->prints, search->count, sizeof print);
-        search->prints[search->count++] = print;
-    } else if (occurs_twice(search, print)) {
-        join_group(search, likeness, value, record);
+    if (!suspicion->sorted) {
+        suspicion->prints = memory_grow(suspicion->prints, suspicion->count, sizeof print);
+        suspicion->prints[suspicion->count++] = print;
+    } else if (occurs_twice(suspicion, print)) {
+        join_group(suspicion, likeness, value, record);
     }
 }
 
 static bool visit(void *context, int64_t n, const char *line)
 {
-    struct search *search = context;
+    struct suspicion *suspicion = context;
     json_t *record = json_loads(line, 0, NULL);
     if (!record)
-        search->damaged = n;
+        suspicion->damaged = n;
     for (size_t i = 0; i < COUNT_OF(likenesses) && !json_get_flag(record, "duplicate"); i++)
-        consider(search, &likenesses[i], record);
+        consider(suspicion, &likenesses[i], record);
     json_decref(record);
-    return !search->damaged;
+    return !suspicion->damaged;
 }
 
 static bool is_news(const json_t *group)
@@ -105,21 +106,21 @@ static json_t *list_news(json_t *groups)
 json_t *suspects_find(struct store *store, int64_t since, int64_t until, const char *target,
                       struct error *err)
 {
-    struct journal_filter filter = {
-        .since = since, .until = until, .target = target, .event = "delivered"};
-    struct search search = {.groups = memory_must(json_object())};
+    struct search search = {.since = since, .until = until, .target = target, .event = "delivered"};
+    struct suspicion suspicion = {.groups = memory_must(json_object())};
     store_view(store);
-    journal_each(store, &filter, visit, &search);
-    if (search.count && !search.damaged) {
-        qsort(search.prints, search.count, sizeof *search.prints, compare_prints);
-        search.sorted = true;
-        journal_each(store, &filter, visit, &search);
+    search_each(store, &search, (struct journal_filter){0}, visit, &suspicion);
+    if (suspicion.count && !suspicion.damaged) {
+        qsort(suspicion.prints, suspicion.count, sizeof *suspicion.prints, compare_prints);
+        suspicion.sorted = true;
+        search_each(store, &search, (struct journal_filter){0}, visit, &suspicion);
     }
-    bool ok = store_end(store, err) &&
-              (!search.damaged ||
-               error_set(err, ERROR_STORE, "audit record %" PRId64 " is damaged", search.damaged));
-    json_t *news = ok ? list_news(search.groups) : NULL;
-    json_decref(search.groups);
-    free(search.prints);
+    bool ok =
+        store_end(store, err) &&
+        (!suspicion.damaged ||
+         error_set(err, ERROR_STORE, "audit record %" PRId64 " is damaged", suspicion.damaged));
+    json_t *news = ok ? list_news(suspicion.groups) : NULL;
+    json_decref(suspicion.groups);
+    free(suspicion.prints);
     return news;
 }

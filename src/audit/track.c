@@ -1,6 +1,7 @@
 #include "eoio/audit/track.h"
 
 #include "eoio/base/text.h"
+#include "eoio/core/record.h"
 
 #include <stdlib.h>
 
@@ -72,4 +73,35 @@ bool track_reset(struct track *track, const struct position *next, struct error 
     bool later = !track->started || next->cycle > track->cycle;
     *track = (struct track){true, *next, next->cycle};
     return later || error_set(err, ERROR_INVALID, "the reset does not start a later cycle");
+}
+
+void track_restore(struct track *track, const json_t *line)
+{
+    track->started = record_get_position(line, &track->next) && json_get_flag(line, "started");
+    track->cycle = json_get_number(line, "last_cycle");
+}
+
+static bool puts_lane(const json_t *record)
+{
+    const char *event = json_get_text(record, "event");
+    return text_equal(event, "reset") || text_equal(event, "target_added") ||
+           (text_equal(event, "restated") && !json_get_number(record, "entry"));
+}
+
+bool track_is_moved_by(const json_t *record)
+{
+    const char *event = json_get_text(record, "event");
+    return (text_equal(event, "delivered") && !json_get_flag(record, "out_of_order")) ||
+           text_equal(event, "passed") || text_equal(event, "skipped") || puts_lane(record);
+}
+
+void track_follow(struct track *track, const struct order_rules *rules, const json_t *record)
+{
+    struct position last;
+    if (!record_get_through(record, &last) && !record_get_position(record, &last))
+        return;
+    if (puts_lane(record))
+        *track = (struct track){true, last, last.cycle};
+    else if (!track_has_passed(track, &last))
+        *track = (struct track){true, position_next(rules, &last), last.cycle};
 }

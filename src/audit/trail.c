@@ -3,32 +3,19 @@
 #include "eoio/base/digest.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
-#include "eoio/store/journal.h"
+#include "eoio/core/record.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct visit {
     trail_visitor *visit;
     void *context;
 };
-
-static bool pass_on(void *context, int64_t n, const char *line)
-{
-    (void)n;
-    const struct visit *visit = context;
-    return visit->visit(visit->context, line, strlen(line));
-}
-
-static bool each_stored(struct store *store, struct visit *visit, struct error *err)
-{
-    store_view(store);
-    journal_each(store, &(struct journal_filter){0}, pass_on, visit);
-    return store_end(store, err);
-}
 
 /* Unlike getline(), this stops one byte past the limit. False at the end of the file. */
 static bool read_line(FILE *file, char *line, size_t *size)
@@ -93,18 +80,71 @@ static bool each_line(FILE *file, const char *name, const struct visit *visit, s
     return ok;
 }
 
-bool trail_each(const struct trail *trail, trail_visitor *visit, void *context, struct error *err)
+bool trail_read_file(const char *path, trail_visitor *visit, void *context, struct error *err)
 {
     struct visit each = {visit, context};
-    if (trail->store)
-        return each_stored(trail->store, &each, err);
-    if (text_equal(trail->path, "-"))
+    if (text_equal(path, "-"))
         return each_line(stdin, "standard input", &each, err);
-    FILE *file = fopen(trail->path, "rbe");
+    FILE *file = fopen(path, "rbe");
     if (!file)
-        return error_system(err, errno, "cannot read %s", trail->path);
-    bool ok = each_line(file, trail->path, &each, err);
+        return error_system(err, errno, "cannot read %s", path);
+    bool ok = each_line(file, path, &each, err);
     fclose(file);
+    return ok;
+}
+
+struct part {
+    const char *path;
+    int64_t after; /* The record before its first. */
+    size_t given;
+};
+
+static bool note_start(void *after, const char *line, size_t size)
+{
+    json_t *first = json_loadb(line, size, 0, NULL);
+    *(int64_t *)after =
+        record_is_checkpoint(first, "start") ? json_get_number(first, "records") : 0;
+    json_decref(first);
+    return false;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct part *left = a;
+    const struct part *right = b;
+    if (left->after != right->after)
+        return left->after < right->after ? -1 : 1;
+    return left->given < right->given ? -1 : 1;
+}
+
+/* A pipe can be read only once, so with one among them, all stay in the order given. */
+static bool are_plain(const struct texts *files)
+{
+    struct stat info;
+    for (size_t i = 0; i < files->count; i++)
+        if (!text_equal(files->items[i], "-") &&
+            (stat(files->items[i], &info) != 0 || !S_ISREG(info.st_mode)))
+            return false;
+    return true;
+}
+
+bool trail_read_files(const struct trail *trail, trail_visitor *visit, void *context,
+                      struct error *err)
+{
+    size_t count = trail->files.count;
+    struct part *parts = memory_new(count, sizeof *parts);
+    bool sorts = count > 1 && are_plain(&trail->files);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        parts[i] = (struct part){trail->files.items[i], INT64_MAX, i};
+        if (sorts && !text_equal(parts[i].path, "-"))
+            ok = trail_read_file(parts[i].path, note_start, &parts[i].after, err);
+    }
+    if (ok)
+        qsort(parts, count, sizeof *parts, by_start);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = trail_read_file(parts[i].path, visit, context, err);
+    free(parts);
     return ok;
 }
 

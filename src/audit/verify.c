@@ -1,17 +1,44 @@
 #include "eoio/audit/verify.h"
 
 #include "eoio/audit/replay.h"
-#include "eoio/base/buffer.h"
 #include "eoio/base/memory.h"
+#include "eoio/core/record.h"
+#include "eoio/store/journal_check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* The checkpoint that was read last. */
+struct start {
+    int64_t left; /* Of its lines. */
+    bool believed;
+    struct digest digest;
+    struct digest promised; /* By the seal of the part before; or empty. */
+};
+
+/* The seals that the log holds itself. */
+struct inner_seals {
+    const char *public_key;
+    char *statement; /* The line before, if that was one. */
+    int64_t count;
+    int64_t signatures; /* That hold. */
+    int64_t records;    /* Of the last. */
+};
+
 struct verifier {
     struct verdict verdict;
     const struct seal *seal;
     struct replay *replay;
+    struct digester *digester;
+    struct start start;
+    json_t *unvouched; /* Its keys are the hashes of checkpoints. */
+    struct inner_seals seals;
+    bool in_opening;            /* Of an extract, where its checkpoint is chained. */
+    struct journal_check *rows; /* While a store is read. */
+
+    /* Only the next record shows whether the last is as it was written. */
+    json_t *last;
     record_observer *observe;
     void *context;
 };
@@ -22,23 +49,30 @@ struct verifier *verifier_new(const struct seal *seal)
     memset(verifier->verdict.head.hex, '0', sizeof verifier->verdict.head.hex - 1);
     verifier->seal = seal;
     verifier->replay = replay_new(&verifier->verdict);
+    verifier->digester = digester_new();
+    verifier->unvouched = memory_must(json_object());
     return verifier;
 }
 
 void verifier_free(struct verifier *verifier)
 {
     replay_free(verifier->replay);
-    for (size_t i = 0; i < verifier->verdict.target_count; i++)
-        free(verifier->verdict.targets[i].name);
-    free(verifier->verdict.targets);
-    texts_free(&verifier->verdict.faults);
-    free(verifier->verdict.job);
+    verdict_free(&verifier->verdict);
+    digester_free(verifier->digester);
+    json_decref(verifier->unvouched);
+    json_decref(verifier->last);
+    free(verifier->seals.statement);
     free(verifier);
 }
 
 void verifier_narrow(struct verifier *verifier, const char *target)
 {
     verifier->verdict.only = target;
+}
+
+void verifier_require_key(struct verifier *verifier, const char *public_key)
+{
+    verifier->seals.public_key = public_key;
 }
 
 void verifier_observe(struct verifier *verifier, record_observer *observe, void *context)
@@ -52,104 +86,289 @@ const struct verdict *verifier_verdict(const struct verifier *verifier)
     return &verifier->verdict;
 }
 
-static void note_fault(struct verdict *verdict, struct error *fault)
+struct digest verifier_start(const struct verifier *verifier)
 {
-    if (verdict->fault_count++ < VERDICT_FAULT_LIMIT)
-        texts_add(&verdict->faults, fault->text);
-    error_clear(fault);
+    return verifier->start.digest;
 }
 
-static bool check_number(int64_t last, int64_t n, struct error *err)
+static void show(const struct verifier *verifier, const json_t *record)
 {
-    if (n <= last)
-        return error_set(err, ERROR_INVALID,
-                         "record %" PRId64 " follows record %" PRId64
-                         ": records were repeated or moved, or exports were joined",
-                         n, last);
-    if (n > last + 1)
-        return error_set(err, ERROR_INVALID,
-                         "record %" PRId64 " is missing, and %" PRId64 " comes in its place: this"
-                         " is a filtered export, or records were removed or moved; only a whole"
-                         " export can be verified",
-                         last + 1, n);
-    return true;
+    if (verifier->observe && record)
+        verifier->observe(verifier->context, record);
 }
 
-static bool check_link(const struct verdict *verdict, const json_t *record, struct error *err)
+static void show_last(struct verifier *verifier)
 {
-    int64_t last = verdict->records;
-    int64_t n = json_get_number(record, "n");
-    const char *prev = json_get_text(record, "prev");
-    if (n < 1 || !prev || !json_get_text(record, "event") || !json_get_text(record, "time"))
-        return error_set(err, ERROR_INVALID,
-                         "the line where record %" PRId64 " belongs is no audit record", last + 1);
-    if (!check_number(last, n, err))
-        return false;
-    if (text_equal(prev, verdict->head.hex))
-        return true;
-    if (!last)
-        return error_set(err, ERROR_INVALID, "record 1 does not begin a chain: it was changed");
-    return error_set(err, ERROR_INVALID,
-                     "the chain breaks between records %" PRId64 " and %" PRId64
-                     ": one of them was changed",
-                     last, n);
+    show(verifier, verifier->last);
+    json_decref(verifier->last);
+    verifier->last = NULL;
 }
 
-static json_t *read_link(const struct verdict *verdict, const char *line, size_t size,
-                         struct error *err)
+/* These three return false. `record` is the first for which the chain does not vouch. */
+static bool break_chain(struct verifier *verifier, int64_t record, struct error *fault)
 {
-    json_error_t problem;
-    json_t *record = json_loadb(line, size, JSON_REJECT_DUPLICATES, &problem);
-    if (!record) {
-        error_set(err, ERROR_INVALID, "record %" PRId64 " is cut short or is not JSON: %s",
-                  verdict->records + 1, problem.text);
-    } else if (!check_link(verdict, record, err)) {
-        json_decref(record);
-        return NULL;
+    struct verdict *verdict = &verifier->verdict;
+    if (record > verdict->records)
+        show_last(verifier);
+    /* What a changed record seemed to tell is no fault of its own. */
+    if (verdict->first_bad == record) {
+        texts_free(&verdict->faults);
+        verdict->fault_count = 0;
     }
-    return record;
+    verdict_add_fault(verdict, FAULT_IN_CHAIN, record, fault);
+    return false;
+}
+
+__attribute__((format(printf, 3, 4))) static bool broken(struct verifier *verifier, int64_t record,
+                                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct error fault = {ERROR_INVALID, text_vformat(format, arguments)};
+    va_end(arguments);
+    return break_chain(verifier, record, &fault);
+}
+
+__attribute__((format(printf, 2, 3))) static bool unsealed(struct verifier *verifier,
+                                                           const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct error fault = {ERROR_INVALID, text_vformat(format, arguments)};
+    va_end(arguments);
+    verdict_add_fault(&verifier->verdict, FAULT_IN_SEAL, 0, &fault);
+    return false;
+}
+
+static bool matches(struct verifier *verifier, const struct seal *seal)
+{
+    const struct verdict *verdict = &verifier->verdict;
+    return (seal->records == verdict->records && digest_equal(&seal->head, &verdict->head)) ||
+           unsealed(verifier,
+                    "record %" PRId64 " does not match the seal: the log was rewritten at or before"
+                    " it, or the seal is another log's",
+                    seal->records);
 }
 
 static void check_seal(struct verifier *verifier)
 {
-    struct verdict *verdict = &verifier->verdict;
-    if (!verifier->seal || verifier->seal->records != verdict->records)
-        return;
-    if (digest_equal(&verifier->seal->head, &verdict->head)) {
-        verdict->sealed = verdict->records;
-        return;
-    }
+    const struct seal *seal = verifier->seal;
+    if (seal && seal->of_extract == (verifier->verdict.lane != NULL) &&
+        seal->records == verifier->verdict.records && matches(verifier, seal))
+        verifier->verdict.sealed = seal->records;
+}
+
+static bool check_link(struct verifier *verifier, const json_t *record)
+{
+    int64_t last = verifier->verdict.records;
+    int64_t n = json_get_number(record, "n");
+    const char *prev = json_get_text(record, "prev");
+    if (n < 1 || !prev || !json_get_text(record, "event") || !json_get_text(record, "time"))
+        return broken(verifier, last + 1,
+                      "the line where record %" PRId64 " belongs is no audit record", last + 1);
+    if (n <= last)
+        return broken(verifier, last + 1,
+                      "record %" PRId64 " follows record %" PRId64
+                      ": records were repeated or moved, or exports were joined",
+                      n, last);
+    if (n > last + 1)
+        return broken(verifier, last + 1,
+                      "record %" PRId64 " is missing, and %" PRId64 " comes in its place: this"
+                      " is a filtered export, or records were removed or moved; only a whole"
+                      " export can be verified",
+                      last + 1, n);
+    if (text_equal(prev, verifier->verdict.head.hex))
+        return true;
+    if (last == verifier->verdict.pruned)
+        return broken(verifier, n, "record %" PRId64 " does not begin %s: it was changed", n,
+                      last ? "where the checkpoint ends, or that" : "a chain");
+    return broken(verifier, last,
+                  "the chain breaks between records %" PRId64 " and %" PRId64
+                  ": one of them was changed",
+                  last, n);
+}
+
+static void replay(struct verifier *verifier, const json_t *line, int64_t n)
+{
     struct error fault = {0};
-    error_set(&fault, ERROR_INVALID,
-              "record %" PRId64 " does not match the seal: the log was rewritten at or before it,"
-              " or the seal is another log's",
-              verdict->records);
-    note_fault(verdict, &fault);
+    if (replay_record(verifier->replay, line, &fault))
+        return;
+    error_wrap(&fault, "record %" PRId64, n);
+    verdict_add_fault(&verifier->verdict, FAULT_IN_ORDER, n, &fault);
+}
+
+static void check_row(struct verifier *verifier, const json_t *line)
+{
+    struct error fault = {0};
+    int64_t n = json_get_number(line, "n");
+    if (!verifier->rows || journal_check_row(verifier->rows, line, &fault))
+        return;
+    if (n)
+        error_wrap(&fault, "record %" PRId64, n);
+    else
+        error_wrap(&fault, "a row that is no record");
+    verdict_add_fault(&verifier->verdict, FAULT_IN_STORE, n, &fault);
+}
+
+static void vouch(struct verifier *verifier, const char *hash)
+{
+    if (hash)
+        json_object_del(verifier->unvouched, hash);
+}
+
+static bool take_record(struct verifier *verifier, json_t *record, const char *line, size_t size)
+{
+    struct verdict *verdict = &verifier->verdict;
+    const char *event = json_get_text(record, "event");
+    if (!check_link(verifier, record))
+        return false;
+    bool of_checkpoint = record_is_checkpoint(record, NULL);
+    if (of_checkpoint && !verifier->in_opening)
+        return broken(verifier, verdict->records + 1,
+                      "record %" PRId64 " is a checkpoint in the middle of the log",
+                      verdict->records + 1);
+    show_last(verifier);
+    verifier->in_opening = of_checkpoint || (!verdict->records && text_equal(event, "extract"));
+    if (verifier->in_opening && !of_checkpoint) {
+        text_replace(&verdict->lane, json_get_text(record, "lane"));
+        text_replace(&verdict->job, json_get_text(record, "job"));
+    }
+    verdict->records++;
+    digester_add(verifier->digester, line, size);
+    verdict->head = digester_result(verifier->digester);
+    if (text_equal(event, "audit-pruned"))
+        vouch(verifier, json_get_text(record, "start"));
+    replay(verifier, record, verdict->records);
+    check_seal(verifier);
+    verifier->last = json_incref(record);
+    return true;
+}
+
+static bool begin_checkpoint(struct verifier *verifier, const json_t *header)
+{
+    struct verdict *verdict = &verifier->verdict;
+    int64_t records = json_get_number(header, "records");
+    const char *head = json_get_text(header, "head");
+    int64_t lines = json_get_number(header, "lines");
+    int64_t next = verdict->records + 1;
+    if (records < 1 || lines < 1 || !head || strlen(head) != sizeof verdict->head.hex - 1)
+        return broken(verifier, next, "the checkpoint of the pruned records cannot be read");
+    verifier->start.left = lines;
+    verifier->start.believed = !verdict->records;
+    if (verifier->start.believed) {
+        verdict->records = verdict->pruned = records;
+        memcpy(verdict->head.hex, head, sizeof verdict->head.hex);
+        check_seal(verifier);
+    } else if (records > verdict->records) {
+        return broken(verifier, next,
+                      "records %" PRId64 " to %" PRId64 " are missing: add the file to which they "
+                      "were pruned",
+                      next, records);
+    } else if (records < verdict->records) {
+        return broken(verifier, next,
+                      "a part that begins with record %" PRId64 " follows record %" PRId64
+                      ": exports were joined, or a prune was not finished",
+                      records + 1, verdict->records);
+    } else if (!text_equal(head, verdict->head.hex)) {
+        return broken(verifier, records,
+                      "the log does not go on from this record %" PRId64
+                      ": it was changed, or its file is another log's",
+                      records);
+    }
+    return true;
+}
+
+static bool take_checkpoint(struct verifier *verifier, json_t *parsed, const char *line,
+                            size_t size)
+{
+    struct start *start = &verifier->start;
+    if (!start->left && !begin_checkpoint(verifier, parsed))
+        return false;
+    digester_add(verifier->digester, line, size);
+    digester_add(verifier->digester, "\n", 1);
+    if (start->believed && record_is_checkpoint(parsed, NULL))
+        replay(verifier, parsed, verifier->verdict.records);
+    else
+        json_put_flag(parsed, "kept", true);
+    if (start->believed)
+        show(verifier, parsed);
+    if (--start->left)
+        return true;
+    start->digest = digester_result(verifier->digester);
+    json_put_flag(verifier->unvouched, start->digest.hex, true);
+    if (start->promised.hex[0] && !digest_equal(&start->promised, &start->digest))
+        unsealed(verifier,
+                 "the checkpoint after record %" PRId64 " is not that which the pruned file names",
+                 verifier->verdict.records);
+    start->promised = (struct digest){0};
+    return true;
+}
+
+static void take_seal(struct verifier *verifier, const char *line, size_t size)
+{
+    struct inner_seals *seals = &verifier->seals;
+    struct seal seal = {0};
+    struct error fault = {0};
+    seals->count++;
+    seals->statement = text_slice(line, size);
+    if (!seal_parse(seals->statement, NULL, &seal, &fault)) {
+        verdict_add_fault(&verifier->verdict, FAULT_IN_SEAL, 0, &fault);
+    } else if (matches(verifier, &seal)) {
+        seals->records = seal.records;
+        verifier->start.promised = seal.next;
+        vouch(verifier, seal.start.hex);
+    }
+}
+
+static void take_signature(struct verifier *verifier, const char *statement, const char *line,
+                           size_t size)
+{
+    struct inner_seals *seals = &verifier->seals;
+    if (!seals->public_key)
+        return;
+    struct error fault = {0};
+    char *text = text_format("%s\n%.*s", statement, (int)size, line);
+    seals->signatures++;
+    if (seal_parse(text, seals->public_key, &(struct seal){0}, &fault))
+        verifier->verdict.sealed = seals->records;
+    else
+        verdict_add_fault(&verifier->verdict, FAULT_IN_SEAL, 0, &fault);
+    free(text);
+}
+
+static bool take_line(struct verifier *verifier, json_t *parsed, const char *line, size_t size)
+{
+    bool numbered = json_object_get(parsed, "n");
+    char *statement = verifier->seals.statement;
+    bool ok = true;
+    verifier->seals.statement = NULL;
+    if (verifier->start.left || (!numbered && record_is_checkpoint(parsed, "start")))
+        ok = take_checkpoint(verifier, parsed, line, size);
+    else if (!numbered && !verifier->rows && json_object_get(parsed, "seal"))
+        take_seal(verifier, line, size);
+    else if (!numbered && statement && json_object_get(parsed, "signature"))
+        take_signature(verifier, statement, line, size);
+    else
+        ok = take_record(verifier, parsed, line, size);
+    free(statement);
+    return ok;
 }
 
 bool verifier_line(struct verifier *verifier, const char *line, size_t size)
 {
-    struct verdict *verdict = &verifier->verdict;
-    struct error fault = {0};
-    if (verdict->broken)
+    int64_t next = verifier->verdict.records + 1;
+    if (verifier->verdict.broken)
         return false;
-    json_t *record = read_link(verdict, line, size, &fault);
-    if (!record) {
-        note_fault(verdict, &fault);
-        verdict->broken = true;
-        return false;
-    }
-    verdict->records++;
-    verdict->head = digest_of(line, size);
-    if (!replay_record(verifier->replay, record, &fault)) {
-        error_wrap(&fault, "record %" PRId64, verdict->records);
-        note_fault(verdict, &fault);
-    }
-    check_seal(verifier);
-    if (verifier->observe)
-        verifier->observe(verifier->context, record);
-    json_decref(record);
-    return true;
+    json_error_t problem;
+    json_t *parsed = json_loadb(line, size, JSON_REJECT_DUPLICATES, &problem);
+    if (!parsed)
+        return broken(verifier, next, "record %" PRId64 " is cut short or is not JSON: %s", next,
+                      problem.text);
+    bool ok = take_line(verifier, parsed, line, size);
+    if (ok)
+        check_row(verifier, parsed);
+    json_decref(parsed);
+    return ok;
 }
 
 static bool feed(void *context, const char *line, size_t size)
@@ -157,104 +376,96 @@ static bool feed(void *context, const char *line, size_t size)
     return verifier_line(context, line, size);
 }
 
-static bool check_end(const struct verifier *verifier, struct error *err)
+struct feeding {
+    struct verifier *verifier;
+    trail_visitor *limit;
+    void *context;
+};
+
+static bool feed_row(void *context, int64_t n, const char *line)
 {
-    int64_t records = verifier->verdict.records;
-    if (verifier->seal && records < verifier->seal->records)
-        return error_set(err, ERROR_INVALID,
-                         "the log ends at record %" PRId64 ", but the seal covers %" PRId64
-                         ": its tail was cut, or it is older than the seal",
-                         records, verifier->seal->records);
-    return records || error_set(err, ERROR_INVALID, "the log holds no records");
+    (void)n;
+    const struct feeding *feeding = context;
+    size_t size = strlen(line);
+    return (!feeding->limit || feeding->limit(feeding->context, line, size)) &&
+           verifier_line(feeding->verifier, line, size);
 }
 
-bool verifier_read(struct verifier *verifier, const struct trail *trail, struct error *err)
+void verifier_read_store(struct verifier *verifier, struct store *store, trail_visitor *limit,
+                         void *context, json_t *checkpoint)
 {
     struct error fault = {0};
-    if (!trail_each(trail, feed, verifier, err))
-        return false;
-    struct verdict *verdict = &verifier->verdict;
-    if (!verdict->broken && !check_end(verifier, &fault))
-        note_fault(verdict, &fault);
+    verifier->rows = journal_check_new(store);
+    journal_check_each(verifier->rows, feed_row, &(struct feeding){verifier, limit, context});
+    if (limit) {
+        show_last(verifier);
+        replay_save(verifier->replay, checkpoint);
+        journal_check_save(verifier->rows, checkpoint);
+    } else if (!verifier->verdict.broken && !journal_check_end(verifier->rows, &fault)) {
+        verdict_add_fault(&verifier->verdict, FAULT_IN_STORE, 0, &fault);
+    }
+    journal_check_free(verifier->rows);
+    verifier->rows = NULL;
+}
+
+static void check_given_seal(struct verifier *verifier, const struct seal *seal)
+{
+    const struct verdict *verdict = &verifier->verdict;
+    if (seal->of_extract != (verdict->lane != NULL))
+        unsealed(verifier, seal->of_extract ? "the seal is an extract's; name its lane with --lane"
+                                            : "the seal is a whole log's, and not this extract's");
+    else if (verdict->records < seal->records)
+        unsealed(verifier,
+                 "the log ends at record %" PRId64 ", but the seal covers %" PRId64
+                 ": its tail was cut, or it is older than the seal",
+                 verdict->records, seal->records);
+    else if (seal->records < verdict->pruned)
+        unsealed(verifier,
+                 "the seal covers the first %" PRId64 " records, which were pruned: to check it, "
+                 "add their file with --file",
+                 seal->records);
+}
+
+static void check_end(struct verifier *verifier)
+{
+    const struct verdict *verdict = &verifier->verdict;
+    const struct inner_seals *seals = &verifier->seals;
+    if (!verdict->records)
+        broken(verifier, 1, "the log holds no records");
+    else if (verifier->start.left || json_object_size(verifier->unvouched))
+        broken(verifier, verdict->pruned + 1,
+               "no record of a prune vouches for the checkpoint with which the log begins: that "
+               "was changed, or the log's end was cut");
+    else if (verdict->lane && seals->records != verdict->records &&
+             verdict->sealed != verdict->records)
+        unsealed(verifier, "the extract does not end with its seal: it was cut short, or added to");
+    else if (seals->public_key && (!seals->count || seals->signatures < seals->count))
+        unsealed(verifier, seals->count ? "the seal is not signed"
+                                        : "the log holds no seal of its own; give one with --seal");
+    if (verifier->seal)
+        check_given_seal(verifier, verifier->seal);
+}
+
+bool verifier_end(struct verifier *verifier, struct error *err)
+{
+    const struct verdict *verdict = &verifier->verdict;
+    if (!verdict->broken) {
+        show_last(verifier);
+        check_end(verifier);
+    }
     return !verdict->only || verdict->target_count || verdict->fault_count ||
            error_set(err, ERROR_USAGE, "the log has no record of a target %s", verdict->only);
 }
 
-static void add_count(struct buffer *out, int64_t count, const char *one, const char *many)
+bool verifier_read(struct verifier *verifier, const struct trail *trail, struct error *err)
 {
-    if (count)
-        buffer_format(out, ", %" PRId64 " %s", count, count == 1 ? one : many);
-}
-
-static void add_target(struct buffer *out, const struct target_counts *target)
-{
-    buffer_format(out, "; target %s: %" PRId64 " received, %" PRId64 " delivered", target->name,
-                  target->received, target->delivered);
-    add_count(out, target->resent, "resent", "resent");
-    add_count(out, target->waiting, "still waiting", "still waiting");
-}
-
-char *verdict_summary(const struct verdict *verdict)
-{
-    struct buffer out = {0};
-    buffer_format(&out, "%" PRId64 " record%s, %" PRId64 " received, %" PRId64 " delivered",
-                  verdict->records, verdict->records == 1 ? "" : "s", verdict->received,
-                  verdict->delivered);
-    if (!verdict->fault_count && verdict->delivered)
-        buffer_text(&out, verdict->out_of_order ? " once each" : " once each and in order");
-    add_count(&out, verdict->out_of_order, "out of order by decision", "out of order by decision");
-    add_count(&out, verdict->resent, "resent on request", "resent on request");
-    add_count(&out, verdict->inferred, "delivery inferred", "deliveries inferred");
-    add_count(&out, verdict->duplicates, "duplicate", "duplicates");
-    add_count(&out, verdict->skips, "skip", "skips");
-    add_count(&out, verdict->waiting, "still waiting", "still waiting");
-    if (verdict->only)
-        buffer_format(&out, ", for target %s alone", verdict->only);
-    for (size_t i = 0; verdict->target_count > 1 && i < verdict->target_count; i++)
-        add_target(&out, &verdict->targets[i]);
-    if (verdict->sealed)
-        buffer_format(&out, "; the seal holds for records 1 to %" PRId64, verdict->sealed);
-    return buffer_take(&out);
-}
-
-static json_t *targets_json(const struct verdict *verdict)
-{
-    json_t *targets = memory_must(json_array());
-    for (size_t i = 0; i < verdict->target_count; i++) {
-        const struct target_counts *counts = &verdict->targets[i];
-        json_t *target = memory_must(json_object());
-        json_put_text(target, "target", counts->name);
-        json_put_number(target, "received", counts->received);
-        json_put_number(target, "delivered", counts->delivered);
-        json_put_number(target, "resent", counts->resent);
-        json_put_number(target, "waiting", counts->waiting);
-        json_array_append_new(targets, target);
+    if (!trail_read_files(trail, feed, verifier, err))
+        return false;
+    if (trail->store) {
+        store_view(trail->store);
+        verifier_read_store(verifier, trail->store, NULL, NULL, NULL);
+        if (!store_end(trail->store, err))
+            return false;
     }
-    return targets;
-}
-
-json_t *verdict_json(const struct verdict *verdict)
-{
-    json_t *out = memory_must(json_object());
-    json_t *faults = memory_must(json_array());
-    for (size_t i = 0; i < verdict->faults.count; i++)
-        json_array_append_new(faults, json_bytes(verdict->faults.items[i]));
-    json_put_flag(out, "ok", !verdict->fault_count);
-    json_put_text(out, "job", verdict->job);
-    json_put_number(out, "records", verdict->records);
-    json_put_text(out, "head", verdict->head.hex);
-    json_put_number(out, "sealed", verdict->sealed);
-    json_put_number(out, "lanes", verdict->lanes);
-    json_put_number(out, "received", verdict->received);
-    json_put_number(out, "delivered", verdict->delivered);
-    json_put_number(out, "out_of_order", verdict->out_of_order);
-    json_put_number(out, "inferred", verdict->inferred);
-    json_put_number(out, "resent", verdict->resent);
-    json_put_number(out, "duplicates", verdict->duplicates);
-    json_put_number(out, "skips", verdict->skips);
-    json_put_number(out, "waiting", verdict->waiting);
-    json_object_set_new(out, "targets", targets_json(verdict));
-    json_put_number(out, "fault_count", verdict->fault_count);
-    json_object_set_new(out, "faults", faults);
-    return out;
+    return verifier_end(verifier, err);
 }

@@ -23,6 +23,8 @@ static const struct phrase {
     {"config", "wrap", ", wrap %"},
     {"config", "on_dead", ", on_dead %"},
     {"config", "target", ", target %"},
+    {"config", "hours", ", hours %"},
+    {"extract", "lane", "Extract of lane %"},
     {"target_added", NULL, "Joined the job"},
     {"target_added", "#", " at %"},
     {"target_removed", NULL, "Left the job"},
@@ -38,6 +40,7 @@ static const struct phrase {
     {"delivered", "trigger", ", with its trigger file"},
     {"delivered", "duplicate", ", flagged as a duplicate"},
     {"delivered", "inferred", ", inferred after a lost reply"},
+    {"delivered", "user", ", on a person's word"},
     {"delivered", "reference", ", reference %"},
     {"resend-planned", "#", "Resend planned of %"},
     {"resend-planned", "original_time", ", delivered %"},
@@ -45,6 +48,9 @@ static const struct phrase {
     {"resent", NULL, "Resent"},
     {"archive-pruned", "files", "Archive pruned of % files"},
     {"archive-pruned", "before", " delivered before %"},
+    {"audit-pruned", "first", "Records %"},
+    {"audit-pruned", "records", " to % pruned"},
+    {"audit-pruned", "to", " into %"},
     {"duplicate", NULL, "Duplicate"},
     {"duplicate", "kind", " (%)"},
     {"duplicate", "original_file", " of %"},
@@ -75,8 +81,11 @@ static const struct phrase {
     {"missed", "expect", " (expectation %)"},
     {"cleared", "due", "No longer missing the file due by %"},
     {"cleared", "expect", " (expectation %)"},
+    {"forgotten", NULL, "Lane retired"},
     {"held", NULL, "Delivery held"},
+    {"held", "error", ": %"},
     {"released", NULL, "Delivery released"},
+    {"released", "cause", " (%)"},
     {"restored", NULL, "Store restored from a backup"},
     {"owner-mark", "reason", "Owner mark %"},
     {"owner-mark", "error", ": %"},
@@ -97,10 +106,12 @@ static char *numbers_of(const json_t *record)
     if (!seq)
         return NULL;
     struct buffer out = {0};
-    bool range = through && !text_equal(through, seq);
+    bool wraps =
+        through && json_get_number(record, "through_cycle") > json_get_number(record, "cycle");
+    bool range = through && (wraps || !text_equal(through, seq));
     buffer_format(&out, "number%s %s", range ? "s" : "", seq);
     if (range)
-        buffer_format(&out, " to %s", through);
+        buffer_format(&out, " to %s%s", through, wraps ? " of the next cycle" : "");
     if (period)
         buffer_format(&out, " of %s", period);
     return buffer_take(&out);
@@ -161,9 +172,18 @@ char *words_record(const json_t *record)
     const char *reason = json_get_text(record, "reason");
     if (!user)
         return event;
-    char *words = text_format("%s, decided by %s: %s", event, user, reason ? reason : "no reason");
+    char *words =
+        text_format("%s, decided by %s%s%s", event, user, reason ? ": " : "", reason ? reason : "");
     free(event);
     return words;
+}
+
+bool words_may_say(const char *part)
+{
+    bool may = strcasestr("numbers to of the next cycle target main decided by damaged", part);
+    for (size_t i = 0; !may && i < COUNT_OF(phrases); i++)
+        may = strcasestr(phrases[i].text, part);
+    return may;
 }
 
 bool words_find_event(const char **event, struct error *err)

@@ -1,10 +1,11 @@
+#include "eoio/audit/search.h"
 #include "eoio/base/memory.h"
 #include "eoio/cli/call.h"
 #include "eoio/cli/columns.h"
 #include "eoio/cli/output.h"
+#include "eoio/core/moment.h"
 #include "eoio/findings/survey.h"
 #include "eoio/operate/letters.h"
-#include "eoio/store/journal.h"
 #include "eoio/store/queue.h"
 
 #include <inttypes.h>
@@ -78,8 +79,8 @@ static bool list(struct call *call, struct error *err)
                        {"file", false},
                        {"error", false}},
     };
-    if (!call_time(call, "since", &listing.since, err) ||
-        !call_time(call, "until", &listing.until, err))
+    if (!moment_span(call_option(call, "since"), call_option(call, "until"),
+                     world_real.now(&world_real), &listing.since, &listing.until, err))
         return false;
     listing.lane = lane ? pattern_fold(lane) : NULL;
     for (size_t i = 0; i < call->count; i++)
@@ -120,7 +121,8 @@ static json_t *describe(const struct settings *view, struct store *store,
     json_put_text(page, "job", job->name);
     store_select_target(store, NULL);
     survey_take(job, store, world_real.now(&world_real), take_advice, page);
-    journal_each(store, &(struct journal_filter){.entry = letter->id}, add_record, history);
+    search_each(store, &(struct search){.entry = letter->id}, (struct journal_filter){0},
+                add_record, history);
     json_object_set_new(page, "history", history);
     return page;
 }

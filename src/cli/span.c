@@ -1,9 +1,10 @@
 #include "eoio/cli/span.h"
 
+#include "eoio/core/moment.h"
+
 bool span_read(const struct call *call, int64_t *since, int64_t *until, struct error *err)
 {
-    if (!call_time(call, "since", since, err) || !call_time(call, "until", until, err))
-        return false;
-    return !call_option(call, "until") || *since < *until ||
-           error_set(err, ERROR_USAGE, "--until must be later than --since");
+    return moment_span(call_option(call, "since"), call_option(call, "until"),
+                       world_real.now(&world_real), since, until, err) &&
+           moment_check_span(*since, *until, err);
 }

@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/console/route.h"
+#include "eoio/core/moment.h"
 #include "eoio/operate/resend.h"
 
 enum {
@@ -21,8 +22,8 @@ static bool read_filter(const struct exchange *exchange, struct archive_filter *
     filter->through = filter->from;
     return ok && exchange_seq(exchange, "through", &filter->through, err) &&
            exchange_number(exchange, "cycle", &filter->cycle, err) &&
-           exchange_time(exchange, "since", &filter->since, err) &&
-           exchange_time(exchange, "until", &filter->until, err);
+           moment_span(exchange_text(exchange, "since"), exchange_text(exchange, "until"),
+                       exchange->now, &filter->since, &filter->until, err);
 }
 
 struct page {

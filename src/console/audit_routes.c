@@ -5,6 +5,7 @@
 #include "eoio/audit/story.h"
 #include "eoio/audit/words.h"
 #include "eoio/console/route.h"
+#include "eoio/core/moment.h"
 
 #include <stdlib.h>
 
@@ -12,79 +13,107 @@ enum {
     PAGE = 100
 };
 
-static const char *chosen_target(const struct exchange *exchange)
-{
-    return exchange->only ? settings_target_name(exchange->only) : NULL;
-}
+typedef bool search_answer(struct exchange *exchange, const struct search *search,
+                           struct error *err);
 
-/* The caller frees *lane, which the filter borrows. */
-static bool read_filter(const struct exchange *exchange, struct journal_filter *filter, char **lane,
-                        struct error *err)
+/* Every list and download reads the same parameters, so each has what the page shows. */
+static bool with_search(struct exchange *exchange, search_answer *answer, struct error *err)
 {
     const char *typed_lane = exchange_text(exchange, "lane");
-    *lane = typed_lane ? pattern_fold(typed_lane) : NULL;
-    *filter = (struct journal_filter){.lane = *lane,
-                                      .target = chosen_target(exchange),
-                                      .event = exchange_text(exchange, "event"),
-                                      .file = exchange_text(exchange, "file")};
-    return (!filter->event || words_find_event(&filter->event, err)) &&
-           exchange_time(exchange, "since", &filter->since, err) &&
-           exchange_time(exchange, "until", &filter->until, err) &&
-           exchange_number(exchange, "entry", &filter->entry, err) &&
-           exchange_number(exchange, "before", &filter->before, err);
-}
-
-static bool search(struct exchange *exchange, struct error *err)
-{
-    struct journal_filter filter;
-    char *lane = NULL;
-    bool ok = read_filter(exchange, &filter, &lane, err);
-    filter.limit = PAGE;
-    ok = ok && exchange_answer_json(exchange, story_search(exchange->store, &filter,
-                                                           exchange_text(exchange, "text"), err));
+    char *lane = typed_lane ? pattern_fold(typed_lane) : NULL;
+    struct search search = {.lane = lane,
+                            .target = exchange->only ? settings_target_name(exchange->only) : NULL,
+                            .event = exchange_text(exchange, "event"),
+                            .file = exchange_text(exchange, "file"),
+                            .text = exchange_text(exchange, "text")};
+    bool ok = (!search.event || words_find_event(&search.event, err)) &&
+              moment_span(exchange_text(exchange, "since"), exchange_text(exchange, "until"),
+                          exchange->now, &search.since, &search.until, err) &&
+              moment_check_span(search.since, search.until, err) &&
+              exchange_number(exchange, "entry", &search.entry, err) &&
+              answer(exchange, &search, err);
     free(lane);
     return ok;
+}
+
+static bool answer_step(struct exchange *exchange, const struct search *search, struct error *err)
+{
+    int64_t before = 0;
+    return exchange_number(exchange, "before", &before, err) &&
+           exchange_answer_json(exchange, search_step(exchange->store, search, before, PAGE, err));
+}
+
+static bool list(struct exchange *exchange, struct error *err)
+{
+    return with_search(exchange, answer_step, err);
+}
+
+static bool answer_export(struct exchange *exchange, const struct search *search, struct error *err)
+{
+    struct sink sink;
+    bool csv = text_equal(exchange_text(exchange, "format"), "csv");
+    return exchange_answer_spool(exchange, &sink, err) &&
+           export_write(exchange->store, search, csv ? EXPORT_CSV : EXPORT_JSONL, &sink, err);
 }
 
 static bool export(struct exchange *exchange, struct error *err)
 {
-    struct journal_filter filter;
-    char *lane = NULL;
-    struct sink sink;
-    bool csv = text_equal(exchange_text(exchange, "format"), "csv");
-    bool ok = read_filter(exchange, &filter, &lane, err) &&
-              exchange_answer_spool(exchange, &sink, err) &&
-              export_write(exchange->store, &filter, csv ? EXPORT_CSV : EXPORT_JSONL, &sink, err);
-    free(lane);
-    return ok;
+    return with_search(exchange, answer_export, err);
+}
+
+static bool story(struct exchange *exchange, struct error *err)
+{
+    const char *name = exchange_text(exchange, "file");
+    int64_t pruned = 0;
+    if (!name)
+        return error_set(err, ERROR_USAGE, "file is missing");
+    json_t *records =
+        story_of_file(exchange->job, exchange->store, name, exchange->now, &pruned, err);
+    if (err->kind == ERROR_NOT_FOUND) {
+        error_clear(err);
+        records = json_array();
+    }
+    json_t *answer = records ? json_pack("{so}", "records", records) : NULL;
+    if (answer && pruned)
+        json_put_time(answer, "pruned", pruned);
+    return exchange_answer_json(exchange, answer);
 }
 
 static bool verify(struct exchange *exchange, struct error *err)
 {
-    struct verifier *verifier = verifier_new(NULL);
-    bool ok = verifier_read(verifier, &(struct trail){.store = exchange->store}, err);
-    json_t *answer = verdict_json(verifier_verdict(verifier));
-    char *summary = verdict_summary(verifier_verdict(verifier));
-    json_put_text(answer, "summary", summary);
-    free(summary);
+    struct verifier *verifier = NULL;
+    bool ok = verification_run(&(struct verification){.trail.store = exchange->store}, NULL, NULL,
+                               &verifier, err) &&
+              exchange_answer_json(exchange, verdict_json(verifier_verdict(verifier)));
     verifier_free(verifier);
-    return exchange_answer_json(exchange, answer) && ok;
+    return ok;
+}
+
+static struct verification verification_of(const struct exchange *exchange,
+                                           const struct search *search)
+{
+    return (struct verification){.trail.store = exchange->store,
+                                 .target = search->target,
+                                 .lane = search->lane,
+                                 .now = exchange->now};
+}
+
+static bool answer_report(struct exchange *exchange, const struct search *search, struct error *err)
+{
+    struct report_scope scope = {verification_of(exchange, search), *search, .rows = -1};
+    bool sound = false;
+    return exchange_answer_text(exchange, "application/octet-stream",
+                                report_html(&scope, &sound, err));
 }
 
 static bool report(struct exchange *exchange, struct error *err)
 {
-    struct report_scope scope = {
-        .rows = REPORT_ROWS, .now = exchange->now, .target = chosen_target(exchange)};
-    struct trail trail = {.store = exchange->store};
-    bool sound = false;
-    return exchange_time(exchange, "since", &scope.since, err) &&
-           exchange_time(exchange, "until", &scope.until, err) &&
-           exchange_answer_text(exchange, "application/octet-stream",
-                                report_html(&trail, &scope, &sound, err));
+    return with_search(exchange, answer_report, err);
 }
 
 const struct route audit_routes[] = {
-    {"/api/audit", ROLE_AUDITOR, NEEDS_STORE, .answer = search},
+    {"/api/audit", ROLE_AUDITOR, NEEDS_STORE, .answer = list},
+    {"/api/story", ROLE_AUDITOR, NEEDS_STORE, .answer = story},
     {"/api/export", ROLE_AUDITOR, NEEDS_STORE, .answer = export},
     {"/api/verify", ROLE_AUDITOR, NEEDS_STORE, .answer = verify},
     {"/api/report", ROLE_AUDITOR, NEEDS_STORE, .answer = report},

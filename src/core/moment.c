@@ -137,3 +137,23 @@ bool moment_parse(const char *text, int64_t now, int64_t *time, struct error *er
     *time = value ? value : 1;
     return true;
 }
+
+bool moment_span(const char *from, const char *to, int64_t now, int64_t *since, int64_t *until,
+                 struct error *err)
+{
+    if (from && !moment_parse(from, now, since, err))
+        return error_wrap(err, "since");
+    if (to && !moment_parse(to, now, until, err))
+        return error_wrap(err, "until");
+    int64_t first = 0;
+    int64_t last = 0;
+    if (from && to && moment_take_date(&from, &first) && moment_take_date(&to, &last) && !*to &&
+        first == last && *since >= *until)
+        *until = last + MOMENT_DAY;
+    return true;
+}
+
+bool moment_check_span(int64_t since, int64_t until, struct error *err)
+{
+    return !until || since < until || error_set(err, ERROR_USAGE, "until must be later than since");
+}

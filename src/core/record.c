@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
+#include "eoio/core/moment.h"
 
 #include <string.h>
 
@@ -167,4 +168,30 @@ char *record_line(const json_t *record, int64_t n, int64_t time, const char *pre
     char *line = json_line(whole);
     json_decref(whole);
     return line;
+}
+
+int64_t record_time(const json_t *record)
+{
+    const char *text = json_get_text(record, "time");
+    struct error unreadable = {0};
+    int64_t time = 0;
+    if (text)
+        moment_parse(text, 0, &time, &unreadable);
+    error_clear(&unreadable);
+    return time;
+}
+
+json_t *record_checkpoint(json_t *checkpoint, const char *kind, const char *target)
+{
+    json_t *line = memory_must(json_object());
+    json_put_text(line, "checkpoint", kind);
+    json_put_text(line, "target_name", text_equal(target, "main") ? NULL : target);
+    json_array_append_new(checkpoint, line);
+    return line;
+}
+
+bool record_is_checkpoint(const json_t *line, const char *kind)
+{
+    const char *found = json_get_text(line, "checkpoint");
+    return found && (!kind || text_equal(found, kind));
 }

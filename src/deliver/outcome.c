@@ -42,7 +42,7 @@ static void give_up(struct ledger *ledger, struct entry *entry, enum dead_reason
 }
 
 /* The entry is known not to have arrived, or may be repeated without harm. */
-static void try_again(struct ledger *ledger, struct entry *entry)
+static void try_again(struct ledger *ledger, struct entry *entry, const char *reason)
 {
     enum fault fault = entry->fault;
     entry->fault = FAULT_NONE;
@@ -64,7 +64,7 @@ static void try_again(struct ledger *ledger, struct entry *entry)
     int64_t count = step == RETRY_REPROCESS ? 0 : tries->outages ? tries->outages : tries->failures;
     int64_t wait = delay(ledger, count, entry->retry_after);
     entry->due = wait ? ledger->now + wait : 0;
-    ledger_trouble(ledger, entry, "retry", step == RETRY_REPROCESS ? "reprocess" : NULL);
+    ledger_trouble(ledger, entry, "retry", step == RETRY_REPROCESS ? "reprocess" : reason);
 }
 
 static enum fault fault_of(const struct failure *failure, const struct judgement *judgement)
@@ -215,7 +215,7 @@ static void take_failure(struct delivery *delivery, struct turn *turn, bool publ
              !is_outrun(delivery, send))
         archiving_park(ledger, entry);
     else
-        try_again(ledger, entry);
+        try_again(ledger, entry, down ? "outage" : NULL);
 
     if (stops)
         refusal_begin(ledger, entry->error);
@@ -361,7 +361,7 @@ static void take_answer(struct delivery *delivery, const struct turn *turn, stru
         triggers_unpair(entry);
         if (!entry->maybe_sent)
             queue_keep_body(ledger->store, entry, NULL);
-        try_again(ledger, entry);
+        try_again(ledger, entry, NULL);
     }
 }
 

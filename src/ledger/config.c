@@ -14,10 +14,11 @@
 
 static void describe_target(json_t *record, const struct settings *job)
 {
-    static const char *const keys[] = {"target", "temp_dir", "publish", "table"};
+    static const char *const keys[] = {"target", "temp_dir", "publish", "table", "hours"};
     const struct target_settings *target = &job->target;
     const char *values[] = {target->label, target->temp_dir, target->direct ? "direct" : NULL,
-                            target->database ? target->database->table : NULL};
+                            target->database ? target->database->table : NULL,
+                            target->hours ? schedule_text(target->hours) : NULL};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_object_del(record, keys[i]);
         json_put_text(record, keys[i], values[i]);

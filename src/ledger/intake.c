@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/ledger/expectations.h"
 #include "eoio/ledger/unsorted_letters.h"
+#include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
@@ -113,6 +114,16 @@ static void conflict(struct ledger *ledger, struct entry *entry, const struct hi
     }
 }
 
+/* Of pruned deliveries, only the same bytes are recognised. */
+static void late(struct ledger *ledger, struct entry *entry)
+{
+    ledger_kill(ledger, entry, DEAD_LATE,
+                journal_pruned(ledger->store).records
+                    ? "its lane has passed this number. If another file went under it, the pruned "
+                      "part of the audit log tells"
+                    : "its lane has passed this number");
+}
+
 static void enter(struct ledger *ledger, struct entry *entry, const struct history *history)
 {
     ledger_receive(ledger, entry);
@@ -121,7 +132,7 @@ static void enter(struct ledger *ledger, struct entry *entry, const struct histo
     else if (history->passed && history->earlier.file)
         conflict(ledger, entry, history, history->earlier.file);
     else if (history->passed || history->overtaking == OVERTAKEN)
-        ledger_kill(ledger, entry, DEAD_LATE, "its lane has passed this number");
+        late(ledger, entry);
 }
 
 /* A former owner that may have sent a later file has had this one too, or has given it up. */

@@ -6,6 +6,7 @@
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
+#include "eoio/store/receipts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -102,7 +103,7 @@ static bool was_delivered(const struct ledger *ledger, const struct entry *lette
                                           .event = "delivered",
                                           .file = letter->file},
                  find_delivery, &search);
-    return search.found;
+    return search.found || receipts_recall_pruned(ledger->store, letter, SAME_NAME, NULL);
 }
 
 static void adopt(struct decision *decision, struct lane *lane, struct entry *letter)

@@ -126,7 +126,9 @@ static bool is_own(const struct ledger *ledger, const struct staged *file)
     for (size_t i = 0; i < search.count; i++)
         if (is_copy_of(&search, search.entries[i]))
             return true;
-    return false;
+    /* Of a time whose records were pruned, nothing shows that it is not. */
+    int64_t pruned = search.count ? 0 : journal_pruned(ledger->store).latest;
+    return pruned && file->written && file->written < pruned + SKEW;
 }
 
 char *own_delivery_cause(struct ledger *ledger, const struct staged *file)

@@ -3,9 +3,17 @@
 #include "eoio/base/text.h"
 #include "eoio/core/record.h"
 #include "eoio/store/handle.h"
+#include "eoio/store/store_engine.h"
 #include "eoio/store/tables.h"
 
 #include <stdlib.h>
+
+enum {
+    CUT_AT_ONCE = 20000 /* Rows, so that no statement is silent for long. */
+};
+
+static const struct db_write append = {
+    .sql = "INSERT INTO journal SELECT c0, c1, c2, c3, c4, c5, c6, c7 FROM batch(?)"};
 
 struct query *journal_ask_end(struct store *store)
 {
@@ -33,8 +41,6 @@ static struct transaction *find_end(struct store *store)
 
 void journal_append(struct store *store, json_t *record, int64_t now)
 {
-    static const struct db_write append = {
-        .sql = "INSERT INTO journal SELECT c0, c1, c2, c3, c4, c5, c6, c7 FROM batch(?)"};
     static const struct db_write count = {
         .sql = "INSERT INTO totals SELECT c0, c1, count(*), max(c2) FROM batch(?) GROUP BY c0, c1"
                " ON CONFLICT (target, event) DO UPDATE SET count = totals.count + excluded.count,"
@@ -70,7 +76,7 @@ static char *search_sql(const struct journal_filter *filter, bool by_event)
 {
     return text_format(
         "SELECT n, line FROM journal %s WHERE n > ?1 AND n < ?2 AND time >= ?3 AND time < ?4"
-        "%s%s%s%s%s ORDER BY n %s LIMIT ?10",
+        " AND (?11 IS NULL OR instr(line, ?11) > 0)%s%s%s%s%s ORDER BY n %s LIMIT ?10",
         search_index(filter, by_event), filter->event ? " AND event = ?5" : "",
         filter->lane ? " AND lane = ?6" : "", filter->file ? " AND file = ?7" : "",
         filter->entry ? " AND entry = ?8" : "",
@@ -94,11 +100,11 @@ void journal_each(struct store *store, const struct journal_filter *filter, jour
     char *lane = tables_search_word(filter->lane);
     char *file = tables_search_word(filter->file);
     struct query *query =
-        db_walk(db, sql, "iiiitttiti", filter->after, filter->before ? filter->before : INT64_MAX,
+        db_walk(db, sql, "iiiitttitit", filter->after, filter->before ? filter->before : INT64_MAX,
                 filter->since ? filter->since : INT64_MIN,
                 filter->until ? filter->until : INT64_MAX, filter->event, lane, file, filter->entry,
                 text_equal(filter->target, "main") ? "" : filter->target,
-                filter->limit ? filter->limit : INT64_MAX);
+                filter->limit ? filter->limit : INT64_MAX, filter->containing);
     bool more = true;
     while (more && db_row(db, query)) {
         const char *line = query_text(query, 1);
@@ -174,4 +180,38 @@ int64_t journal_latest(struct store *store, const char *event)
 {
     return db_number(&store->keys, "SELECT latest FROM totals WHERE target = ? AND event = ?", "it",
                      store->target, event);
+}
+
+static void delete_between(struct store *store, int64_t after, int64_t before)
+{
+    for (; after + 1 < before; after += CUT_AT_ONCE)
+        db_number(&store->keys, "DELETE FROM journal WHERE n > ?1 AND n <= ?2 AND n < ?3", "iii",
+                  after, after + CUT_AT_ONCE, before);
+}
+
+void journal_cut(struct store *store, int64_t through, const int64_t *kept, size_t count,
+                 const struct texts *checkpoint)
+{
+    db_run(&store->keys, "DELETE FROM journal WHERE n <= 0", "");
+    for (size_t i = 0; i <= count; i++)
+        delete_between(store, i ? kept[i - 1] : 0, i < count ? kept[i] : through + 1);
+    for (size_t i = 0; i < checkpoint->count; i++)
+        db_defer(&store->keys, &append, NULL, "intttntn", (int64_t)i - (int64_t)checkpoint->count,
+                 0, "", "", NULL, 0, checkpoint->items[i], MAIN_TARGET);
+}
+
+bool journal_shrink(struct store *store, struct error *err)
+{
+    return store->engine->shrink_log(store, err);
+}
+
+struct pruned journal_pruned(struct store *store)
+{
+    char *line =
+        db_text(&store->keys, "SELECT line FROM journal WHERE n < 0 ORDER BY n LIMIT 1", "");
+    json_t *start = line ? json_loads(line, 0, NULL) : NULL;
+    struct pruned pruned = {json_get_number(start, "records"), json_get_number(start, "latest")};
+    json_decref(start);
+    free(line);
+    return pruned;
 }

@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <sys/file.h>
 
+enum {
+    READERS_PATIENCE = 250
+};
+
 /* `journal` is the length of the audit log when this file was last written. */
 static const char payloads_tables[] =
     "CREATE TABLE identity (store TEXT NOT NULL, next_id INTEGER NOT NULL,"
@@ -214,9 +218,33 @@ static char *find_place(struct store *store)
     return home_place(store->folder);
 }
 
+/* In steps, between which a run commits and the write-ahead log starts over. */
+static bool shrink_log(struct store *store, struct error *err)
+{
+    struct db *db = store_connect(store, &store->keys);
+    if (!db_report(db, err))
+        return false;
+    int64_t former = INT64_MAX;
+    for (int64_t left; (left = db_number(db, "PRAGMA freelist_count", "")) < former;
+         former = left) {
+        db_lock(db, LOCK_EX);
+        db_script(db, "PRAGMA incremental_vacuum(2000)");
+        db_unlock(db);
+    }
+    db_lock(db, LOCK_EX);
+    /* A reader that stays is not waited for: the next checkpoint shrinks the file too. */
+    int64_t patience = db_number(db, "PRAGMA busy_timeout", "");
+    sqlite3_busy_timeout(db->sqlite, READERS_PATIENCE);
+    db_script(db, "PRAGMA wal_checkpoint(TRUNCATE)");
+    sqlite3_busy_timeout(db->sqlite, (int)patience);
+    db_unlock(db);
+    return db_report(db, err);
+}
+
 const struct store_engine sqlite_store = {
     .open = open_pair,
     .has_news = has_news,
     .place = find_place,
+    .shrink_log = shrink_log,
     .chunks = &sqlite_chunks,
 };

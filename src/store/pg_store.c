@@ -86,9 +86,28 @@ static char *find_place(struct store *store)
         "");
 }
 
+/* A vacuum lets any job reuse the room. Only a rewrite gives it back to the disk, and that stops
+ * all jobs of the database while it lasts; so it is done if it is short, and nobody is in its way.
+ */
+static bool shrink_log(struct store *store, struct error *err)
+{
+    struct db db;
+    pg_db_open_pool(&db, store->pg_job->pool);
+    db_number(&db, "VACUUM (ANALYZE) eoio.all_journal", "");
+    if (db_number(&db,
+                  "SELECT 1 FROM pg_class WHERE oid = to_regclass('eoio.all_journal')"
+                  " AND reltuples < 200000",
+                  ""))
+        db_number(&db, "VACUUM (FULL, SKIP_LOCKED) eoio.all_journal", "");
+    bool ok = db_report(&db, err);
+    db_close(&db);
+    return ok;
+}
+
 const struct store_engine pg_store = {
     .open = open_job,
     .has_news = has_news,
     .place = find_place,
+    .shrink_log = shrink_log,
     .chunks = &pg_chunks,
 };

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void receipts_add(struct store *store, const struct entry *entry, enum fate fate,
                   const char *reference, int64_t now)
@@ -66,6 +67,88 @@ static bool read_record(const json_t *record, int64_t time, struct receipt *rece
     return true;
 }
 
+/* Of `digits` hex digits, for two texts as a record spells them. */
+static int64_t print_of(const char *one, const char *other, size_t digits)
+{
+    char *both = text_format("%s/%s", one ? one : "", other ? other : "");
+    char *spelled = text_utf8(both);
+    struct digest digest = digest_of(spelled, strlen(spelled));
+    digest.hex[digits] = '\0';
+    free(spelled);
+    free(both);
+    return strtoll(digest.hex, NULL, 16);
+}
+
+/* The bytes decide, so the rest may be short. */
+struct prints {
+    int64_t bytes;
+    int64_t name;
+    int64_t lane;
+    int64_t place;
+};
+
+static struct prints prints_of(const char *target, const struct entry *entry)
+{
+    return (struct prints){print_of(target, entry->sha256.hex, 15), print_of(entry->file, NULL, 7),
+                           print_of(entry->lane, NULL, 7),
+                           print_of(entry->lane, position_key(&entry->position).text, 7)};
+}
+
+void receipts_outlast(struct store *store, const json_t *record)
+{
+    static const struct db_write add = {
+        .sql = "REPLACE INTO pruned SELECT c0, c1, c2, c3, c4, c5, c6 FROM batch(?)"};
+    const char *event = json_get_text(record, "event");
+    struct receipt receipt = {0};
+    struct entry entry = {.lane = (char *)json_get_text(record, "lane")};
+    if ((text_equal(event, "delivered") || text_equal(event, "passed")) &&
+        record_get_position(record, &entry.position) &&
+        read_record(record, record_time(record), &receipt)) {
+        entry.file = receipt.file;
+        entry.sha256 = receipt.sha256;
+        struct prints prints = prints_of(json_get_text(record, "target_name"), &entry);
+        db_defer(&store->keys, &add, NULL, "iiiiiin", prints.bytes, receipt.entry, prints.name,
+                 prints.lane, prints.place, receipt.time, receipt.fate);
+    }
+    receipt_free(&receipt);
+}
+
+bool receipts_recall_pruned(struct store *store, const struct entry *entry, enum sameness sameness,
+                            struct receipt *receipt)
+{
+    struct db *db = &store->keys;
+    struct prints prints = prints_of(store->target_name, entry);
+    struct query *query = db_query(db,
+                                   "SELECT entry, time, fate, name, lane, place FROM pruned"
+                                   " WHERE bytes = ? ORDER BY entry",
+                                   "i", prints.bytes);
+    while (db_row(db, query)) {
+        struct row row = {db, query, 0};
+        struct receipt found = {.sha256 = entry->sha256};
+        found.entry = row_number(&row);
+        found.time = row_number(&row);
+        found.fate = row_choice(&row, FATE_DUPLICATE);
+        bool name = row_number(&row) == prints.name;
+        bool lane = row_number(&row) == prints.lane;
+        bool place = row_number(&row) == prints.place;
+        bool delivered = name && found.fate == FATE_DELIVERED;
+        const bool fits[] = {[SAME_PLACE] = lane && place,
+                             [SAME_NAME_AND_LANE] = name && lane,
+                             [SAME_NAME] = delivered,
+                             [SAME_NAME_OTHER_LANE] = delivered && !lane};
+        if (!fits[sameness])
+            continue;
+        db_done(query);
+        if (receipt) {
+            receipt_free(receipt);
+            *receipt = found;
+            receipt->file = text_copy(name ? entry->file : "a file of another name");
+        }
+        return true;
+    }
+    return false;
+}
+
 /* Among the files of the entry's name and the entry `other`, at `place` unless that is NULL: the
  * first with the entry's bytes, or else the last. */
 static void recall(struct store *store, const struct entry *entry, int64_t other,
@@ -92,6 +175,8 @@ static void recall(struct store *store, const struct entry *entry, int64_t other
         json_decref(record);
     }
     db_done(query);
+    if (!digest_equal(&receipt->sha256, &entry->sha256))
+        receipts_recall_pruned(store, entry, place ? SAME_PLACE : SAME_NAME_AND_LANE, receipt);
     free(file);
     free(lane);
 }
@@ -126,7 +211,7 @@ bool receipts_recall_other_lane(struct store *store, const struct entry *entry)
                            "titit", file, relaned, lane, store->target, entry->sha256.hex);
     free(lane);
     free(file);
-    return found;
+    return found || receipts_recall_pruned(store, entry, SAME_NAME_OTHER_LANE, NULL);
 }
 
 bool receipts_recall_delivery(struct store *store, int64_t entry, struct receipt *receipt)
@@ -137,8 +222,12 @@ bool receipts_recall_delivery(struct store *store, int64_t entry, struct receipt
                                    " WHERE entry = ? AND event = 'delivered' ORDER BY n LIMIT 1",
                                    "i", entry);
     *receipt = (struct receipt){0};
+    /* Its record may have been pruned. */
     if (!db_row(db, query))
-        return false;
+        return read_receipt(db,
+                            db_query(db, "SELECT * FROM receipts WHERE entry = ? AND fate = ?",
+                                     "in", entry, FATE_DELIVERED),
+                            receipt);
     json_t *record = json_loads(query_text(query, 1), 0, NULL);
     bool found = read_record(record, query_number(query, 0), receipt);
     json_decref(record);

@@ -172,6 +172,10 @@ static const char from_format_2[] =
     "  (target, lane, CAST(window_word IS NOT NULL AS integer), position)"
     "  WHERE state < 2 OR maybe_sent <> 0;"
     "CREATE INDEX lanes_held ON lanes (target, name) WHERE held <> 0;"
+    /* Short hashes of the deliveries whose records were pruned. */
+    "CREATE TABLE pruned (bytes INTEGER NOT NULL, entry INTEGER NOT NULL, name INTEGER NOT NULL,"
+    "  lane INTEGER NOT NULL, place INTEGER NOT NULL, time INTEGER NOT NULL, fate INTEGER NOT NULL,"
+    "  PRIMARY KEY (bytes, entry)) WITHOUT ROWID;"
     "PRAGMA user_version = 3;";
 
 void schema_migrate(struct db *db, int64_t format)

@@ -49,6 +49,7 @@ const struct table_shape tables[] = {
     {"long_names", "word, name, time", "tti", "word"},
     {"outbox", "id, route, name, body, entry, created, attempts, due, error", "iittiiiit", "id"},
     {"raised", "key, alert, n", "tti", "key"},
+    {"pruned", "bytes, entry, name, lane, place, time, fate", "iiiiiii", "bytes, entry"},
     {"journal", "n, time, event, lane, file, entry, line, target", "iitttiti", "n"},
 };
 

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         json_decref(record);
     }
     const struct verdict *verdict = verifier_verdict(chained);
-    require(verdict->fault_count || verdict->delivered <= verdict->received);
+    require(verdict->fault_count || verdict->lane || verdict->delivered <= verdict->received);
     free(verdict_summary(verdict));
     json_decref(verdict_json(verdict));
     verifier_free(chained);

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 JOB = """[job]
@@ -41,7 +41,8 @@ def rows(count, line):
     start = int(time.time() * 1000) - MONTH
     for n, (event, i) in enumerate(events(count), 2):
         now, lane, seq = start + MONTH * n // count, f"partner{i % LANES}", i // LANES + 1
-        moment = datetime.fromtimestamp(now / 1000, timezone.utc).isoformat("T", "milliseconds")
+        exact = datetime.fromtimestamp(0, timezone.utc) + timedelta(milliseconds=now)
+        moment = exact.isoformat("T", "milliseconds")
         record = dict(n=n, time=moment.replace("+00:00", "Z"), event=event, entry=i + 1)
         record.update(file=f"{lane}_{seq}.xml", lane=lane, cycle=1, seq=str(seq), size=4096)
         record.update(sha256=hashlib.sha256(b"%d" % i).hexdigest())
@@ -59,7 +60,9 @@ def make_job(eoio, count):
     with db:
         (config,) = db.execute("SELECT line FROM journal").fetchone()
         db.executemany("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, 1)", rows(count, config))
-        db.execute("REPLACE INTO totals SELECT event, count(*) FROM journal GROUP BY event")
+        db.execute(
+            "REPLACE INTO totals SELECT 1, event, count(*), max(time) FROM journal GROUP BY event"
+        )
     db.close()
 
 
@@ -105,6 +108,12 @@ def main(eoio, count="1000000"):
         searches = ("", "file=partner7_9.xml", "lane=partner7", "event=dead", "text=nowhere")
         paths = ["api/jobs", "metrics", "api/activity?job=LONG&span=month"]
         time_requests(eoio, paths + [f"api/audit?job=LONG&{search}" for search in searches])
+        time_command(eoio, "report job.ini --lane partner7")
+        before = os.path.getsize("LONG.state/keys.db") / 2**20
+        time_command(eoio, "prune job.ini --before 0s --to old")
+        after = os.path.getsize("LONG.state/keys.db") / 2**20
+        print(f"keys.db shrank from {before:.1f} to {after:.1f} MiB")
+        time_command(eoio, "verify job.ini --file old")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,19 @@
 #include "sim/auditor.h"
 
+#include "eoio/audit/prune.h"
 #include "eoio/audit/verify.h"
 #include "eoio/base/memory.h"
 #include "eoio/core/record.h"
 #include "eoio/store/journal.h"
 #include "sim/companion.h"
 #include "sim/receiver.h"
+#include "sim/reports.h"
 #include "sim/senders.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* What the log says of one entry. */
 struct course {
@@ -21,7 +25,16 @@ struct course {
     bool again; /* From the archive. */
 };
 
+/* One that the operator has written, whether or not its records have left the store. */
+struct pruned_file {
+    int64_t first;
+    struct buffer bytes;
+};
+
 struct auditor {
+    json_t *records;
+    struct pruned_file *files;
+    size_t file_count;
     struct sim *sim;
     struct verifier *verifier;
     int64_t n;
@@ -46,6 +59,10 @@ struct auditor *auditor_new(struct sim *sim)
 void auditor_free(struct auditor *auditor)
 {
     verifier_free(auditor->verifier);
+    json_decref(auditor->records);
+    for (size_t i = 0; i < auditor->file_count; i++)
+        buffer_free(&auditor->files[i].bytes);
+    free(auditor->files);
     free(auditor->courses);
     free(auditor->unsorted);
     free(auditor);
@@ -57,6 +74,8 @@ void auditor_start_over(struct auditor *auditor)
     if (auditor->verifier)
         verifier_free(auditor->verifier);
     auditor->verifier = verifier_new(NULL);
+    json_decref(auditor->records);
+    auditor->records = json_array();
     auditor->n = auditor->misses = 0;
     auditor->count = auditor->unsorted_count = 0;
     memset(auditor->last.hex, '0', sizeof auditor->last.hex - 1);
@@ -333,7 +352,7 @@ static bool on_line(void *context, int64_t n, const char *line)
     struct machine *machine = &auditor->sim->machine;
     json_t *record = json_loads(line, 0, NULL);
     const char *wrong = on_record(auditor, record);
-    json_decref(record);
+    json_array_append_new(auditor->records, record);
     auditor->last = digest_of(line, strlen(line));
     if (n > auditor->durable_n)
         machine_note(machine, "  log %s", line);
@@ -348,9 +367,25 @@ static bool on_line(void *context, int64_t n, const char *line)
     return !machine->failure;
 }
 
+static void read_pruned(struct auditor *auditor, int64_t through)
+{
+    for (size_t i = 0; i < auditor->file_count; i++) {
+        for (const char *at = auditor->files[i].bytes.data; *at; at = strchr(at, '\n') + 1) {
+            int64_t n = text_starts(at, "{\"n\":") ? strtoll(at + strlen("{\"n\":"), NULL, 10) : 0;
+            if (n <= auditor->n || n > through)
+                continue;
+            char *line = text_slice(at, strcspn(at, "\n"));
+            on_line(auditor, n, line);
+            free(line);
+        }
+    }
+}
+
 void auditor_read(struct auditor *auditor, struct store *store)
 {
     struct sim *sim = auditor->sim;
+    if (store && auditor->file_count)
+        read_pruned(auditor, journal_pruned(store).records);
     if (store)
         journal_each(store, &(struct journal_filter){.after = auditor->n}, on_line, auditor);
     if (auditor->n < auditor->durable_n)
@@ -359,4 +394,63 @@ void auditor_read(struct auditor *auditor, struct store *store)
         auditor->durable_n = auditor->n;
         auditor->durable_last = auditor->last;
     }
+}
+
+bool auditor_prune(struct auditor *auditor, const struct desk *desk, int64_t before,
+                   struct error *err)
+{
+    struct ledger ledger = {desk->job, &desk->job->order, desk->store, desk->world,
+                            .log = desk->log};
+    struct prune prune = {.before = before, .path = "old.jsonl"};
+    struct buffer bytes = {0};
+    struct sink sink = sink_to_buffer(&bytes);
+    bool ok = prune_write(&prune, &ledger, &sink, err);
+    if (ok && prune.seal.records) {
+        while (auditor->file_count && auditor->files[auditor->file_count - 1].first >= prune.first)
+            buffer_free(&auditor->files[--auditor->file_count].bytes);
+        auditor->files = memory_grow(auditor->files, auditor->file_count, sizeof *auditor->files);
+        auditor->files[auditor->file_count++] = (struct pruned_file){prune.first, bytes};
+        bytes = (struct buffer){0};
+        ok = prune_commit(&prune, &ledger, &desk->decider, err) && journal_shrink(desk->store, err);
+    }
+    buffer_free(&bytes);
+    prune_free(&prune);
+    return ok;
+}
+
+/* Returns a descriptor of a file in memory, whose path it adds. */
+static int lay_out(const struct buffer *bytes, struct texts *paths)
+{
+    int descriptor = memfd_create("pruned", MFD_CLOEXEC);
+    if (write(descriptor, bytes->data, bytes->size) != (ssize_t)bytes->size)
+        abort();
+    char *path = text_format("/proc/self/fd/%d", descriptor);
+    texts_add(paths, path);
+    free(path);
+    return descriptor;
+}
+
+void auditor_check_reports(struct auditor *auditor)
+{
+    struct sim *sim = auditor->sim;
+    struct trail trail = {.store = sim->machine.failure ? NULL : sim_console(sim)};
+    struct error err = {0};
+    if (!trail.store || sim->rolled_back)
+        return;
+    sim->machine.observing = true;
+    store_view(trail.store);
+    auditor_read(auditor, trail.store);
+    int64_t pruned = journal_pruned(trail.store).records;
+    store_end(trail.store, &err);
+    error_clear(&err);
+    int *descriptors = memory_new(auditor->file_count + 1, sizeof *descriptors);
+    for (size_t i = 0; i < auditor->file_count && auditor->files[i].first <= pruned; i++)
+        descriptors[i] = lay_out(&auditor->files[i].bytes, &trail.files);
+    if (auditor->n)
+        reports_check(sim, auditor->records, &trail);
+    for (size_t i = 0; i < trail.files.count; i++)
+        close(descriptors[i]);
+    free(descriptors);
+    texts_free(&trail.files);
+    sim->machine.observing = false;
 }

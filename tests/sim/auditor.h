@@ -16,4 +16,10 @@ void auditor_start_over(struct auditor *auditor);
 /* Whether the log shows the entry as it is stored. */
 bool auditor_agrees(const struct auditor *auditor, const struct entry *entry);
 
+/* Prunes as the operator, and keeps the file. */
+bool auditor_prune(struct auditor *auditor, const struct desk *desk, int64_t before,
+                   struct error *err);
+/* Between runs; see reports.h. */
+void auditor_check_reports(struct auditor *auditor);
+
 #endif

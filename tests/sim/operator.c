@@ -9,6 +9,7 @@
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 #include "eoio/store/staging.h"
+#include "sim/auditor.h"
 #include "sim/companion.h"
 #include "sim/receiver.h"
 #include "sim/senders.h"
@@ -303,6 +304,20 @@ static void switch_hold(struct sim *sim, const struct screen *screen, int lane)
         hold(sim, &screen->desk, NULL, true);
 }
 
+/* A copy that is put back has records again whose file is there already. */
+static void prune(struct sim *sim, const struct desk *desk)
+{
+    if (sim->plan.rollback)
+        return;
+    struct error err = {0};
+    int64_t age = dice_one_in(sim->dice, 2) ? -1 : dice_below(sim->dice, 5000);
+    machine_note(&sim->machine, "the operator prunes the log");
+    bool ok = auditor_prune(sim->auditor, desk, machine_now(&sim->machine) - age, &err);
+    if (err.kind == ERROR_INVALID && !sim->machine.halt)
+        machine_fail(&sim->machine, "record: %s", err.text);
+    report(sim, ok, &err);
+}
+
 void operator_act(struct sim *sim)
 {
     struct screen screen;
@@ -315,6 +330,8 @@ void operator_act(struct sim *sim)
         companion_answer(sim);
     else if (sim->plan.archive && dice_one_in(sim->dice, 2))
         resend_some(sim, &screen.desk);
+    else if (whim == 10 || (whim == 9 && !letters && !screen.refused))
+        prune(sim, &screen.desk);
     else if (whim == 11 || (screen.refused && whim > 5))
         resume(sim, &screen.desk);
     else if (letters && whim == 0)
@@ -369,6 +386,8 @@ void operator_answer(struct sim *sim)
     struct screen screen;
     if (!open_screen(sim, &screen))
         return;
+    if (dice_one_in(sim->dice, 6))
+        prune(sim, &screen.desk);
     remove_halves(sim);
     accept_resends(sim, &screen.desk);
     if (sim->plan.archive && dice_one_in(sim->dice, 2))

@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/core/schedule.h"
 #include "eoio/store/queue.h"
+#include "sim/auditor.h"
 #include "sim/board.h"
 #include "sim/operator.h"
 #include "sim/promises.h"
@@ -267,9 +268,11 @@ char *story_of_seed(const struct fixtures *fixtures, uint64_t seed, FILE *trace,
     withhold_some(sim);
     for (int i = 1 + dice_below(&dice, 4); i > 0 && !sim->machine.failure; i--)
         storm_once(sim);
+    auditor_check_reports(sim->auditor);
     if (plan.rollback && !sim->machine.failure)
         roll_back(sim, &dice);
     else
         story_recover(sim);
+    auditor_check_reports(sim->auditor);
     return story_conclude(sim, totals);
 }

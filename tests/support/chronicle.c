@@ -173,6 +173,7 @@ const char *chronicle_job(const json_t *records)
     for (size_t i = 0; i < json_array_size(records); i++) {
         int64_t time = 0;
         json_t *record = record_at(records, i, &time);
+        store_select_target(store, json_get_text(record, "target_name"));
         journal_append(store, record, time);
     }
     assert_ok(store_end(store, &err), &err);

@@ -3,6 +3,8 @@
 #include "eoio/audit/plot.h"
 #include "eoio/base/json.h"
 #include "support/chronicle.h"
+#include "support/stores.h"
+#include "support/story.h"
 
 #include <string.h>
 
@@ -52,6 +54,90 @@ static void filters_select_by_time_lane_and_event(void **state)
     assert_exit(eoio("audit", "export", job, "--since", "2026-02-01", "--until", "2026-01-01"), 2);
 }
 
+static void one_date_for_both_ends_is_that_day(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(chronicle("received 1; wait 86400; received 2"));
+    assert_string_equal(exported(job, "--since", "2026-01-01", "--until", "2026-01-01"), "1 2");
+    assert_string_equal(exported(job, "--since", "2026-01-02", "--until", "2026-01-02"), "3");
+    assert_string_equal(exported(job, "--since", "2026-01-01", "--until", "2026-01-02"), "1 2");
+    assert_string_equal(exported(job, "--until", "2026-01-02"), "1 2");
+    assert_string_equal(exported(job, "--since", "2026-01-01T00:00:01", "--until", "2026-01-01"),
+                        "2");
+}
+
+static void a_search_finds_the_words_that_are_shown(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(
+        chronicle("received a:1; dead a:1 reason=rejected error=MÜLLER;"
+                  "requeued a:1 user=ann reason=fixed; skipped b:1-4 user=bo reason=lost"));
+    static const char *const cases[][2] = {
+        {"dead letter (REJECTED)", "3"},
+        {"müller", "3"},
+        {"Queued again, decided by ann: fixed", "4"},
+        {"gave up on numbers 1 to 4", "5"},
+        {"100 bytes", "2"},
+        {"2026-01-01 00:00:02\tdead\ta\ta:1.xml", "3"},
+        {"00:00:04", "5"},
+        {"decided by", "4 5"},
+        {"prev", ""},
+        {".*", ""},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(exported(job, "--text", cases[i][0]), cases[i][1]);
+    const char *page = output("report", job, "--text", "gave up");
+    assert_contains(page, "Records found <small>1<");
+    assert_lacks(page, "Queued again");
+}
+
+static const char *all_that_is_shown(const char *job)
+{
+    return format("%s%s%s%s", output("export", job, "--event", "delivered", "--lane", "a"),
+                  output("export", job, "--since", "2020-01-01", "--target", "main"),
+                  output("trace", job, "a_1.xml"), output("duplicates", job));
+}
+
+static void a_changed_column_changes_no_search_and_fails_verify(void **state)
+{
+    (void)state;
+    struct story story = story_new(NULL, "command = true");
+    put_file(story.staging, "a_1.xml", "same");
+    put_file(story.staging, "a_2.xml", "same");
+    story_run(&story, 0);
+    const char *url = strstr(get_file(story.folder, "job.ini"), "postgresql://");
+    const char *place = url ? format("%.*s", (int)strcspn(url, "\n"), url)
+                            : format("%s/ORDERS.state", story.folder);
+    const char *shown = all_that_is_shown(story.job);
+    /* The column, what it becomes, and what it was. */
+    static const char *const changes[][3] = {
+        {"event", "'held'", "'delivered'"},
+        {"file", "'x'", "'a_1.xml'"},
+        {"lane", "'b'", "'a'"},
+        {"time", "-time", "-time"},
+        {"entry", "entry + 9", "entry - 9"},
+        {"target", "2", "1"},
+    };
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        const char *const *change = changes[i];
+        stores_tamper(place, "keys.db",
+                      format("UPDATE journal SET %s = %s WHERE n = 4", change[0], change[1]));
+        assert_contains(assert_exit(eoio("audit", "verify", story.job), 1).out,
+                        format("record 4: its column %s ", change[0]));
+        assert_string_equal(all_that_is_shown(story.job), shown);
+        stores_tamper(place, "keys.db",
+                      format("UPDATE journal SET %s = %s WHERE n = 4", change[0], change[2]));
+    }
+    assert_exit(eoio("audit", "verify", story.job), 0);
+    stores_tamper(place, "keys.db", "UPDATE totals SET count = 7 WHERE event = 'delivered'");
+    assert_contains(assert_exit(eoio("audit", "verify", story.job), 1).out, "total of delivered");
+    stores_tamper(place, "keys.db",
+                  url ? "CREATE OR REPLACE VIEW journal_file AS SELECT * FROM journal WHERE n <> 4"
+                      : "UPDATE journal SET file = CAST(file AS BLOB) WHERE n = 4");
+    assert_contains(assert_exit(eoio("audit", "verify", story.job), 1).out,
+                    "index of the log by file");
+}
+
 static void csv_cells_stay_text_in_a_spreadsheet(void **state)
 {
     (void)state;
@@ -93,6 +179,34 @@ static void a_trace_tells_one_files_story(void **state)
                         "received");
     assert_contains(assert_exit(eoio("audit", "trace", job, "3.xml"), 1).err,
                     "no file named 3.xml");
+}
+
+static void a_trace_tells_why_a_file_waited_and_what_went_before(void **state)
+{
+    (void)state;
+    json_t *records = chronicle(
+        "received a:1; delivered a:1; received a:6; received b:1; retry b:1 reason=outage;"
+        "received a:2; dead a:2 reason=rejected; requeued a:2 user=ann reason=fixed; delivered a:2;"
+        "skipped a:3-5 user=bo reason=lost; delivered a:6; reset a:2/1 user=cy reason=new;"
+        "held a:0 user=di reason=wait; received a:2/1; received a:2/3");
+    json_put_text(json_array_get(records, 0), "hours", "daily 09:00-17:00 UTC");
+    const char *job = chronicle_job(records);
+    const char *story = output("trace", job, "a:6.xml");
+    assert_contains(story, "a:2.xml: Delivered\n");
+    assert_contains(story, "Gave up on numbers 3 to 5, decided by bo: lost\n");
+    assert_contains(story, "It waited for number 2, which came only at 2026-01-01T00:00:06");
+    assert_contains(story, "It waited behind number 2, a dead letter");
+    assert_contains(story, "It waited for numbers 3 to 5, given up");
+    assert_contains(story, "The target was down");
+    assert_contains(story, "kept it waiting until 2026-01-01T09:00");
+    assert_lacks(story, "held");
+
+    story = output("trace", job, "a:2/3.xml");
+    assert_contains(story, "Numbering restarts at number 1, decided by cy");
+    assert_contains(story, "a:6.xml: Delivered\n");
+    assert_contains(story, "Its lane was held from");
+    assert_contains(story, "its lane stands at number 1");
+    assert_lacks(story, "down");
 }
 
 static void equal_fields_or_bytes_are_suspected_though_keys_differ(void **state)
@@ -169,6 +283,20 @@ static void the_report_lists_each_gap_with_how_it_ended(void **state)
     assert_contains(gaps, "|b|numbers 7 to 8||still open\n");
 }
 
+static void a_gap_keeps_its_whole_range_however_it_is_filled(void **state)
+{
+    (void)state;
+    const char *log = chronicle_file(
+        "received a:5; received a:2; received a:4; received a:3; received a:1; delivered a:1;"
+        "received b:4; received b:1; delivered b:1; skipped b:2-3 user=ann;"
+        "received c:9; received c:5; skipped d:1-7 user=ann; received d:8");
+    const char *gaps = list_of(output("report", "--file", log), "Gaps");
+    assert_contains(gaps, "Gaps that held a lane 3\n");
+    assert_contains(gaps, "|a|numbers 1 to 4|4s|arrived\n");
+    assert_contains(gaps, "|b|numbers 1 to 3|3s|partly arrived, the rest skipped\n");
+    assert_contains(gaps, "|c|numbers 1 to 8||still open: numbers 1 to 4, numbers 6 to 8\n");
+}
+
 static void the_report_says_who_decided_what_and_why_as_text(void **state)
 {
     (void)state;
@@ -221,6 +349,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_lines_are_the_chain_itself),
         cmocka_unit_test(filters_select_by_time_lane_and_event),
+        cmocka_unit_test(one_date_for_both_ends_is_that_day),
+        cmocka_unit_test(a_search_finds_the_words_that_are_shown),
+        cmocka_unit_test(a_changed_column_changes_no_search_and_fails_verify),
+        cmocka_unit_test(a_trace_tells_why_a_file_waited_and_what_went_before),
+        cmocka_unit_test(a_gap_keeps_its_whole_range_however_it_is_filled),
         cmocka_unit_test(csv_cells_stay_text_in_a_spreadsheet),
         cmocka_unit_test(a_trace_tells_one_files_story),
         cmocka_unit_test(equal_fields_or_bytes_are_suspected_though_keys_differ),

@@ -91,7 +91,6 @@ static void a_store_and_its_export_get_the_same_verdict(void **state)
     assert_true(json_get_flag(piped, "ok"));
     assert_int_equal(json_get_number(piped, "delivered"), 3);
     assert_exit(eoio("audit", "verify"), 2);
-    assert_exit(eoio("audit", "verify", job, "--file", job), 2);
 }
 
 static void an_export_verifies_however_it_was_saved(void **state)
@@ -142,6 +141,38 @@ static void each_kind_of_tampering_breaks_the_chain(void **state)
                     "nothing was sealed");
 }
 
+static void a_broken_log_is_given_no_counts_but_its_first_bad_record(void **state)
+{
+    (void)state;
+    const char *log = replaced(sound_log(), "\"delivered\",\"cycle\":1,\"seq\":\"2\"",
+                               "\"delivered\",\"cycle\":1,\"seq\":\"7\"");
+    const char *verdict = verify(log, 1);
+    assert_contains(verdict, "The first bad record is 5.");
+    assert_contains(verdict, "Nothing from record 5 on is proved");
+    assert_lacks(verdict, "delivered");
+}
+
+static void a_verdict_claims_only_what_the_log_proves(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"received 1; dead 1 reason=in-doubt; confirmed 1 user=ann; delivered 1 user=ann",
+         "1 delivered, 1 confirmed only by a person"},
+        {"received 1; dead 1 reason=in-doubt; requeued 1 user=ann; delivered 1",
+         "may have arrived twice"},
+        {"received 1; delivered 1; takeover 0 user=ann", "What another copy of the job sent"},
+        {"config on_dead=continue; received 1; dead 1; passed 1 reason=dead; received 2;"
+         "delivered 2; requeued 1 user=ann; delivered 1 out_of_order",
+         "1 out of order by decision"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *log = chronicle_text(chronicle(cases[i][0]));
+        assert_contains(verify(log, 0), cases[i][1]);
+        assert_lacks(verify(log, 0), "and in order");
+        assert_lacks(eoio("audit", "report", "--file", saved(log)).out, "and in order");
+    }
+}
+
 static void only_a_seal_shows_a_cut_tail_or_a_rewritten_chain(void **state)
 {
     (void)state;
@@ -173,8 +204,8 @@ static void no_changed_byte_gets_past_a_seal(void **state)
         char original = log[at];
         log[at] = (char)(1 + ((unsigned char)original + random_below(&seed, 254)) % 255);
         struct verifier *verifier = verifier_new(&seal);
-        bool read =
-            verifier_read(verifier, &(struct trail){.path = put_file(folder, "log", log)}, &err);
+        char *path = (char *)put_file(folder, "log", log);
+        bool read = verifier_read(verifier, &(struct trail){.files = {&path, 1}}, &err);
         assert_true(!read || verifier_verdict(verifier)->fault_count > 0);
         verifier_free(verifier);
         error_clear(&err);
@@ -254,6 +285,8 @@ int main(void)
         cmocka_unit_test(an_export_verifies_however_it_was_saved),
         cmocka_unit_test(what_is_no_whole_export_is_named),
         cmocka_unit_test(each_kind_of_tampering_breaks_the_chain),
+        cmocka_unit_test(a_broken_log_is_given_no_counts_but_its_first_bad_record),
+        cmocka_unit_test(a_verdict_claims_only_what_the_log_proves),
         cmocka_unit_test(only_a_seal_shows_a_cut_tail_or_a_rewritten_chain),
         cmocka_unit_test(no_changed_byte_gets_past_a_seal),
         cmocka_unit_test(a_signed_seal_holds_only_under_its_key),

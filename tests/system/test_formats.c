@@ -139,7 +139,8 @@ static void the_first_format_takes_a_second_target_an_archive_and_expectations(v
     json_t *status = json_array_get(parse_json(eoio("status", job, "--json").out), 0);
     assert_string_equal(column(json_object_get(status, "expectations"), "last_arrival"),
                         keep(text_time(came)));
-    assert_exit(eoio("audit", "verify", job), 0);
+    const char *export = put_file(folder, "log", eoio("audit", "export", job).out);
+    assert_exit(eoio("audit", "verify", "--file", export), 0);
 }
 
 static void a_window_that_was_half_published_is_finished_once(void **state)

@@ -17,7 +17,7 @@
  *    had. It does nothing after it has left. */
 
 #include "eoio/audit/sieve.h"
-#include "eoio/audit/verify.h"
+#include "eoio/audit/verdict.h"
 
 struct order_check;
 
@@ -30,5 +30,8 @@ void order_check_free(struct order_check *check);
 /* Fails with the rule that the record breaks. It counts as having happened all the same, so that
  * one fault does not bring a train of others. */
 bool order_check_record(struct order_check *check, const json_t *record, struct error *err);
+
+/* Appends to a checkpoint all that it knows of the target. order_check_record() takes it back. */
+void order_check_save(const struct order_check *check, const char *target, json_t *checkpoint);
 
 #endif

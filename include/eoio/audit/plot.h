@@ -5,6 +5,7 @@
  * sample is drawn. Deliveries out of order are sampled apart, so that a few are all shown. */
 
 #include "eoio/base/buffer.h"
+#include "eoio/base/json.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,6 +31,17 @@ struct plot {
     struct plot_point low;
     struct plot_point high;
 };
+
+/* Each file's place in the order of arrival, until it has left. Start as {0}. */
+struct ranks {
+    json_t *waiting; /* By entry. */
+    int64_t received;
+    int64_t delivered;
+};
+
+/* Takes every record of one target. True for a delivery, whose point it gives. */
+bool ranks_take(struct ranks *ranks, const json_t *record, struct plot_point *point);
+void ranks_free(struct ranks *ranks);
 
 void plot_add(struct plot *plot, struct plot_point point, bool out_of_order);
 /* An HTML figure; nothing without points. */

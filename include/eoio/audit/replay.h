@@ -5,7 +5,7 @@
  * place yet: each must enter a lane with the bytes that were stored, or leave by a decision or a
  * correction. */
 
-#include "eoio/audit/verify.h"
+#include "eoio/audit/verdict.h"
 
 struct replay;
 
@@ -15,5 +15,8 @@ void replay_free(struct replay *replay);
 
 /* Fails as order_check_record() does, and says what the record is about. */
 bool replay_record(struct replay *replay, const json_t *record, struct error *err);
+
+/* Appends all that it knows to a checkpoint, whose lines replay_record() takes like records. */
+void replay_save(const struct replay *replay, json_t *checkpoint);
 
 #endif

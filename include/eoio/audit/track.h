@@ -5,6 +5,7 @@
  * is made all the same. */
 
 #include "eoio/base/error.h"
+#include "eoio/base/json.h"
 #include "eoio/core/position.h"
 
 /* Start as {0}. */
@@ -18,6 +19,11 @@ struct track {
 bool track_move(struct track *track, const struct order_rules *rules, const struct position *from,
                 const struct position *through, struct error *err);
 bool track_reset(struct track *track, const struct position *next, struct error *err);
+bool track_is_moved_by(const json_t *record);
+/* Makes the move of such a record, whether that is right or not. */
+void track_follow(struct track *track, const struct order_rules *rules, const json_t *record);
+/* From a checkpoint's line about the lane. */
+void track_restore(struct track *track, const json_t *line);
 
 bool track_has_passed(const struct track *track, const struct position *position);
 /* Whose turn it is, when the lowest position on offer is one that the lane has not passed. */

@@ -1,7 +1,7 @@
 #ifndef EOIO_AUDIT_TRAIL_H
 #define EOIO_AUDIT_TRAIL_H
 
-/* The lines of a whole audit log, from a store or from an export. */
+/* Where the lines of an audit log lie: in files, in a store, or first in one and then the other. */
 
 #include "eoio/base/json.h"
 #include "eoio/core/number.h"
@@ -14,8 +14,8 @@ enum {
 };
 
 struct trail {
-    struct store *store;
-    const char *path; /* Used when `store` is NULL; "-" is standard input. */
+    struct store *store; /* May be NULL. */
+    struct texts files;  /* Borrowed, in any order; "-" is standard input, and comes last. */
 };
 
 /* Return false to stop. */
@@ -23,7 +23,10 @@ typedef bool trail_visitor(void *context, const char *line, size_t size);
 
 /* What an editor or a transfer adds to an export is dropped: a byte-order mark, blank lines, and
  * white space around a line. A file that is no JSON Lines export at all is ERROR_INVALID. */
-bool trail_each(const struct trail *trail, trail_visitor *visit, void *context, struct error *err);
+bool trail_read_file(const char *path, trail_visitor *visit, void *context, struct error *err);
+/* The same for all its files, in the order of their records. */
+bool trail_read_files(const struct trail *trail, trail_visitor *visit, void *context,
+                      struct error *err);
 
 /* Small keys under which a reader of the log remembers things: the entry id in a record's `field`,
  * for a table, and 64 bits of a text's SHA-256. */

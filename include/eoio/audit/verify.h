@@ -3,49 +3,15 @@
 
 /* Checks an audit log that is fed line by line: the chain, the order in each lane of each target,
  * and that each delivery was received before and happened once. Memory follows the number of lanes
- * and of entries that were in the store at one time, not the length of the log. */
+ * and of entries that were in the store at one time, not the length of the log.
+ *
+ * A log may come in parts. Each but the last is a pruned file, and ends with its seal. Each but the
+ * first begins with a checkpoint, which is believed only where the parts before it are missing. A
+ * later `audit-pruned` record, or the part's own seal, must hold the checkpoint's hash. */
 
 #include "eoio/audit/seal.h"
 #include "eoio/audit/trail.h"
-#include "eoio/base/json.h"
-#include "eoio/base/text.h"
-
-enum {
-    VERDICT_FAULT_LIMIT = 20
-};
-
-struct target_counts {
-    char *name;
-    int64_t received;
-    int64_t delivered;
-    int64_t resent;
-    int64_t waiting;
-};
-
-/* The log is sound if `fault_count` is 0. */
-struct verdict {
-    int64_t fault_count;
-    struct texts faults; /* The first VERDICT_FAULT_LIMIT, each naming its record. */
-    bool broken;         /* The chain does not hold, so nothing after `records` was examined. */
-
-    char *job; /* NULL until a `config` record has named it. */
-    int64_t records;
-    struct digest head; /* Of the last of them. */
-    int64_t sealed;     /* How many of them a seal has vouched for. */
-
-    const char *only; /* The one target that the rest is about, or NULL for all together. */
-    struct target_counts *targets;
-    size_t target_count;
-    int64_t lanes;
-    int64_t received;
-    int64_t delivered; /* The next two included. */
-    int64_t out_of_order;
-    int64_t inferred;
-    int64_t resent;
-    int64_t duplicates;
-    int64_t skips;
-    int64_t waiting; /* Received, and not settled where the log ends. */
-};
+#include "eoio/audit/verdict.h"
 
 struct verifier;
 
@@ -53,25 +19,32 @@ struct verifier;
 struct verifier *verifier_new(const struct seal *seal);
 void verifier_free(struct verifier *verifier);
 
-/* Before the first line: checks the chain of all records, and the rest only for this target, as
- * users call it in lower case. Borrows the name; NULL is all. */
+/* These three come before the first line, and borrow what they are given. */
+/* Checks the chain of all records, and the rest only for this target, as users call it in lower
+ * case. NULL is all. */
 void verifier_narrow(struct verifier *verifier, const char *target);
-
-/* Has each well-chained record shown to `observe`, once it was checked. */
+/* Requires that the log has seals of its own, and that this key has signed each. NULL does not. */
+void verifier_require_key(struct verifier *verifier, const char *public_key);
+/* Shows each line of a checkpoint that is believed, with `kept` set in the old records among them,
+ * and each record once the next has vouched for it, or the log has ended. */
 typedef void record_observer(void *context, const json_t *record);
 void verifier_observe(struct verifier *verifier, record_observer *observe, void *context);
 
 /* Takes the next line, without its newline. Returns false once the chain is broken. */
 bool verifier_line(struct verifier *verifier, const char *line, size_t size);
-/* Of the lines so far. It belongs to the verifier, and stays up to date. */
-const struct verdict *verifier_verdict(const struct verifier *verifier);
-
-/* Feeds a whole log, and then checks that it reached the seal. Fails only if it cannot be read,
- * or lacks the target that it was narrowed to. */
+/* Inside a view: feeds a store's lines, and checks what it derives from them. If there is a
+ * `limit`, it sees each line first and may stop before it, and `checkpoint` then gets the lines
+ * that let a later verifier go on from there. */
+void verifier_read_store(struct verifier *verifier, struct store *store, trail_visitor *limit,
+                         void *context, json_t *checkpoint);
+/* After the last line. Fails only if the log lacks the target that it was narrowed to. */
+bool verifier_end(struct verifier *verifier, struct error *err);
+/* Feeds a whole log, and ends it. Fails too if it cannot be read. */
 bool verifier_read(struct verifier *verifier, const struct trail *trail, struct error *err);
 
-/* One sentence with the counts. The caller frees it. */
-char *verdict_summary(const struct verdict *verdict);
-json_t *verdict_json(const struct verdict *verdict);
+/* Of the lines so far. It belongs to the verifier, and stays up to date. */
+const struct verdict *verifier_verdict(const struct verifier *verifier);
+/* The hash of the last checkpoint that it has read; empty if there was none. */
+struct digest verifier_start(const struct verifier *verifier);
 
 #endif

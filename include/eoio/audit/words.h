@@ -11,6 +11,8 @@
 char *words_event(const json_t *record);
 /* The same, with who decided it and why. */
 char *words_record(const json_t *record);
+/* Whether these may have `part` in them, in any letter case, though the record has not. */
+bool words_may_say(const char *part);
 
 /* Replaces a typed event's name with its proper spelling. An unknown one is ERROR_USAGE. */
 bool words_find_event(const char **event, struct error *err);

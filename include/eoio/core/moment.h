@@ -23,4 +23,11 @@ bool moment_duration(const char *text, int64_t *duration, struct error *err);
  * Anything else, and a time before 1970, is ERROR_USAGE. */
 bool moment_parse(const char *text, int64_t now, int64_t *time, struct error *err);
 
+/* From *since to before *until, as typed. Either text may be NULL, which leaves its time alone. A
+ * date that ends a span which begins on that date means the end of the day. */
+bool moment_span(const char *from, const char *to, int64_t now, int64_t *since, int64_t *until,
+                 struct error *err);
+/* Refuses one that holds no time. 0 is an end that was not given. */
+bool moment_check_span(int64_t since, int64_t until, struct error *err);
+
 #endif

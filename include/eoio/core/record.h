@@ -34,5 +34,13 @@ bool record_get_rules(const json_t *record, struct order_rules *rules);
 
 /* The exported line, without its newline. `previous` is the line before, or NULL for the first. */
 char *record_line(const json_t *record, int64_t n, int64_t time, const char *previous);
+/* 0 if it cannot be read. */
+int64_t record_time(const json_t *record);
+
+/* A checkpoint stands in for pruned records: lines that say where the log stood after them. This
+ * appends one about `target` to an array, which owns it. */
+json_t *record_checkpoint(json_t *checkpoint, const char *kind, const char *target);
+/* A NULL `kind` is any. */
+bool record_is_checkpoint(const json_t *line, const char *kind);
 
 #endif

@@ -1,7 +1,10 @@
 #ifndef EOIO_STORE_JOURNAL_H
 #define EOIO_STORE_JOURNAL_H
 
-/* The audit log, as the lines that an export holds. */
+/* The audit log, as the lines that an export holds.
+ *
+ * Once it is pruned, it begins with a checkpoint, whose rows have numbers below 0. Then come a few
+ * old records that were kept, and then all from some number on. */
 
 #include "eoio/base/json.h"
 #include "eoio/core/position.h"
@@ -11,7 +14,8 @@
  * and releases it. */
 void journal_append(struct store *store, json_t *record, int64_t now);
 
-/* Start as {0}, which selects all. */
+/* Start as {0}, which selects all records. It goes by the columns beside the line, so what people
+ * get to see is chosen by audit/search.h. */
 struct journal_filter {
     int64_t since; /* Inclusive. */
     int64_t until; /* Exclusive. */
@@ -24,6 +28,7 @@ struct journal_filter {
     int64_t before; /* Only records with a lower n. */
     bool newest_first;
     int64_t limit;
+    const char *containing; /* Bytes of the line. */
 };
 
 /* Return false to stop. */
@@ -43,5 +48,20 @@ int64_t journal_count(struct store *store, const char *event, int64_t since, int
 int64_t journal_total(struct store *store, const char *event);
 /* When the last one was; 0 if never. */
 int64_t journal_latest(struct store *store, const char *event);
+
+/* Deletes the rows up to the record `through`, but for the `kept` ones, which ascend. The lines of
+ * `checkpoint` take their place. */
+void journal_cut(struct store *store, int64_t through, const int64_t *kept, size_t count,
+                 const struct texts *checkpoint);
+/* Outside a transaction: gives the room of deleted rows back. */
+bool journal_shrink(struct store *store, struct error *err);
+
+/* Both are 0 for a log that is whole. */
+struct pruned {
+    int64_t records;
+    int64_t latest; /* Records up to this time may be missing. */
+};
+
+struct pruned journal_pruned(struct store *store);
 
 #endif

@@ -3,6 +3,7 @@
 
 /* What is remembered of entries that are gone, so that a repeat is known as one. */
 
+#include "eoio/base/json.h"
 #include "eoio/base/text.h"
 #include "eoio/core/entry.h"
 #include "eoio/store/store.h"
@@ -73,5 +74,21 @@ void receipts_expire(struct store *store, int64_t time);
 int64_t receipts_scheme(struct store *store, const char *text);
 /* The next scheme after *id under which keys are remembered, or NULL. The caller frees it. */
 char *receipts_next_scheme(struct store *store, int64_t *id);
+
+/* Before a record is pruned: keeps some 40 bytes of it for good, if it tells of a delivery. The
+ * calls that recall from the log go by these too, so a file that comes again is still known. */
+void receipts_outlast(struct store *store, const json_t *record);
+
+/* What an earlier file shares with an entry, beside its bytes. */
+enum sameness {
+    SAME_PLACE,
+    SAME_NAME_AND_LANE,
+    SAME_NAME, /* These two find only what was delivered. */
+    SAME_NAME_OTHER_LANE,
+};
+
+/* Replaces *receipt, unless that is NULL, if there is one. */
+bool receipts_recall_pruned(struct store *store, const struct entry *entry, enum sameness sameness,
+                            struct receipt *receipt);
 
 #endif

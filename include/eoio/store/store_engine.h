@@ -59,6 +59,7 @@ struct store_engine {
     bool (*has_news)(struct store *store, uint64_t *seen);
     /* Text that changes when the store is copied or restored. The caller frees it. */
     char *(*place)(struct store *store);
+    bool (*shrink_log)(struct store *store, struct error *err); /* See journal_shrink(). */
     const struct chunk_calls *chunks;
 };
 

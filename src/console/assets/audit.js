@@ -27,37 +27,62 @@ const MOODS = {
   'missed': 'attention',
   'cleared': 'clear',
   'archive-pruned': 'plain',
+  'audit-pruned': 'plain',
   'restored': 'plain',
+  'restated': 'plain',
+  'forgotten': 'plain',
+  'handover': 'plain',
+  'takeover': 'attention',
+  'owner-mark': 'attention',
   'accepted': 'plain',
   'config': 'plain',
   'target_added': 'plain',
   'target_removed': 'plain',
 };
 const OF_WHOLE_JOB =
-    ['stored', 'missed', 'cleared', 'archive-pruned', 'restored', 'accepted', 'owner-mark'];
+    ['stored', 'missed', 'cleared', 'archive-pruned', 'restored', 'accepted', 'owner-mark', 'audit-pruned', 'handover'];
 const PAGE = 100;
 
 function mood(record) {
   return MOODS[record.event] ?? 'attention';
 }
 
-function explain({summary, ...record}) {
+function explain({summary, before, waited, ...record}) {
   return h('details', h('summary', summary), h('pre', JSON.stringify(record, null, 2)));
 }
 
-// Takes records newest first, as the server gives them.
+function step(record, ...more) {
+  return h(`li.${mood(record)}`, stamp(record.time), ...more, explain(record));
+}
+
+// Takes records newest first, as a search gives them.
 export function timeline(records) {
-  const steps = records.map(record => h(`li.${mood(record)}`, stamp(record.time), explain(record)));
-  return h('ol.timeline', steps.reverse());
+  return h('ol.timeline', records.map(record => step(record)).reverse());
+}
+
+function prunedNote(time) {
+  return time && h('p.muted', 'Records up to ', stamp(time), ' were pruned, and may be missing.');
+}
+
+function drawWait(job, {entry, target_name, before, waited}, several) {
+  const whose = several && ` (entry ${entry}${target_name ? `, target ${target_name}` : ''})`;
+  const steps = before.map(record => step(record, ' ', fileLink(job, record.file)));
+  return [
+    waited.length > 0 && card(['Why it waited', whose], null, waited.map(text => h('p', text))),
+    steps.length > 0 && card(['What went before', whose], null, h('ol.timeline', steps)),
+  ];
 }
 
 export function fileView({job, file}) {
   const node = h('div');
   async function load() {
-    const {records, before} = await get('audit', {job, file});
-    const older = before > 0 && h('p', link({job, view: 'audit', text: file}, 'Older records'));
-    const none = !records.length && h('p.empty', 'No file of this name was received.');
-    fill(node, card(['The story of ', h('code', file)], null, older, none, timeline(records)));
+    const {records, pruned} = await get('story', {job, file});
+    const none = !records.length && h('p.empty', 'The log has no file of this name.');
+    const arrivals = records.filter(record => record.before);
+    const steps = h('ol.timeline', records.map(record => step(record)));
+    fill(
+        node, card(['The story of ', h('code', file)], null, prunedNote(pruned), none, steps),
+        arrivals.map(arrival => drawWait(job, arrival, arrivals.length > 1)));
   }
   return {node, load};
 }
@@ -71,22 +96,23 @@ function filters(place, targets) {
       field(place, 'Until', 'until', 'now'));
 }
 
-function drawVerdict(verdict) {
+function drawVerdict({ok, once_and_in_order, summary, faults, notes}) {
   return h(
-      `div.banner.${verdict.ok ? 'clear' : 'attention'}`,
-      h('strong', verdict.ok ? 'Verified: ' : 'Failed: '), verdict.summary,
-      verdict.faults.map(fault => h('p', fault)));
+      `div.banner.${!ok ? 'attention' : once_and_in_order ? 'clear' : 'waiting'}`,
+      h('strong', ok ? 'Verified: ' : 'Failed: '), summary,
+      [...faults, ...notes].map(text => h('p', text)));
 }
 
-function tools({job, event, target, lane, since, until}, verdict) {
-  const csv = {job, event, target, lane, since, until, format: 'csv'};
+// All but the whole log have what the list has.
+function tools(search, verdict) {
+  const {job, lane} = search;
+  const save = (label, path, parameters, name) =>
+      button('.small', label, () => download(path, parameters, `${job}-${name}`));
   return [
     button('.small', 'Verify', async () => fill(verdict, drawVerdict(await get('verify', {job})))),
-    button(
-        '.small', 'Report',
-        () => download('report', {job, target, since, until}, `${job}-report.html`)),
-    button('.small', 'CSV', () => download('export', csv, `${job}-audit.csv`)),
-    button('.small', 'Whole log', () => download('export', {job}, `${job}-audit.jsonl`)),
+    save(lane ? 'Report for the partner' : 'Report', 'report', search, 'report.html'),
+    save('CSV', 'export', {...search, format: 'csv'}, 'audit.csv'),
+    save('Whole log', 'export', {job}, 'audit.jsonl'),
   ];
 }
 
@@ -102,11 +128,14 @@ function recordCells(job, record, several) {
 }
 
 export function auditView(place, status) {
+  const {job, text, event, target, lane, since, until} = place;
+  const search = {job, text, event, target, lane, since, until};
   const targets = targetNames(status);
   const several = targets.length > 0;
   const headings =
       ['Time (UTC)', 'Event', ...(several ? ['Target'] : []), 'Lane', 'File', 'What happened'];
   const [list, verdict, note] = [table(headings, []), h('div'), h('div.row.muted')];
+  const pruned = h('div');
   const rows = list.tBodies[0];
   list.className = 'records';
   let before = '';
@@ -116,16 +145,17 @@ export function auditView(place, status) {
     const goal = rows.children.length + PAGE;
     do {
       fill(note, before ? `Searching, ${count(before, 'record')} to go…` : 'Searching…');
-      const step = await get('audit', {...place, before}).finally(() => fill(note));
+      const found = await get('audit', {...search, before}).finally(() => fill(note));
       rows.append(
-          ...step.records.map(record => row(headings, recordCells(place.job, record, several))));
-      before = step.before;
+          ...found.records.map(record => row(headings, recordCells(job, record, several))));
+      before = found.before;
+      fill(pruned, !before && prunedNote(found.pruned));
     } while (before && rows.children.length < goal && list.isConnected);
     fill(
         note, count(rows.children.length, 'record'), before > 0 && button('.small', 'Older', load));
   }
 
   const node =
-      card('Audit log', tools(place, verdict), verdict, filters(place, targets), list, note);
+      card('Audit log', tools(search, verdict), verdict, filters(place, targets), list, note, pruned);
   return {node, load};
 }
