@@ -182,8 +182,8 @@ static void print_lines(const char *key, const char *text)
 
 static void print_page(const json_t *page)
 {
-    static const char *const keys[] = {"file", "target", "lane",   "period",   "seq",
-                                       "size", "sha256", "reason", "attempts", "time"};
+    static const char *const keys[] = {"file",   "target", "lane",     "period", "seq",    "size",
+                                       "sha256", "reason", "attempts", "time",   "version"};
     output_line("%s: dead letter %" PRId64, json_get_text(page, "job"),
                 json_get_number(page, "id"));
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

@@ -13,12 +13,28 @@ static const char *const outcomes[] = {
     [LETTER_DISCARD] = "discarded",
 };
 
+static struct desk desk_for_letter(struct call *call, struct premise *premise)
+{
+    struct desk desk = call_desk(call);
+    desk.premise = premise->seen && *premise->seen ? premise : NULL;
+    return desk;
+}
+
 static bool decide_one(struct call *call, enum letter_verb verb, struct error *err)
 {
     int64_t id = 0;
     if (!call_id(call, 1, &id, err) || !call_open(call, call->arguments[0], OPEN_EXISTING, err))
         return false;
-    struct desk desk = call_desk(call);
+    struct premise premise = {PREMISE_LETTER, call_option(call, "seen"), .id = id};
+    struct desk desk = desk_for_letter(call, &premise);
+    struct version presumed;
+    /* A confirmation is as true of a later attempt as of an earlier one. */
+    if (!desk.premise && verb != LETTER_CONFIRM) {
+        if (!letters_presume(&desk, id, &presumed, err))
+            return false;
+        premise.seen = presumed.text;
+        desk = desk_for_letter(call, &premise);
+    }
     if (!letters_decide(&desk, verb, id, err))
         return false;
     output_line("%s: entry %" PRId64 " is %s; delivery goes on from there", call->job->name, id,
@@ -77,6 +93,8 @@ static bool decide(struct call *call, enum letter_verb verb, struct error *err)
                          call->command->name);
     if (!through && call_option(call, "lane"))
         return error_set(err, ERROR_USAGE, "--lane goes with --through");
+    if (call->count != 2 && call_option(call, "seen"))
+        return error_set(err, ERROR_USAGE, "--seen goes with an ID");
     if (through)
         return decide_through(call, verb, err);
     return all ? decide_all(call, verb, err) : decide_one(call, verb, err);
@@ -102,7 +120,8 @@ static bool replace_with(struct call *call, int64_t id, const struct input *inpu
 {
     if (!examine_correction(call->job, call->store, id, &input->source, err))
         return error_wrap(err, "nothing was replaced: %s", input->path);
-    struct desk desk = call_desk(call);
+    struct premise premise = {PREMISE_LETTER, call_option(call, "seen"), .id = id};
+    struct desk desk = desk_for_letter(call, &premise);
     int64_t new_id = 0;
     if (!letters_replace(&desk, id, &input->source, &new_id, err))
         return false;
@@ -126,6 +145,7 @@ static bool replace(struct call *call, struct error *err)
 
 static const char through_help[] = "In place of ID: the lane's letters in doubt up to number N";
 static const char lane_help[] = "Which lane, with --through";
+static const char seen_help[] = "Only if the letter still has this version, from 'dlq show'";
 static const char all_help[] = "In place of ID: every rejected and exhausted one";
 
 const struct command letter_commands[] = {
@@ -137,6 +157,7 @@ const struct command letter_commands[] = {
          "one takes the place of an unsent twin, or else goes out of order.",
      .required = "reason",
      .options = {{"reason", "TEXT", command_reason_help},
+                 {"seen", "VERSION", seen_help},
                  {"all", NULL, all_help},
                  {"through", "N", through_help},
                  {"lane", "LANE", lane_help},
@@ -149,6 +170,7 @@ const struct command letter_commands[] = {
                 "as after a restore, ID may also be that of a queued entry.",
      .required = "reason",
      .options = {{"reason", "TEXT", command_reason_help},
+                 {"seen", "VERSION", seen_help},
                  {"all", NULL, all_help},
                  {"through", "N", through_help},
                  {"lane", "LANE", lane_help},
@@ -160,6 +182,7 @@ const struct command letter_commands[] = {
      .details = "Its payload is set aside for the job's retention, where 'dlq export' finds it.",
      .required = "reason",
      .options = {{"reason", "TEXT", command_reason_help},
+                 {"seen", "VERSION", seen_help},
                  {"all", NULL, all_help},
                  {"through", "N", through_help},
                  {"lane", "LANE", lane_help},
@@ -171,7 +194,9 @@ const struct command letter_commands[] = {
      .details = "FILE must pass the job's content rules. It goes under the dead letter's name and\n"
                 "number, and the old payload is set aside. Other targets keep the old one.",
      .required = "reason",
-     .options = {{"reason", "TEXT", command_reason_help}, {"target", "NAME", command_target_help}},
+     .options = {{"reason", "TEXT", command_reason_help},
+                 {"seen", "VERSION", seen_help},
+                 {"target", "NAME", command_target_help}},
      .run = replace},
     {0},
 };

@@ -3,7 +3,7 @@
 #include "eoio/cli/output.h"
 #include "eoio/core/moment.h"
 #include "eoio/core/schedule.h"
-#include "eoio/operate/status.h"
+#include "eoio/operate/lane_status.h"
 #include "eoio/store/lease_board.h"
 
 #include <inttypes.h>
@@ -26,14 +26,29 @@ static void print_fact(const char *name, struct buffer *line)
     buffer_free(line);
 }
 
+/* That polls have stopped comes first, since all else may be out of date then. The caller frees it.
+ */
+static char *verdict_of(const json_t *figures)
+{
+    static const char *const verdicts[] = {[STANDING_CLEAR] = "nothing is left",
+                                           [STANDING_WAITS] = "waiting",
+                                           [STANDING_NEEDS_PERSON] = "needs a person"};
+    const char *polling = json_get_text(figures, "polling");
+    enum standing standing = status_standing(figures);
+    const char *held = json_get_flag(figures, "held") ? ", held" : "";
+    if (!polling || text_equal(polling, "active"))
+        return text_format("%s%s", verdicts[standing], held);
+    return text_format("%s%s%s%s", text_equal(polling, "never") ? "never run" : "not polling",
+                       standing ? ", " : "", standing ? verdicts[standing] : "", held);
+}
+
 static void print_headline(const char *subject, const json_t *figures)
 {
-    const char *standing = json_get_text(figures, "standing");
-    const char *verdict = "nothing is left";
-    if (!text_equal(standing, "clear"))
-        verdict = text_equal(standing, "waiting") ? "waiting" : "needs a person";
-    output_line("%s: %s%s%s", subject, verdict, json_get_flag(figures, "held") ? ", held" : "",
-                json_get_flag(figures, "running") ? " (a run is at work)" : "");
+    char *verdict = verdict_of(figures);
+    bool working = json_get_flag(figures, "running") &&
+                   text_equal(json_get_text(figures, "polling"), "active");
+    output_line("%s: %s%s", subject, verdict, working ? " (a run is at work)" : "");
+    free(verdict);
 }
 
 static void print_depths(const struct settings *job, const json_t *status)
@@ -210,9 +225,10 @@ static void print_expectations(const struct settings *job, const json_t *all, si
         output_line("  (%zu of %zu shown; --all lists the rest)", table.rows, count);
 }
 
-static void print_lanes(const struct settings *job, const json_t *lanes, size_t limit)
+static void print_lanes(const struct settings *job, json_t *lanes, size_t limit)
 {
     size_t count = json_array_size(lanes);
+    lane_status_sort(lanes);
     if (count)
         putchar('\n');
     struct columns table = {
@@ -259,6 +275,14 @@ static void print_target(const struct settings *view, const json_t *status, cons
     json_decref(lanes);
 }
 
+static void print_finding(const json_t *finding)
+{
+    output_line("%c %s", json_get_flag(finding, "needs_person") ? '!' : '-',
+                json_get_text(finding, "message"));
+    if (json_get_text(finding, "advice"))
+        output_advice(4, json_get_text(finding, "advice"));
+}
+
 /* Returns how many more may be shown. */
 static size_t print_findings(const json_t *findings, bool needs_person, size_t limit)
 {
@@ -266,9 +290,7 @@ static size_t print_findings(const json_t *findings, bool needs_person, size_t l
         const json_t *finding = json_array_get(findings, i);
         if (json_get_flag(finding, "needs_person") != needs_person)
             continue;
-        output_line("%c %s", needs_person ? '!' : '-', json_get_text(finding, "message"));
-        if (json_get_text(finding, "advice"))
-            output_advice(4, json_get_text(finding, "advice"));
+        print_finding(finding);
         limit--;
     }
     return limit;
@@ -283,8 +305,12 @@ static void print_page(const struct settings *job, const json_t *status, int64_t
     }
     size_t limit = all ? SIZE_MAX : SCREENFUL;
     const json_t *targets = json_object_get(status, "targets");
-    const json_t *findings = json_object_get(status, "findings");
+    json_t *findings = json_object_get(status, "findings");
     print_headline(job->name, status);
+    if (text_equal(json_get_text(json_array_get(findings, 0), "kind"), "unpolled")) {
+        print_finding(json_array_get(findings, 0));
+        json_array_remove(findings, 0);
+    }
     print_depths(job, status);
     if (!targets)
         print_deliveries(status, now);
@@ -308,12 +334,79 @@ static void print_page(const struct settings *job, const json_t *status, int64_t
         output_line("  (%zu more; --all lists them)", json_array_size(findings) - limit);
 }
 
-static void show_status(struct call *call, struct output_array *array)
+static void add_brief(struct columns *table, const json_t *status, int64_t now)
 {
+    json_t *row = json_object();
+    char *verdict = verdict_of(status);
+    int64_t since = status_time(status, "since");
+    char *age = since ? text_duration((now > since ? now - since : 0) / 1000 * 1000) : NULL;
+    json_put_text(row, "job", json_get_text(status, "job"));
+    json_put_text(row, "standing", verdict);
+    json_object_set(row, "queued", json_object_get(json_object_get(status, "queue"), "entries"));
+    json_object_set(row, "dead", json_object_get(json_object_get(status, "dlq"), "entries"));
+    json_put_text(row, "for", age);
+    json_put_text(row, "trouble", json_get_text(status, "trouble"));
+    columns_add(table, row);
+    free(age);
+    free(verdict);
+}
+
+static void print_briefs(json_t *statuses, bool json)
+{
+    struct columns table = {.list = {{"job", false},
+                                     {"standing", false},
+                                     {"queued", false},
+                                     {"dead", false},
+                                     {"for", false},
+                                     {"trouble", false}}};
     int64_t now = world_real.now(&world_real);
+    status_sort(statuses);
+    for (size_t i = 0; !json && i < json_array_size(statuses); i++)
+        add_brief(&table, json_array_get(statuses, i), now);
+    columns_end(&table);
+    if (json)
+        output_json(statuses);
+}
+
+static json_t *read_status(struct call *call, int64_t now)
+{
     enum standing standing = STANDING_CLEAR;
     json_t *status = status_of_job(call->job, call->only, now, &standing);
     call_raise_standing(call, standing);
+    return status;
+}
+
+/* A job file that cannot be read has its line too, so that no job is missing from the list. */
+static json_t *read_brief(struct call *call, const char *path, struct error *err)
+{
+    if (!call_open(call, path, OPEN_JOB, err)) {
+        json_t *failure = status_of_failure(path, err);
+        call_report(call, err);
+        return failure;
+    }
+    json_t *status = read_status(call, world_real.now(&world_real));
+    json_object_del(status, "lanes");
+    json_object_del(status, "findings");
+    json_object_del(status, "expectations");
+    return status;
+}
+
+static bool show_briefs(struct call *call, struct error *err)
+{
+    if (call_flag(call, "all"))
+        return error_set(err, ERROR_USAGE, "--brief and --all exclude each other");
+    json_t *statuses = json_array();
+    for (size_t i = 0; i < call->count; i++)
+        json_array_append_new(statuses, read_brief(call, call->arguments[i], err));
+    print_briefs(statuses, call_flag(call, "json"));
+    json_decref(statuses);
+    return true;
+}
+
+static void show_status(struct call *call, struct output_array *array)
+{
+    int64_t now = world_real.now(&world_real);
+    json_t *status = read_status(call, now);
     const char *error = json_get_text(status, "error");
     if (error) {
         fflush(stdout);
@@ -333,6 +426,8 @@ static void show_status(struct call *call, struct output_array *array)
 
 static bool status(struct call *call, struct error *err)
 {
+    if (call_flag(call, "brief"))
+        return show_briefs(call, err);
     struct output_array array = {0};
     for (size_t i = 0; i < call->count; i++) {
         if (call_open(call, call->arguments[i], OPEN_JOB, err))
@@ -349,10 +444,13 @@ const struct command status_commands[] = {
     {.name = "status",
      .arguments = "JOB...",
      .summary = "Show what each lane waits for, since when, and what to do",
-     .details = "It reads the store only, and is safe beside a run.\n\n"
-                "Exit status: 0 nothing is left, 75 something waits and may go on by itself,\n"
-                "1 a person is needed, 2 the call or a job file is wrong.",
-     .options = {{"all", NULL, "List every lane and finding, however many there are"},
+     .details =
+         "It reads the store only, and is safe beside a run. If the job's polls have stopped,\n"
+         "it says that first.\n\n"
+         "Exit status: 0 nothing is left, 75 something waits and may go on by itself,\n"
+         "1 a person is needed, 2 the call or a job file is wrong.",
+     .options = {{"brief", NULL, "One line a job, the worst first"},
+                 {"all", NULL, "List every lane and finding, however many there are"},
                  {"target", "NAME", command_target_help},
                  {"json", NULL, "Print an array with one object a job"}},
      .run = status},

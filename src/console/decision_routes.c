@@ -28,11 +28,10 @@ static bool settle(const struct desk *desk, const struct exchange *exchange, jso
     enum letter_verb verb = LETTER_RETRY;
     while (verb < LETTER_DISCARD && !text_equal(exchange_text(exchange, "action"), verbs[verb]))
         verb++;
-    int64_t id = 0;
     size_t count = 1;
-    bool ok = text_equal(exchange_text(exchange, "id"), "all")
+    bool ok = desk->premise->kind == PREMISE_LETTERS
                   ? letters_decide_all(desk, verb, &count, err)
-                  : read_id(exchange, &id, err) && letters_decide(desk, verb, id, err);
+                  : letters_decide(desk, verb, desk->premise->id, err);
     json_put_number(answer, "count", (int64_t)count);
     return ok;
 }
@@ -41,10 +40,9 @@ static bool replace(const struct desk *desk, const struct exchange *exchange, js
                     struct error *err)
 {
     struct source correction = source_of_buffer(&exchange->upload);
-    int64_t id = 0;
+    int64_t id = desk->premise->id;
     int64_t new_id = 0;
-    bool ok = read_id(exchange, &id, err) &&
-              examine_correction(desk->job, desk->store, id, &correction, err) &&
+    bool ok = examine_correction(desk->job, desk->store, id, &correction, err) &&
               letters_replace(desk, id, &correction, &new_id, err);
     json_put_number(answer, "id", new_id);
     return ok;
@@ -97,20 +95,45 @@ static bool cancel(const struct desk *desk, const struct exchange *exchange, jso
     return ok;
 }
 
-static decision *decision_named(const char *action)
+static const struct action {
+    const char *name;
+    decision *carry_out;
+    enum premise_kind premise;
+} actions[] = {
+    {"retry", settle, PREMISE_LETTER},   {"confirm", settle, PREMISE_LETTER},
+    {"discard", settle, PREMISE_LETTER}, {"replace", replace, PREMISE_LETTER},
+    {"skip", skip, PREMISE_GAP},         {"hold", hold, PREMISE_HOLD},
+    {"release", hold, PREMISE_HOLD},     {"resume", resume, PREMISE_REFUSAL},
+    {"cancel", cancel, PREMISE_RESENDS}, {"resend", archive_routes_resend, PREMISE_RESENDS},
+};
+
+static const struct action *action_named(const char *name)
 {
-    static const struct {
-        const char *action;
-        decision *carry_out;
-    } decisions[] = {{"retry", settle},    {"confirm", settle}, {"discard", settle},
-                     {"replace", replace}, {"skip", skip},      {"hold", hold},
-                     {"release", hold},    {"resume", resume},  {"resend", archive_routes_resend},
-                     {"cancel", cancel}};
-    for (size_t i = 0; i < COUNT_OF(decisions); i++) {
-        if (text_equal(action, decisions[i].action))
-            return decisions[i].carry_out;
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        if (text_equal(name, actions[i].name))
+            return &actions[i];
     }
     return NULL;
+}
+
+/* A skip for all targets was still decided on the gap of one, which is `seen_at`. */
+static bool read_premise(const struct exchange *exchange, const struct action *action,
+                         struct premise *premise, struct error *err)
+{
+    const struct settings *view = exchange->only;
+    *premise = (struct premise){action->premise, exchange_text(exchange, "seen"),
+                                .lane = exchange_text(exchange, "lane")};
+    if (!view && !selection_choose(exchange->job, exchange_text(exchange, "seen_at"), &view, err))
+        return false;
+    premise->view = view ? view : exchange->job;
+    if (action->carry_out == settle && text_equal(exchange_text(exchange, "id"), "all"))
+        premise->kind = PREMISE_LETTERS;
+    if (premise->kind == PREMISE_LETTER && !read_id(exchange, &premise->id, err))
+        return false;
+    return letter_routes_filter(exchange, &premise->filter, err) &&
+           (premise->seen || error_set(err, ERROR_USAGE,
+                                       "a decision needs `seen`, the version that it was made on. "
+                                       "Load the page again"));
 }
 
 static bool is_blank(const char *text)
@@ -120,24 +143,29 @@ static bool is_blank(const char *text)
 
 static bool decide(struct exchange *exchange, struct error *err)
 {
-    decision *carry_out = decision_named(exchange_text(exchange, "action"));
+    const struct action *action = action_named(exchange_text(exchange, "action"));
     const char *name = exchange_text(exchange, "user");
     const char *reason = exchange_text(exchange, "reason");
-    if (!carry_out)
+    if (!action)
         return error_set(err, ERROR_USAGE,
                          "action must be retry, confirm, discard, replace, skip, hold, release, "
                          "resume, resend or cancel");
     if (is_blank(name) || is_blank(reason))
         return error_set(err, ERROR_USAGE, "a decision needs your name and a reason");
+    /* A resend names its plan, which covers each of its files. */
+    bool planned = action->carry_out == archive_routes_resend;
+    struct premise premise;
+    if (!planned && !read_premise(exchange, action, &premise, err))
+        return false;
 
     /* The suffix tells a name that was typed from a login that the system vouches for. */
     char *user = text_format("%s (console)", name);
     struct log log = *exchange->console->log;
     log.job = exchange->job->name;
-    struct desk desk = {exchange->job, exchange->store, &world_real,
-                        &log,          {user, reason},  exchange->only};
+    struct desk desk = {exchange->job,  exchange->store,          &world_real, &log, {user, reason},
+                        exchange->only, planned ? NULL : &premise};
     json_t *answer = memory_must(json_object());
-    bool ok = carry_out(&desk, exchange, answer, err);
+    bool ok = action->carry_out(&desk, exchange, answer, err);
     free(user);
     return exchange_answer_json(exchange, answer) && ok;
 }

@@ -14,24 +14,41 @@ enum {
     PREVIEW_LIMIT = 256 * 1024,
 };
 
+bool letter_routes_filter(const struct exchange *exchange, struct letter_filter *filter,
+                          struct error *err)
+{
+    const char *reason = exchange_text(exchange, "cause");
+    *filter = (struct letter_filter){exchange_text(exchange, "text"),
+                                     reason ? dead_reason_named(reason) : DEAD_NONE};
+    return !reason || filter->reason ||
+           error_set(err, ERROR_USAGE, "no dead letter has the reason \"%s\"", reason);
+}
+
 /* The first letters by id, of all targets, and one more. */
 struct page {
     int64_t after;
+    struct letter_filter filter;
     const struct settings *view;
     json_t *letters;
-    size_t place; /* No further letter of this target belongs before it. */
+    size_t place;    /* No further letter of this target belongs before it. */
+    int64_t total;   /* That match, on any page, ... */
+    int64_t refused; /* ... and of those, how many a retry of all takes. */
 };
 
 static bool add_letter(void *context, const struct entry *letter)
 {
     struct page *page = context;
+    if (!selection_matches(&page->filter, page->view, letter))
+        return true;
+    page->total++;
+    page->refused += selection_is_refused(letter);
     if (letter->id <= page->after)
         return true;
     while (page->place < json_array_size(page->letters) &&
            json_get_number(json_array_get(page->letters, page->place), "id") < letter->id)
         page->place++;
     if (page->place > PAGE)
-        return false;
+        return true;
     json_array_insert_new(page->letters, page->place,
                           selection_describe_letter(page->view, letter));
     json_array_remove(page->letters, PAGE + 1);
@@ -41,7 +58,8 @@ static bool add_letter(void *context, const struct entry *letter)
 static bool list(struct exchange *exchange, struct error *err)
 {
     struct page page = {0};
-    if (!exchange_number(exchange, "after", &page.after, err))
+    if (!exchange_number(exchange, "after", &page.after, err) ||
+        !letter_routes_filter(exchange, &page.filter, err))
         return false;
     struct selection selection = exchange_selection(exchange);
     page.letters = memory_must(json_array());
@@ -50,6 +68,10 @@ static bool list(struct exchange *exchange, struct error *err)
         queue_each_dead(exchange->store, add_letter, &page);
     bool more = json_array_remove(page.letters, PAGE) == 0;
     json_t *answer = memory_must(json_pack("{sosb}", "letters", page.letters, "more", more));
+    struct premise all = {.kind = PREMISE_LETTERS, .filter = page.filter};
+    json_put_number(answer, "total", page.total);
+    json_put_number(answer, "refused", page.refused);
+    json_put_text(answer, "version", premise_version(&all, &selection, exchange->now).text);
     return exchange_answer_json(exchange, answer) && store_end(exchange->store, err);
 }
 
@@ -57,6 +79,9 @@ static json_t *describe(const struct settings *view, const struct entry *letter)
 {
     json_t *description = selection_describe_letter(view, letter);
     json_put_flag(description, "passed", letter->parked || letter->out_of_order);
+    json_put_flag(description, "maybe_sent", letter->maybe_sent);
+    json_put_flag(description, "vanished", letter->vanished);
+    json_put_flag(description, "unsorted", letter->unsorted);
     if (trigger_is_owed(letter))
         json_put_flag(description, "trigger_owed", true);
     return description;

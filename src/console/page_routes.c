@@ -17,6 +17,9 @@ EMBED_TEXT(target_js, "src/console/assets/target.js");
 EMBED_TEXT(lanes_js, "src/console/assets/lanes.js");
 EMBED_TEXT(archive_js, "src/console/assets/archive.js");
 EMBED_TEXT(chart_js, "src/console/assets/chart.js");
+EMBED_TEXT(letter_js, "src/console/assets/letter.js");
+EMBED_TEXT(payload_js, "src/console/assets/payload.js");
+EMBED_TEXT(correction_js, "src/console/assets/correction.js");
 EMBED_TEXT(letters_js, "src/console/assets/letters.js");
 EMBED_TEXT(audit_js, "src/console/assets/audit.js");
 
@@ -37,6 +40,9 @@ const struct route page_routes[] = {
     {.path = "/lanes.js", .type = script, .text = lanes_js},
     {.path = "/archive.js", .type = script, .text = archive_js},
     {.path = "/chart.js", .type = script, .text = chart_js},
+    {.path = "/letter.js", .type = script, .text = letter_js},
+    {.path = "/payload.js", .type = script, .text = payload_js},
+    {.path = "/correction.js", .type = script, .text = correction_js},
     {.path = "/letters.js", .type = script, .text = letters_js},
     {.path = "/audit.js", .type = script, .text = audit_js},
     {0},

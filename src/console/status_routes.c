@@ -2,95 +2,17 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/console/route.h"
-#include "eoio/ledger/sequencer.h"
-#include "eoio/operate/decision.h"
 #include "eoio/operate/status.h"
 #include "eoio/store/journal.h"
-#include "eoio/store/queue.h"
 
 #include <stdlib.h>
 
 enum {
     MOST_LANES = 50,
     MOST_FINDINGS = 20,
-    MOST_RUNS = 7,
-    MOST_ENTRIES = 200,
+    ON_A_CARD = 3,
     HOUR = 3600 * 1000,
 };
-
-struct strip {
-    const struct order_rules *rules;
-    json_t *runs;
-    struct position next; /* What would continue the last run. */
-};
-
-static const char *kind_of(const struct entry *entry)
-{
-    if (entry->state == ENTRY_DEAD)
-        return "dead";
-    if (entry->resent)
-        return "resend";
-    return entry->state == ENTRY_PREPARED ? "sending" : "queued";
-}
-
-static json_t *start_run(struct strip *strip, const char *kind, const struct position *from)
-{
-    json_t *run = memory_must(json_object());
-    json_put_text(run, "kind", kind);
-    json_put_text(run, "from", number_text(from->seq).digits);
-    json_array_append_new(strip->runs, run);
-    return run;
-}
-
-static void add_gap_before(struct strip *strip, const struct position *position)
-{
-    struct position from = strip->next;
-    if (!text_equal(from.period, position->period)) {
-        from = *position;
-        if (!strip->rules->first_lowest)
-            from.seq = strip->rules->first;
-    }
-    if (strip->rules->gaps == GAPS_IGNORE || position_compare(&from, position) >= 0)
-        return;
-    json_put_text(start_run(strip, "missing", &from), "through",
-                  number_text(position_previous(strip->rules, position).seq).digits);
-}
-
-static void add_entry(struct strip *strip, const struct entry *entry)
-{
-    add_gap_before(strip, &entry->position);
-    json_t *run = json_array_get(strip->runs, json_array_size(strip->runs) - 1);
-    if (!text_equal(json_get_text(run, "kind"), kind_of(entry)) ||
-        !text_equal(strip->next.period, entry->position.period))
-        run = start_run(strip, kind_of(entry), &entry->position);
-    json_put_text(run, "through", number_text(entry->position.seq).digits);
-    struct position after = position_next(strip->rules, &entry->position);
-    if (position_compare(&after, &strip->next) > 0)
-        strip->next = after;
-}
-
-/* What lies ahead of a lane, for drawing: the first runs of like numbers from its turn on, as
- * [{kind, from, through}], where kind is "queued", "sending", "resend", "dead" or "missing". A last
- * {kind: "more", count} tells of further entries. Call inside a transaction. */
-static json_t *read_strip(const struct order_rules *rules, struct store *store, const char *lane,
-                          int64_t now)
-{
-    struct outlook outlook = {0};
-    sequencer_look(rules, store, lane, now, 1, &outlook);
-    struct strip strip = {rules, memory_must(json_array()), outlook.expected};
-    outlook_free(&outlook);
-
-    struct entries front = queue_front(store, lane, MOST_ENTRIES);
-    size_t drawn = 0;
-    while (drawn < front.count && json_array_size(strip.runs) < MOST_RUNS)
-        add_entry(&strip, &front.items[drawn++]);
-    entries_free(&front);
-
-    json_int_t more = queue_lane_depth(store, lane) - (int64_t)drawn;
-    if (more > 0)
-        json_array_append_new(strip.runs, json_pack("{sssI}", "kind", "more", "count", more));
-    return strip.runs;
-}
 
 typedef json_t *status_reader(struct exchange *exchange, struct error *err);
 
@@ -131,38 +53,33 @@ static bool metrics(struct exchange *exchange, struct error *err)
     return exchange_answer_text(exchange, "text/plain; version=0.0.4; charset=utf-8", text);
 }
 
-static bool add_strips(struct exchange *exchange, const json_t *lanes, struct error *err)
+static json_t *read_cut(struct exchange *exchange, struct status_cut cut, struct error *err)
 {
-    store_view(exchange->store);
-    for (size_t i = 0; i < json_array_size(lanes); i++) {
-        json_t *lane = json_array_get(lanes, i);
-        const char *target = json_get_text(lane, "target");
-        if (target)
-            store_select_target(exchange->store,
-                                settings_of_target(exchange->job, target)->target.name);
-        char *name = lane_name_meant(exchange->store, json_get_text(lane, "lane"));
-        json_object_set_new(
-            lane, "strip", read_strip(&exchange->job->order, exchange->store, name, exchange->now));
-        free(name);
-    }
-    return store_end(exchange->store, err);
-}
-
-static json_t *read_for_page(struct exchange *exchange, struct error *err)
-{
-    struct status_cut cut = {MOST_LANES, MOST_FINDINGS, exchange_text(exchange, "lane")};
     struct selection selection = exchange_selection(exchange);
     enum standing standing = STANDING_CLEAR;
-    json_t *status = status_read(&selection, exchange->now, &cut, &standing, err);
-    if (!status || !exchange->store || add_strips(exchange, json_object_get(status, "lanes"), err))
-        return status;
-    json_decref(status);
-    return NULL;
+    return status_read(&selection, exchange->now, &cut, &standing, err);
+}
+
+static json_t *read_card(struct exchange *exchange, struct error *err)
+{
+    return read_cut(exchange, (struct status_cut){ON_A_CARD, ON_A_CARD, NULL}, err);
 }
 
 static bool jobs(struct exchange *exchange, struct error *err)
 {
-    return exchange_answer_json(exchange, read_all(exchange, read_for_page, err));
+    json_t *statuses = read_all(exchange, read_card, err);
+    status_sort(statuses);
+    return exchange_answer_json(exchange, statuses);
+}
+
+static bool job(struct exchange *exchange, struct error *err)
+{
+    int64_t lanes = MOST_LANES;
+    if (!exchange_number(exchange, "lanes", &lanes, err))
+        return false;
+    struct status_cut cut = {lanes < MOST_LANES ? MOST_LANES : (size_t)lanes, MOST_FINDINGS,
+                             exchange_text(exchange, "lane")};
+    return exchange_answer_json(exchange, read_cut(exchange, cut, err));
 }
 
 static json_t *count_bars(const struct selection *selection, int64_t now, int64_t step,
@@ -205,6 +122,7 @@ const struct route status_routes[] = {
     {"/metrics", ROLE_AUDITOR, NEEDS_NOTHING, .answer = metrics},
     {"/api/session", ROLE_AUDITOR, NEEDS_NOTHING, .answer = session},
     {"/api/jobs", ROLE_AUDITOR, NEEDS_NOTHING, .answer = jobs},
+    {"/api/job", ROLE_AUDITOR, NEEDS_STORE, .answer = job},
     {"/api/activity", ROLE_AUDITOR, NEEDS_STORE, .answer = activity},
     {0},
 };

@@ -96,6 +96,8 @@ static void read_staging(struct page page, struct staging_settings *staging)
     if (page_unquoted(page, "ignore"))
         value_list(page_text(page, "ignore"), &staging->ignore);
     staging->interval = page_duration(page, "interval", 1);
+    if (page_text(page, "poll_within"))
+        staging->poll_within = page_duration(page, "poll_within", 1);
     read_complete(page, staging);
     staging->linger = page_duration(page, "linger", 0);
     staging->owner_mark = page_choice(page, "owner_mark", "no|yes");

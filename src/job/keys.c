@@ -64,6 +64,7 @@ static const struct key keys[] = {
     {"ignore", .sections = STAGING},
     {"interval", STAGING, .fallback = "10s"},
     {"complete", STAGING, .fallback = "auto", .syntax = SYNTAX_REGEX},
+    {"poll_within", STAGING, .fallback = NULL},
     {"linger", STAGING, .fallback = "1h"},
     {"owner_mark", STAGING, .fallback = "yes"},
 

@@ -149,6 +149,10 @@ static void plan_skip(struct decision *decision, const struct outlook *outlook, 
     struct ledger *ledger = &decision->ledger;
     skip->user = (char *)decision->decider->user;
     skip->reason = (char *)decision->decider->reason;
+    if (premise_gap_is_at_hand(outlook) && outlook->barrier_kind != BARRIER_LETTER &&
+        position_compare(&outlook->barrier.position, &skip->through) <= 0)
+        log_say(ledger->log, LOG_WARNING, "%s may be what is skipped, and would then be late: %s",
+                outlook->barrier.name, outlook->barrier.detail);
     lanes_plan_skip(ledger->store, outlook->lane.name, skip);
     const struct entry *head = outlook->front.items;
     bool at_once = position_compare(&skip->from, &outlook->expected) == 0 &&
@@ -235,8 +239,8 @@ bool decide_skip_in(const struct desk *desk, const char *lane, const char *perio
     struct decision decision;
     struct texts causes = {0};
     bool skipped = false;
-    decision_begin(&decision, desk);
-    bool ok = period || !desk->job->next || check_one_period(&decision, lane, err);
+    bool ok = decision_begin(&decision, desk) &&
+              (period || !desk->job->next || check_one_period(&decision, lane, err));
     while (ok && decision_next_target(&decision)) {
         bool here = skip_here(&decision, lane, period, from, through, err);
         skipped |= here;

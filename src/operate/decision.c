@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void decision_begin(struct decision *decision, const struct desk *desk)
+bool decision_begin(struct decision *decision, const struct desk *desk)
 {
     *decision = (struct decision){
         .ledger = {.job = desk->job,
@@ -31,6 +31,8 @@ void decision_begin(struct decision *decision, const struct desk *desk)
     } else if (desk->job->next && !store_is_running(desk->store)) {
         targets_add_new(&decision->ledger, &decision->refusal);
     }
+    return !desk->premise || premise_holds(desk->premise, &decision->selection,
+                                           decision->ledger.now, &decision->refusal);
 }
 
 bool decision_next_target(struct decision *decision)

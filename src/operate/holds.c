@@ -46,8 +46,7 @@ static bool hold_here(struct decision *decision, const char *lane, bool held, st
 bool decide_hold(const struct desk *desk, const char *lane, bool held, struct error *err)
 {
     struct decision decision;
-    bool ok = true;
-    decision_begin(&decision, desk);
+    bool ok = decision_begin(&decision, desk);
     while (ok && decision_next_target(&decision))
         ok = hold_here(&decision, lane, held, err);
     return decision_end(&decision, ok, err);
@@ -117,8 +116,8 @@ bool resume_delivery(const struct desk *desk, const char *lane, struct resumed *
 {
     struct decision decision;
     struct lane found = {0};
-    decision_begin(&decision, desk);
-    bool ok = !lane || decision_find_lane(&decision, lane, &found, err);
+    bool ok = decision_begin(&decision, desk) &&
+              (!lane || decision_find_lane(&decision, lane, &found, err));
     *resumed = (struct resumed){.login = ok && resume_logins(&decision.ledger)};
     resumed->sorting = ok && !desk->only && resume_sorting(&decision.ledger);
     while (ok && decision_next_target(&decision))

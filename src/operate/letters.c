@@ -6,6 +6,7 @@
 #include "eoio/ledger/sequencer.h"
 #include "eoio/ledger/unsorted_letters.h"
 #include "eoio/operate/decision.h"
+#include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/payloads.h"
 #include "eoio/store/queue.h"
@@ -108,6 +109,10 @@ static bool confirm(struct decision *decision, struct entry *letter, struct erro
                          letter->file);
     if (!take_place(decision, letter, letter->id, err))
         return false;
+    if (letter->state == ENTRY_DEAD && !letter->attempts && !letter->maybe_sent)
+        log_say(decision->ledger.log, LOG_WARNING,
+                "eoio has never sent %s, and now never will. It counts as delivered on your word",
+                letter->file);
     if (!trigger_confirm(letter, decision->ledger.now))
         entry_move(letter, ENTRY_ARRIVED, decision->ledger.now);
     text_replace(&letter->user, decision->decider->user);
@@ -164,13 +169,48 @@ static bool decide(struct decision *decision, enum letter_verb verb, int64_t id,
 bool letters_decide(const struct desk *desk, enum letter_verb verb, int64_t id, struct error *err)
 {
     struct decision decision;
-    decision_begin(&decision, desk);
-    return decision_end(&decision, decide(&decision, verb, id, err), err);
+    bool ok = decision_begin(&decision, desk) && decide(&decision, verb, id, err);
+    return decision_end(&decision, ok, err);
+}
+
+static bool note_found(void *found, int64_t n, const char *line)
+{
+    (void)n;
+    (void)line;
+    *(bool *)found = true;
+    return false;
+}
+
+bool letters_presume(const struct desk *desk, int64_t id, struct version *version,
+                     struct error *err)
+{
+    struct entry letter = {0};
+    bool resent = false;
+    store_view(desk->store);
+    bool dead =
+        selection_find_entry(&(struct selection){desk->job, NULL, desk->store}, id, &letter) &&
+        letter.state == ENTRY_DEAD;
+    store_select_target(desk->store, NULL);
+    *version = dead ? version_of_entry(&letter) : (struct version){0};
+    if (dead && letter.reason == DEAD_IN_DOUBT)
+        journal_each(desk->store, &(struct journal_filter){.entry = id, .event = "requeued"},
+                     note_found, &resent);
+    bool ok =
+        store_end(desk->store, err) &&
+        (!resent || error_set(err, ERROR_FAILED,
+                              "nothing was decided: %s has been retried before, and that "
+                              "attempt may have arrived. Ask the receiver about it. To decide "
+                              "on the letter as it is now, add --seen %s",
+                              letter.file, version->text));
+    entry_free(&letter);
+    return ok;
 }
 
 /* The letters that one decision takes. */
 struct choice {
     const struct order_rules *rules;
+    struct letter_filter filter;
+    const struct settings *view;
     struct number through;
     struct position end;
     int64_t *ids;
@@ -208,9 +248,10 @@ static bool decide_chosen(struct decision *decision, enum letter_verb verb, stru
     return decision_end(decision, ok, err);
 }
 
-static bool add_if_refused(void *choice, const struct entry *letter)
+static bool add_if_refused(void *context, const struct entry *letter)
 {
-    if (letter->reason == DEAD_REJECTED || letter->reason == DEAD_EXHAUSTED)
+    struct choice *choice = context;
+    if (selection_is_refused(letter) && selection_matches(&choice->filter, choice->view, letter))
         add_id(choice, letter->id);
     return true;
 }
@@ -220,9 +261,11 @@ bool letters_decide_all(const struct desk *desk, enum letter_verb verb, size_t *
 {
     struct decision decision;
     struct choice choice = {0};
-    bool ok = true;
-    decision_begin(&decision, desk);
+    if (desk->premise)
+        choice.filter = desk->premise->filter;
+    bool ok = decision_begin(&decision, desk);
     while (ok && decision_next_target(&decision)) {
+        choice.view = decision.turn;
         queue_each_dead(desk->store, add_if_refused, &choice);
         ok = verb == LETTER_RETRY || check_one_target(&choice, decision.turn, err);
     }
@@ -356,9 +399,8 @@ bool letters_replace(const struct desk *desk, int64_t id, const struct source *c
                      int64_t *new_id, struct error *err)
 {
     struct decision decision;
-    struct entry letter;
-    decision_begin(&decision, desk);
-    bool ok = find_letter(&decision, id, false, &letter, err) &&
+    struct entry letter = {0};
+    bool ok = decision_begin(&decision, desk) && find_letter(&decision, id, false, &letter, err) &&
               replace(&decision, &letter, correction, new_id, err);
     struct texts notes = ok ? letters_of_same_file(&decision, &letter) : (struct texts){0};
     entry_free(&letter);

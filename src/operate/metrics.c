@@ -93,6 +93,13 @@ static void add_attention(const struct subject *subject)
     add_sample(subject, NULL, text_equal(json_get_text(subject->figures, "standing"), "attention"));
 }
 
+static void add_polls_stopped(const struct subject *subject)
+{
+    const char *polling = json_get_text(subject->status, "polling");
+    if (polling)
+        add_sample(subject, NULL, !text_equal(polling, "active"));
+}
+
 static void add_attention_of_target(const struct subject *subject)
 {
     if (subject->target)
@@ -197,6 +204,10 @@ static void add_standbys(const struct subject *subject)
 
 static const struct metric metrics[] = {
     {"store_readable", "Whether the job's store could be read.", OF_JOB, .add = add_readable},
+    {"polls_stopped", "Whether staging is no longer polled, or never was.", OF_JOB,
+     .add = add_polls_stopped},
+    {"poll_within_seconds", "The longest time that may pass without a poll.", OF_JOB, NULL,
+     "poll_within", add_value},
     {"needs_person", "Whether something will not go on without a person.", OF_JOB,
      .add = add_attention},
     {"target_needs_person", "The same, of each of several targets.", OF_TARGET,

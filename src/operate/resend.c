@@ -375,8 +375,8 @@ bool resend_cancel(const struct desk *desk, const char *lane, struct cancelled *
 {
     struct decision decision;
     *cancelled = (struct cancelled){0};
-    decision_begin(&decision, desk);
-    while (decision_next_target(&decision))
+    bool ok = decision_begin(&decision, desk);
+    while (ok && decision_next_target(&decision))
         cancel_for_target(&decision, lane, cancelled);
-    return decision_end(&decision, true, err);
+    return decision_end(&decision, ok, err);
 }

@@ -4,6 +4,10 @@
 #include "eoio/ledger/notices.h"
 #include "eoio/store/queue.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
 bool selection_choose(const struct settings *job, const char *typed, const struct settings **only,
                       struct error *err)
 {
@@ -54,5 +58,35 @@ json_t *selection_describe_letter(const struct settings *view, const struct entr
 {
     json_t *description = notices_describe(letter);
     json_put_text(description, "target", letter->unsorted ? NULL : selection_shown_name(view));
+    json_put_text(description, "version", version_of_entry(letter).text);
     return description;
+}
+
+bool selection_matches(const struct letter_filter *filter, const struct settings *view,
+                       const struct entry *letter)
+{
+    if (filter->reason && filter->reason != letter->reason)
+        return false;
+    if (!filter->text)
+        return true;
+    const char *target = selection_shown_name(view);
+    char *facts = text_format("%" PRId64 " %s %s %s %s %s", letter->id, letter->file, letter->lane,
+                              target ? target : "", dead_reason_name(letter->reason),
+                              letter->error ? letter->error : "");
+    char *shown = text_utf8(facts);
+    char *folded = pattern_fold(shown);
+    char *words = pattern_fold(filter->text);
+    bool matches = true;
+    for (char *rest = words; matches && rest;)
+        matches = strstr(folded, strsep(&rest, " ")) != NULL;
+    free(words);
+    free(folded);
+    free(shown);
+    free(facts);
+    return matches;
+}
+
+bool selection_is_refused(const struct entry *letter)
+{
+    return letter->reason == DEAD_REJECTED || letter->reason == DEAD_EXHAUSTED;
 }

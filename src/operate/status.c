@@ -1,12 +1,14 @@
 #include "eoio/operate/status.h"
 
 #include "eoio/base/memory.h"
-#include "eoio/base/table.h"
+#include "eoio/core/moment.h"
 #include "eoio/core/schedule.h"
 #include "eoio/ledger/refusal.h"
-#include "eoio/ledger/sequencer.h"
 #include "eoio/operate/feed_status.h"
 #include "eoio/operate/holder_status.h"
+#include "eoio/operate/lane_status.h"
+#include "eoio/operate/poll_status.h"
+#include "eoio/operate/premise.h"
 #include "eoio/store/archive.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/marks.h"
@@ -28,6 +30,16 @@ static const struct {
     {"dead_total", "dead"},
 };
 
+/* Of findings, from the first to be told. */
+enum rank {
+    RANK_UNPOLLED,
+    RANK_URGENT,
+    RANK_WAITING,
+    RANK_ROUTINE,
+    RANK_NOTE,
+    RANK_COUNT,
+};
+
 struct reading {
     json_t *status;
     const struct selection *selection;
@@ -36,8 +48,9 @@ struct reading {
     const struct status_cut *cut;
 
     enum standing standing;
-    size_t urgent; /* That many of a cut's first findings need a person. */
     int64_t findings;
+    size_t ranked[RANK_COUNT]; /* How many of them have each rank. */
+    json_t *troubles;          /* See lane_status_note(). */
 };
 
 const char *status_standing_name(enum standing standing)
@@ -50,35 +63,70 @@ const char *status_standing_name(enum standing standing)
     return names[standing];
 }
 
-static const char *state_name(const struct reading *reading, const struct settings *view,
-                              const struct outlook *outlook)
+enum standing status_standing(const json_t *figures)
 {
-    enum lane_action action = outlook->step.action;
-    bool needs_target = action == LANE_SEND || action == LANE_RESOLVE || action == LANE_WAIT_RETRY;
-    if (needs_target && refusal_since(reading->store))
-        return "refused";
-    if (action == LANE_SEND && schedule_opens(view->target.hours, reading->now) > reading->now)
-        return "closed";
-    if (action == LANE_SEND && outlook->front.items->fault == FAULT_KEY)
-        return "retry";
-    switch (action) {
-    case LANE_IDLE:
-        return "idle";
-    case LANE_RESOLVE:
-        return "sending";
-    case LANE_WAIT_GAP:
-        return "gap";
-    case LANE_WAIT_RETRY:
-        return "retry";
-    case LANE_WAIT_DEAD:
-        return "dead";
-    case LANE_WAIT_HOLD:
-        return "hold";
-    case LANE_WAIT_UPLOAD:
-        return "upload";
-    default:
-        return "ready";
+    enum standing standing = STANDING_NEEDS_PERSON;
+    while (standing > STANDING_CLEAR &&
+           !text_equal(json_get_text(figures, "standing"), status_standing_name(standing)))
+        standing--;
+    return standing;
+}
+
+int64_t status_time(const json_t *figures, const char *key)
+{
+    struct error none = {0};
+    int64_t time = 0;
+    if (json_get_text(figures, key))
+        moment_parse(json_get_text(figures, key), 0, &time, &none);
+    error_clear(&none);
+    return time;
+}
+
+struct weighed {
+    json_t *figures;
+    int weight;
+    int64_t since;
+    size_t place;
+};
+
+static int compare_weighed(const void *left, const void *right)
+{
+    const struct weighed *a = left;
+    const struct weighed *b = right;
+    if (a->weight != b->weight)
+        return b->weight - a->weight;
+    if (a->since != b->since)
+        return a->since < b->since ? -1 : 1;
+    return a->place < b->place ? -1 : 1;
+}
+
+void status_sort_by(json_t *array, int (*weight)(const json_t *figures))
+{
+    size_t count = json_array_size(array);
+    struct weighed *all = memory_new(count + 1, sizeof *all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *figures = json_incref(json_array_get(array, i));
+        all[i] = (struct weighed){figures, weight(figures), status_time(figures, "since"), i};
     }
+    qsort(all, count, sizeof *all, compare_weighed);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(array, i, all[i].figures);
+    free(all);
+}
+
+/* Nothing that is said of a job without polls is current, so it goes before its like. */
+static int weight_of_job(const json_t *status)
+{
+    bool polled = text_equal(json_get_text(status, "polling"), "active");
+    bool stopped = text_equal(json_get_text(status, "polling"), "stopped");
+    if (stopped && status_standing(status) == STANDING_CLEAR)
+        return 2 * STANDING_WAITS + 1;
+    return 2 * (int)status_standing(status) + !polled;
+}
+
+void status_sort(json_t *statuses)
+{
+    status_sort_by(statuses, weight_of_job);
 }
 
 static void put_time_if_any(json_t *object, const char *key, int64_t time)
@@ -98,53 +146,11 @@ static void add_number(json_t *object, const char *key, int64_t more)
     json_put_number(object, key, json_get_number(object, key) + more);
 }
 
-static void add_lane(const struct reading *reading, const struct settings *view, const char *name)
+void status_put_trouble(json_t *figures, const struct finding *finding)
 {
-    struct outlook outlook = {0};
-    sequencer_look(&view->order, reading->store, name, reading->now, 1, &outlook);
-    json_t *lane = json_object();
-    json_put_text(lane, "target", selection_shown_name(view));
-    json_put_text(lane, "lane", name);
-    json_put_text(lane, "next", number_text(outlook.expected.seq).digits);
-    json_put_text(lane, "period", *outlook.expected.period ? outlook.expected.period : NULL);
-    json_put_number(lane, "cycle", outlook.expected.cycle);
-    json_put_number(lane, "entries", queue_lane_depth(reading->store, name));
-    json_put_flag(lane, "held", outlook.lane.held != 0);
-    json_put_text(lane, "state", state_name(reading, view, &outlook));
-    outlook_free(&outlook);
-    json_array_append_new(json_object_get(reading->status, "lanes"), lane);
-}
-
-static void add_lanes(const struct reading *reading, const struct settings *view)
-{
-    struct texts names = lanes_all(reading->store);
-    for (size_t i = 0; i < names.count; i++)
-        add_lane(reading, view, names.items[i]);
-    texts_free(&names);
-}
-
-/* Looking at a lane takes several queries, so the choice is made by name. Returns how many there
- * were to choose from. */
-static int64_t add_some_lanes(const struct reading *reading, const struct settings *view)
-{
-    const struct status_cut *cut = reading->cut;
-    struct texts ranks[] = {lanes_active(reading->store), lanes_all(reading->store)};
-    struct table seen = {0};
-    size_t count = 0;
-    for (const struct texts *names = ranks; names < ranks + COUNT_OF(ranks); names++) {
-        for (size_t i = 0; i < names->count; i++) {
-            char *name = names->items[i];
-            if (table_get(&seen, name) || (cut->lane_part && !strcasestr(name, cut->lane_part)))
-                continue;
-            table_put(&seen, name, name);
-            if (count++ < cut->lanes)
-                add_lane(reading, view, name);
-        }
-    }
-    table_free(&seen, NULL);
-    for (size_t i = 0; i < COUNT_OF(ranks); i++)
-        texts_free(&ranks[i]);
-    return (int64_t)count;
+    json_put_text(figures, "trouble", finding->message);
+    json_object_del(figures, "since");
+    put_time_if_any(figures, "since", finding->since);
 }
 
 static json_t *describe_finding(const struct finding *finding)
@@ -179,6 +185,15 @@ static void blame_targets(const json_t *targets, const struct finding *finding)
     }
 }
 
+static enum rank rank_of(const struct finding *finding)
+{
+    if (text_equal(finding->kind, "unpolled"))
+        return RANK_UNPOLLED;
+    if (finding->standing == STANDING_WAITS)
+        return finding->routine ? RANK_ROUTINE : RANK_WAITING;
+    return finding->standing == STANDING_CLEAR ? RANK_NOTE : RANK_URGENT;
+}
+
 static void add_finding(void *context, const struct finding *finding)
 {
     struct reading *reading = context;
@@ -190,10 +205,18 @@ static void add_finding(void *context, const struct finding *finding)
         reading->standing = finding->standing;
     blame_targets(json_object_get(reading->status, "targets"), finding);
 
+    lane_status_note(reading->troubles, finding);
+
+    enum rank rank = rank_of(finding);
+    size_t ahead = reading->ranked[rank]++;
+    for (enum rank worse = 0; worse < rank; worse++)
+        ahead += reading->ranked[worse];
+    if (!ahead && rank != RANK_NOTE)
+        status_put_trouble(reading->status, finding);
+
     json_t *findings = json_object_get(reading->status, "findings");
     size_t most = reading->cut ? reading->cut->findings : SIZE_MAX;
-    bool urgent = reading->cut && finding->standing == STANDING_NEEDS_PERSON;
-    size_t place = urgent ? reading->urgent++ : json_array_size(findings);
+    size_t place = reading->cut ? ahead : json_array_size(findings);
     if (place >= most)
         return;
     json_array_insert_new(findings, place, describe_finding(finding));
@@ -286,14 +309,43 @@ static void read_target(const struct reading *reading, const struct settings *vi
     if (!reading->store)
         return;
     read_figures(target, view, reading->store, reading->now);
-    if (reading->cut)
-        json_put_number(target, "lane_count", add_some_lanes(reading, view));
-    else
-        add_lanes(reading, view);
     if (targets)
         add_to_job(status, target, json_array_size(targets) == 1);
-    if (targets && reading->cut)
-        add_number(status, "lane_count", json_get_number(target, "lane_count"));
+}
+
+static void put_versions(json_t *figures, const struct selection *selection, int64_t now)
+{
+    static const struct {
+        const char *key;
+        enum premise_kind kind;
+    } all[] = {{"hold", PREMISE_HOLD}, {"refusal", PREMISE_REFUSAL}, {"resends", PREMISE_RESENDS}};
+    json_t *versions = put_child(figures, "versions", json_object());
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        json_put_text(versions, all[i].key,
+                      premise_version(&(struct premise){.kind = all[i].kind}, selection, now).text);
+}
+
+/* After the survey, whose findings the lanes tell of. */
+static void read_lanes(const struct reading *reading)
+{
+    const struct selection *selection = reading->selection;
+    json_t *status = reading->status;
+    size_t at = 0;
+    for (const struct settings *view = NULL; (view = selection_next(selection, view));) {
+        json_t *target = json_array_get(json_object_get(status, "targets"), at++);
+        int64_t count = lane_status_add(json_object_get(status, "lanes"), view, reading->store,
+                                        reading->now, reading->cut, reading->troubles);
+        if (!reading->cut)
+            continue;
+        add_number(status, "lane_count", count);
+        if (target) {
+            json_put_number(target, "lane_count", count);
+            put_versions(target, &(struct selection){selection->job, view, reading->store},
+                         reading->now);
+        }
+    }
+    if (reading->cut)
+        put_versions(status, selection, reading->now);
 }
 
 static json_t *name_queue(json_t *status, const char *key, const char *job, const char *suffix)
@@ -322,10 +374,8 @@ static json_t *describe_new_job(const struct settings *job, bool is_cut)
         put_child(status, "targets", json_array());
     put_child(status, "lanes", json_array());
     put_child(status, "findings", json_array());
-    if (is_cut) {
+    if (is_cut)
         json_put_number(status, "lane_count", 0);
-        json_put_number(status, "finding_count", 0);
-    }
     return status;
 }
 
@@ -335,6 +385,7 @@ static void read_job(struct reading *reading)
     json_t *status = reading->status;
     store_select_target(reading->store, NULL);
     holder_status_put(status, job, reading->store);
+    poll_status_put(status, job, reading->store, reading->now, add_finding, reading);
     if (job->next) {
         struct queue_depth stored = queue_stored(reading->store);
         json_put_number(json_object_get(status, "queue"), "bytes", stored.bytes);
@@ -343,21 +394,16 @@ static void read_job(struct reading *reading)
     feed_status_add(status, job, reading->store, reading->now,
                     reading->cut ? reading->cut->lanes : SIZE_MAX);
     survey_take(job, reading->store, reading->now, add_finding, reading);
-    json_put_text(status, "standing", status_standing_name(reading->standing));
-    if (reading->cut)
-        json_put_number(status, "finding_count", reading->findings);
+    read_lanes(reading);
 }
 
 json_t *status_read(const struct selection *selection, int64_t now, const struct status_cut *cut,
                     enum standing *standing, struct error *err)
 {
     struct store *store = selection->store;
-    struct reading reading = {describe_new_job(selection->job, cut != NULL),
-                              selection,
-                              store,
-                              now,
-                              cut,
-                              .standing = STANDING_CLEAR};
+    struct reading reading = {
+        describe_new_job(selection->job, cut != NULL), selection, store, now, cut,
+        .troubles = memory_must(json_object())};
     if (store) {
         json_put_flag(reading.status, "has_store", true);
         store_view(store);
@@ -366,6 +412,12 @@ json_t *status_read(const struct selection *selection, int64_t now, const struct
         read_target(&reading, view);
     if (store)
         read_job(&reading);
+    else
+        poll_status_put(reading.status, selection->job, NULL, now, add_finding, &reading);
+    json_decref(reading.troubles);
+    json_put_text(reading.status, "standing", status_standing_name(reading.standing));
+    if (cut)
+        json_put_number(reading.status, "finding_count", reading.findings);
     *standing = reading.standing;
     if (!store || store_end(store, err))
         return reading.status;
@@ -379,6 +431,7 @@ json_t *status_of_failure(const char *job, const struct error *why)
     json_put_text(status, "job", job);
     json_put_text(status, "standing", status_standing_name(STANDING_NEEDS_PERSON));
     json_put_text(status, "error", why->text);
+    json_put_text(status, "trouble", why->text);
     return status;
 }
 

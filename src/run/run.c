@@ -5,6 +5,7 @@
 #include "eoio/deliver/answers.h"
 #include "eoio/ledger/config.h"
 #include "eoio/ledger/handover.h"
+#include "eoio/ledger/rhythm.h"
 #include "eoio/run/director.h"
 #include "eoio/run/scratch.h"
 #include "eoio/run/store_alert.h"
@@ -61,6 +62,7 @@ static bool open_store(struct ledger *ledger, struct lease *lease, bool watching
         free(place);
     }
     review_start(ledger);
+    rhythm_note_run(ledger, watching);
     /* A killed run's last commit may be visible but not yet on disk. Any write syncs it too. */
     mark_raise(ledger->store, MARK_GENERATION);
     int64_t resumes = mark_number(ledger->store, MARK_RESUMES);

@@ -203,7 +203,6 @@ static void add_process(struct job_holders *holders, struct row *row, const stru
     } else if (holds) {
         holders->holder = process;
         holders->fingerprint = row_text(row);
-        holders->polled = row_number(row);
     } else {
         holders->standbys =
             memory_grow(holders->standbys, holders->standby_count, sizeof *holders->standbys);
@@ -219,13 +218,14 @@ struct job_holders lease_tables_holders(struct store *store)
     struct query *query = db_query(
         db,
         "SELECT id, host, machine, command, pid, (id = holder)::int::bigint,"
-        " (position(job || ' ' || fingerprint IN jobs) = 0)::int::bigint, fingerprint, polled"
+        " (position(job || ' ' || fingerprint IN jobs) = 0)::int::bigint, fingerprint"
         " FROM leases, holders WHERE job = ? AND " ALIVE " AND (id = holder OR (command = 'watch'"
         " AND position(decode('0a', 'hex') || job || ' ' IN decode('0a', 'hex') || jobs) > 0))"
         " ORDER BY host, pid",
         "tn", store->job, LEASE_TERM);
     while (db_row(db, query))
         add_process(&holders, &(struct row){db, query, 0}, &self);
+    holders.polled = db_number(db, "SELECT polled FROM leases WHERE job = ?", "t", store->job);
     holder_free(&self);
     return holders;
 }

@@ -26,7 +26,8 @@ window.fetch = async (...request) => {
     setTimeout(() => pending--, 50);
   }
 };
-addEventListener('hashchange', () => drawn = location.hash);
+for (const event of ['hashchange', 'narrowed'])
+  addEventListener(event, () => drawn = location.hash);
 window.isAtRest = () => !pending && drawn === location.hash;
 """
 
@@ -59,11 +60,23 @@ def start_browser(folder):
 class Page:
     def __init__(self, browser, url, folder):
         self.browser, self.url, self.folder = browser, url, folder
+        self.restless = False
         script = {"source": f"{{{NOTE_UNREST}}}"}
         browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", script)
 
     def is_at_rest(self):
-        return self.browser.execute_script("return isAtRest()")
+        return self.restless or self.browser.execute_script("return isAtRest()")
+
+    @contextlib.contextmanager
+    def unrest(self):
+        """For a time in which requests are not answered."""
+        self.restless = True
+        yield
+        self.restless = False
+
+    def resize(self, width):
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
     def text(self):
         return self.browser.find_element(By.TAG_NAME, "body").text

@@ -85,6 +85,31 @@ static const char *letter_id(struct served served)
     return column(json_object_get(get(served, "/api/letters?job=ORDERS"), "letters"), "id");
 }
 
+static const char *seen_letter(struct served served, const char *id)
+{
+    json_t *letter = get(served, format("/api/letter?job=ORDERS&id=%s", id));
+    return format("id=%s&seen=%s", id, json_get_text(letter, "version"));
+}
+
+static const char *seen_letters(struct served served, const char *search)
+{
+    json_t *page = get(served, format("/api/letters?job=ORDERS&%s", search));
+    return format("id=all&%s&seen=%s", search, json_get_text(page, "version"));
+}
+
+/* Of the job for a NULL `lane`. */
+static const char *seen(struct served served, const char *lane, const char *premise)
+{
+    json_t *figures = get(served, format("/api/job?job=ORDERS&lane=%s", lane ? lane : ""));
+    if (lane)
+        figures = json_array_get(json_object_get(figures, "lanes"), 0);
+    return format("lane=%s&seen=%s", lane ? lane : "",
+                  json_get_text(json_object_get(figures, "versions"), premise));
+}
+
+#define act(served, status, action, seen)                                                          \
+    decide(served, format("action=%s&%s", action, seen), "", status)
+
 static const char *found(struct served served, const char *query, const char *key)
 {
     json_t *answer = get(served, format("/api/audit?job=ORDERS&%s", query));
@@ -95,10 +120,10 @@ static void all_data_needs_a_token_in_the_header(void **state)
 {
     (void)state;
     static const char *const paths[] = {
-        "/metrics",     "/api/session", "/api/jobs",     "/api/activity",
-        "/api/letters", "/api/letter",  "/api/payload",  "/api/preview",
-        "/api/audit",   "/api/export",  "/api/verify",   "/api/report",
-        "/api/decide",  "/api/archive", "/api/archived", "/api/resend",
+        "/metrics",    "/api/session", "/api/jobs",    "/api/activity", "/api/letters",
+        "/api/letter", "/api/payload", "/api/preview", "/api/audit",    "/api/export",
+        "/api/verify", "/api/report",  "/api/decide",  "/api/archive",  "/api/archived",
+        "/api/resend", "/api/job",
     };
     struct served served = serve(chronicle_job(chronicle("")));
     const char *token = served.operator_token;
@@ -194,12 +219,14 @@ static void lanes_show_their_gaps_and_a_broken_job_hides_no_other(void **state)
     json_t *jobs = get(served, "/api/jobs");
     assert_string_equal(column(jobs, "standing"), "attention clear");
     json_t *lanes = json_object_get(json_array_get(jobs, 0), "lanes");
-    json_t *strip = json_object_get(json_array_get(lanes, 0), "strip");
-    assert_string_equal(column(lanes, "lane"), "acme bolt");
+    json_t *strip = json_object_get(json_array_get(lanes, 1), "strip");
+    assert_string_equal(column(lanes, "lane"), "bolt acme");
     assert_string_equal(column(strip, "kind"), "missing queued missing queued");
     assert_string_equal(column(strip, "from"), "2 4 6 7");
     assert_string_equal(column(strip, "through"), "3 5 6 7");
-    assert_string_equal(column(get(served, "/api/jobs?lane=OL"), "lane_count"), "1 0");
+    assert_string_equal(column(jobs, "polling"), "active never");
+    assert_contains(column(lanes, "trouble"), "bolt_1.xml is dead letter");
+    assert_int_equal(json_get_number(get(served, "/api/job?job=ORDERS&lane=OL"), "lane_count"), 1);
     assert_contains(column(get(served, "/api/activity?job=ORDERS&span=month"), "delivered"), "0 1");
     assert_false(has_file(folder, "NEW.state"));
 
@@ -212,7 +239,7 @@ static void lanes_show_their_gaps_and_a_broken_job_hides_no_other(void **state)
     assert_exit(command("sed", "-i", "s/NEW/RENAMED/", other), 0);
     assert_contains(column(get(served, "/api/jobs"), "error"), "now names the job RENAMED");
     put_file(folder, "other.ini", "[jbo]\n");
-    assert_string_equal(column(get(served, "/api/jobs"), "lane_count"), "2 -");
+    assert_string_equal(column(get(served, "/api/jobs"), "lane_count"), "- 2");
     served_stop(served);
 }
 
@@ -225,17 +252,21 @@ static void of_many_lanes_the_overview_keeps_what_matters(void **state)
     put_file(scene.staging, "stray", "");
     assert_exit(eoio("run", scene.job), 1);
     struct served served = serve(scene.job);
-    const json_t *jobs = get(served, "/api/jobs");
-    const json_t *lanes = json_object_get(json_array_get(jobs, 0), "lanes");
-    const json_t *findings = json_object_get(json_array_get(jobs, 0), "findings");
-    assert_string_equal(column(jobs, "lane_count"), "62");
+    const json_t *status = get(served, "/api/job?job=ORDERS");
+    const json_t *lanes = json_object_get(status, "lanes");
+    const json_t *findings = json_object_get(status, "findings");
+    assert_int_equal(json_get_number(status, "lane_count"), 62);
     assert_int_equal(json_array_size(lanes), 50);
-    assert_true(text_starts(column(lanes, "lane"), "acme bolt zz30 "));
-    assert_contains(column(lanes, "lane"), "zz59 aa00");
-    assert_string_equal(column(jobs, "finding_count"), "33");
+    assert_true(text_starts(column(lanes, "lane"), "bolt acme zz"));
+    assert_contains(column(lanes, "state"), "gap idle");
+    assert_lacks(column(lanes, "state"), "idle gap");
+    assert_int_equal(json_get_number(status, "finding_count"), 33);
     assert_int_equal(json_array_size(findings), 20);
     assert_true(text_starts(column(findings, "kind"), "dead stray gap "));
-    assert_string_equal(column(get(served, "/api/jobs?lane=AA2"), "lane_count"), "10");
+    status = get(served, "/api/job?job=ORDERS&lane=AA2");
+    assert_int_equal(json_get_number(status, "lane_count"), 10);
+    status = get(served, "/api/job?job=ORDERS&lanes=100");
+    assert_int_equal(json_array_size(json_object_get(status, "lanes")), 62);
     served_stop(served);
 }
 
@@ -246,11 +277,11 @@ static void a_lane_whose_name_is_not_utf8_is_drawn_and_skipped(void **state)
     put_file(scene.staging, "M\xfcller_2.xml", "good");
     assert_exit(eoio("run", scene.job), 1);
     struct served served = serve(scene.job);
-    const json_t *status = json_array_get(get(served, "/api/jobs?lane=ller"), 0);
+    const json_t *status = get(served, "/api/job?job=ORDERS&lane=ller");
     const json_t *lane = json_array_get(json_object_get(status, "lanes"), 0);
     assert_string_equal(json_get_text(lane, "lane"), "m\\xfcller");
     assert_string_equal(column(json_object_get(lane, "strip"), "kind"), "missing queued");
-    decide(served, "action=skip&lane=m%5Cxfcller&from=1&through=1", "", 200);
+    act(served, 200, "skip&from=1&through=1", seen(served, "m%5Cxfcller", "gap"));
     served_stop(served);
     assert_exit(eoio("run", scene.job), 1);
     assert_true(has_file(scene.target, "M\xfcller_2.xml"));
@@ -273,12 +304,13 @@ static void decisions_need_the_operators_token_a_name_and_a_reason(void **state)
     expect(411, served, whole, .token = token, .body = "x", .header = "Transfer-Encoding: chunked");
     decide(served, "action=explode", "", 400);
     decide(served, "action=discard", "", 400);
-    decide(served, "action=discard&id=999", "", 404);
-    decide(served, format("action=replace&id=%s", letter_id(served)), "", 400);
+    decide(served, "action=hold", "", 400);
+    decide(served, "action=discard&id=999&seen=0", "", 409);
+    decide(served, format("action=replace&%s", seen_letter(served, letter_id(served))), "", 400);
     assert_int_equal(json_array_size(audit_records(scene.job, NULL)), before);
 
-    decide(served, "action=hold&lane=ACME", "", 200);
-    decide(served, "action=release&lane=acme", "", 200);
+    act(served, 200, "hold", seen(served, "ACME", "hold"));
+    act(served, 200, "release", seen(served, "acme", "hold"));
     assert_string_equal(column(audit_records(scene.job, "held"), "user"), "Ann Lee (console)");
     assert_string_equal(column(audit_records(scene.job, "released"), "reason"), "ticket 7");
     served_stop(served);
@@ -296,8 +328,8 @@ static void a_correction_and_a_skip_let_the_next_run_go_on(void **state)
     assert_contains(payload.head, "Content-Type: application/octet-stream");
 
     const char *large = format("%01000000d\xff", 7);
-    decide(served, format("action=replace&id=%s", id), large, 200);
-    decide(served, "action=skip&lane=acme&from=2&through=3", "", 200);
+    decide(served, format("action=replace&%s", seen_letter(served, id)), large, 200);
+    act(served, 200, "skip&from=2&through=3", seen(served, "acme", "gap"));
     assert_exit(eoio("run", scene.job), 75);
     assert_string_equal(listing(scene.target),
                         "acme_1.xml acme_4.xml acme_5.xml bolt_1.xml bolt_2.xml");
@@ -315,7 +347,7 @@ static void each_verb_does_what_it_says(void **state)
     struct scene scene = scene_new("ORDERS");
     struct served served = serve(scene.job);
     put_file(scene.staging, "cord_1.xml", format("BAD%0300000d", 0));
-    assert_contains(decide(served, "action=retry&id=all", "", 200), "\"count\":1");
+    assert_contains(act(served, 200, "retry", seen_letters(served, "")), "\"count\":1");
     assert_exit(eoio("run", scene.job), 1);
     const char *ids = letter_id(served);
     const char *last = strchr(ids, ' ') + 1;
@@ -323,8 +355,8 @@ static void each_verb_does_what_it_says(void **state)
     assert_int_equal(strlen(expect(200, served, preview, .token = served.auditor_token).body),
                      256 * 1024);
 
-    decide(served, format("action=confirm&id=%s", last), "", 200);
-    decide(served, format("action=discard&id=%s", letter_id(served)), "", 200);
+    act(served, 200, "confirm", seen_letter(served, last));
+    act(served, 200, "discard", seen_letter(served, letter_id(served)));
     assert_string_equal(found(served, "text=ann+lee&lane=bolt&event=requeued", "file"),
                         "bolt_1.xml");
     assert_string_equal(found(served, "event=confirmed", "file"), "cord_1.xml");
@@ -342,7 +374,9 @@ static void a_job_that_was_refused_shows_so_and_is_resumed(void **state)
     assert_contains(expect(200, served, "/api/jobs", .token = served.auditor_token).body,
                     "\"refused\":true");
     put_file(story.folder, "open", "");
-    decide(served, "action=resume", "", 200);
+    const char *refusal = seen(served, NULL, "refusal");
+    act(served, 200, "resume", refusal);
+    assert_contains(act(served, 409, "resume", refusal), "resumed or stopped meanwhile");
     story_run(&story, 0);
     served_stop(served);
 }
@@ -353,12 +387,66 @@ static void a_letter_tells_whether_a_retry_would_go_out_of_order(void **state)
     struct scene scene = scene_new("ORDERS");
     struct served served = serve(scene.job);
     const char *held = format("/api/letter?job=ORDERS&id=%s", letter_id(served));
-    decide(served, "action=skip&lane=acme&from=2&through=2", "", 200);
+    act(served, 200, "skip&from=2&through=2", seen(served, "acme", "gap"));
     put_file(scene.staging, "acme_2.xml", "late");
     assert_exit(eoio("run", scene.job), 1);
     const char *late = format("/api/letter?job=ORDERS&id=%s", strchr(letter_id(served), ' ') + 1);
     assert_false(json_get_flag(get(served, held), "passed"));
     assert_true(json_get_flag(get(served, late), "passed"));
+    served_stop(served);
+}
+
+static void a_decision_on_letters_that_have_changed_is_refused(void **state)
+{
+    (void)state;
+    static const char *const actions[] = {"retry", "confirm", "discard", "replace"};
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *id = letter_id(served);
+    const char *letter = seen_letter(served, id);
+    const char *all = seen_letters(served, "");
+    act(served, 200, "retry", letter);
+    assert_contains(act(served, 409, "retry", letter), "is now queued");
+    put_file(scene.staging, "cord_1.xml", "BAD");
+    assert_exit(eoio("run", scene.job), 1);
+
+    size_t records = json_array_size(audit_records(scene.job, NULL));
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        assert_contains(decide(served, format("action=%s&%s", actions[i], letter), "good", 409),
+                        "bolt_1.xml has changed");
+    assert_contains(act(served, 409, "retry", all), "no longer those that you saw");
+    assert_int_equal(json_array_size(audit_records(scene.job, NULL)), records);
+
+    act(served, 200, "retry", seen_letters(served, "text=CORD+material"));
+    assert_string_equal(letter_id(served), id);
+    served_stop(served);
+}
+
+static void a_skip_or_a_switch_is_refused_once_its_lane_has_changed(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *gap = seen(served, "acme", "gap");
+    put_file(scene.staging, "acme_2.xml.part", "half");
+    assert_exit(eoio("run", scene.job), 1);
+    assert_contains(act(served, 409, "skip&from=2&through=3", gap), "the gap has changed");
+    gap = seen(served, "acme", "gap");
+    assert_exit(eoio("reset", scene.job, "2", "--lane", "acme", "--force", "--reason", "new"), 0);
+    act(served, 409, "skip&from=2&through=3", gap);
+    assert_int_equal(json_array_size(audit_records(scene.job, "skipped")), 0);
+
+    for (int whole = 0; whole < 2; whole++) {
+        const char *lane = whole ? NULL : "bolt";
+        const char *open = seen(served, lane, "hold");
+        act(served, 200, "hold", open);
+        act(served, 409, "hold", open);
+        const char *held = seen(served, lane, "hold");
+        assert_exit(eoio("release", scene.job, whole ? NULL : "--lane", lane), 0);
+        assert_exit(eoio("hold", scene.job, whole ? NULL : "--lane", lane), 0);
+        assert_contains(act(served, 409, "release", held), "held or released meanwhile");
+    }
+    assert_int_equal(json_array_size(audit_records(scene.job, "released")), 2);
     served_stop(served);
 }
 
@@ -422,7 +510,9 @@ static void a_resend_is_what_its_preview_showed_and_happens_once(void **state)
            .header = "Origin: http://other.test");
     expect(405, served, path, .token = served.operator_token);
     decide_at_hub(served, format("action=resend&%s", choice), 409);
+    json_t *before = json_object_get(get(served, "/api/job?job=HUB"), "versions");
     decide_at_hub(served, resend, 200);
+    decide_at_hub(served, format("action=cancel&seen=%s", json_get_text(before, "resends")), 409);
     decide_at_hub(served, resend, 409);
     assert_exit(eoio("run", hub.job), 1);
     decide_at_hub(served, resend, 409);
@@ -480,6 +570,8 @@ int main(void)
         cmocka_unit_test(each_verb_does_what_it_says),
         cmocka_unit_test(a_job_that_was_refused_shows_so_and_is_resumed),
         cmocka_unit_test(a_letter_tells_whether_a_retry_would_go_out_of_order),
+        cmocka_unit_test(a_decision_on_letters_that_have_changed_is_refused),
+        cmocka_unit_test(a_skip_or_a_switch_is_refused_once_its_lane_has_changed),
         cmocka_unit_test(a_search_matches_values_and_goes_on_page_by_page),
         cmocka_unit_test(a_resend_is_what_its_preview_showed_and_happens_once),
         cmocka_unit_test(letters_and_archived_files_of_all_targets_come_in_pages),

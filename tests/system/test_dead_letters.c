@@ -200,6 +200,28 @@ static void a_folder_gets_each_letters_payload_and_description(void **state)
     assert_contains(first, "ORDERS");
 }
 
+static void a_letter_that_has_turned_in_doubt_is_not_decided_on_an_old_listing(void **state)
+{
+    (void)state;
+    struct story story = story_new(NULL, "command = test -e losing && kill -9 $$; exit 1\n"
+                                         "[retry]\ndefault = dead\nbackoff = 1ms");
+    story_stage(&story, "a_1.xml");
+    story_run(&story, 1);
+    const char *id = story_letters(&story, "id");
+    const char *listed = story_letters(&story, "version");
+    put_file(story.folder, "losing", "");
+    story_decide(&story, "retry", id);
+    story_run(&story, 1);
+
+    const char *advice = format("add --seen %s", story_letters(&story, "version"));
+#define decide_on(verb, ...) eoio("dlq", verb, story.job, id, "--reason", "mended", __VA_ARGS__)
+    assert_contains(assert_exit(decide_on("retry", NULL), 1).err, advice);
+    assert_contains(assert_exit(decide_on("discard", NULL), 1).err, advice);
+    assert_contains(assert_exit(decide_on("confirm", "--seen", listed), 1).err, "is in-doubt");
+    assert_string_equal(story_letters(&story, "reason"), "in-doubt");
+    assert_exit(decide_on("retry", "--seen", story_letters(&story, "version")), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +233,7 @@ int main(void)
         cmocka_unit_test(list_spans_jobs_and_all_spares_a_doubt),
         cmocka_unit_test(decisions_reach_a_live_watch),
         cmocka_unit_test(a_folder_gets_each_letters_payload_and_description),
+        cmocka_unit_test(a_letter_that_has_turned_in_doubt_is_not_decided_on_an_old_listing),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);
 }

@@ -83,6 +83,10 @@ extern const struct route archive_routes[];
 extern const struct route audit_routes[];
 extern const struct route decision_routes[];
 
+/* Which letters a list shows, or a decision on all takes. It borrows from the exchange. */
+bool letter_routes_filter(const struct exchange *exchange, struct letter_filter *filter,
+                          struct error *err);
+
 /* Queues the resend that /api/resend has shown for the same parameters, whose `plan` it names. */
 bool archive_routes_resend(const struct desk *desk, const struct exchange *exchange, json_t *answer,
                            struct error *err);

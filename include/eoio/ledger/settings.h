@@ -26,6 +26,7 @@ struct staging_settings {
     int64_t settle;      /* Under READY_SETTLE. */
     struct texts ignore; /* The job's own globs. */
     int64_t interval;
+    int64_t poll_within; /* 0 if it is not set. */
     struct complete_rule complete;
     int64_t linger;
     size_t shelve_from;   /* So many lingering claims move out of the listing's way; 0 for never. */

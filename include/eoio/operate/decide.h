@@ -8,6 +8,7 @@
 
 #include "eoio/fs/fs.h"
 #include "eoio/ledger/ledger.h"
+#include "eoio/operate/premise.h"
 
 struct desk {
     const struct settings *job; /* The job itself, and no further target's view of it. */
@@ -15,7 +16,8 @@ struct desk {
     const struct world *world;
     const struct log *log;
     struct decider decider;
-    const struct settings *only; /* The view of the one target that is meant; NULL for all. */
+    const struct settings *only;   /* The view of the one target that is meant; NULL for all. */
+    const struct premise *premise; /* What the person has seen, or NULL: whatever is there. */
 };
 
 /* `lane` is as typed. It is NULL in a job without lanes, where none may be given. A target that

@@ -19,8 +19,9 @@ struct decision {
 };
 
 /* The ledger starts at the main target. Targets that are new in the job file join, unless a run is
- * at work, which would give them no files; until then no decision covers them. */
-void decision_begin(struct decision *decision, const struct desk *desk);
+ * at work, which would give them no files; until then no decision covers them. It is false if
+ * the desk's premise no longer holds, which the end then tells. */
+bool decision_begin(struct decision *decision, const struct desk *desk);
 /* Moves the ledger to each target of the decision in turn. After the last it is false, and the
  * ledger is back at the main one. */
 bool decision_next_target(struct decision *decision);

@@ -13,8 +13,13 @@ enum letter_verb {
 
 /* While its whole target is held, LETTER_CONFIRM also takes a queued entry. */
 bool letters_decide(const struct desk *desk, enum letter_verb verb, int64_t id, struct error *err);
-/* On every rejected and exhausted one. Only a retry covers several targets: what one receiver has
- * said holds for no other, so there the other verbs are ERROR_USAGE. */
+/* For a person who names no version: the letter's present one, or "" if it is no letter. It fails
+ * for one that is in doubt after a retry, since what they have seen may be from before that. */
+bool letters_presume(const struct desk *desk, int64_t id, struct version *version,
+                     struct error *err);
+/* On every rejected and exhausted one, within the filter of the desk's premise. Only a retry covers
+ * several targets: what one receiver has said holds for no other, so there the other verbs are
+ * ERROR_USAGE. */
 bool letters_decide_all(const struct desk *desk, enum letter_verb verb, size_t *count,
                         struct error *err);
 /* On a lane's letters in doubt, in order, up to the number `through`. It stays within the period

@@ -6,6 +6,7 @@
 
 #include "eoio/base/json.h"
 #include "eoio/core/entry.h"
+#include "eoio/core/version.h"
 #include "eoio/ledger/settings.h"
 #include "eoio/store/store.h"
 
@@ -34,5 +35,17 @@ const struct settings *selection_find_entry(const struct selection *selection, i
 
 /* notices_describe(), with `target` in a job that has several. */
 json_t *selection_describe_letter(const struct settings *view, const struct entry *letter);
+
+/* Start as {0}, which takes all letters. Borrows both. */
+struct letter_filter {
+    const char
+        *text; /* Each word is in its id, name, lane, target, reason or error, in any case. */
+    enum dead_reason reason;
+};
+
+bool selection_matches(const struct letter_filter *filter, const struct settings *view,
+                       const struct entry *letter);
+/* Whether it is rejected or exhausted, and so among those that a decision on all letters takes. */
+bool selection_is_refused(const struct entry *letter);
 
 #endif

@@ -10,20 +10,25 @@ enum mark {
     MARK_GENERATION, /* Raised when prepared entries should be taken back and planned anew. */
     MARK_DRAINED_ID, /* See struct lane_view. */
     MARK_DRAINED_AT,
-    MARK_POLLS,         /* How many have been complete. */
-    MARK_READING,       /* What reading does to a staged file: an enum reading. */
-    MARK_NO_CLAIMS,     /* Staging has refused claims lastingly. */
-    MARK_SELF_REMOVAL,  /* When staging was last seen to have removed a file by itself. */
-    MARK_IN_PLACE,      /* Text: a file that grew after it was called finished, ... */
-    MARK_IN_PLACE_AT,   /* ... and when. */
-    MARK_INHERIT,       /* Text: a store whose claims the next listing takes over, in doubt. */
-    MARK_OWNER_NAMES,   /* Text: the names that the owner mark may have, one a line. */
-    MARK_OWNER_WRITTEN, /* When it was written. */
-    MARK_OWNER_JOURNAL, /* The length of the log when it was last advanced. */
-    MARK_OWNER_LOST,    /* Text: why this store must not act until a takeover, ... */
-    MARK_OWNER_LOST_AT, /* ... and since when. */
-    MARK_OWNER_FAULT,   /* Text: why the mark protects less than it should. */
-    MARK_OWNER_REST,    /* It is not written again before this time. */
+    MARK_POLLS,          /* How many have been complete. */
+    MARK_RUN_AT,         /* When the last run or watch began; see ledger/rhythm.h. */
+    MARK_RUNS,           /* How many runs have come in a row, as far as that matters, ... */
+    MARK_PAUSE,          /* ... the longest recent pause between two, ... */
+    MARK_PAUSE_AT,       /* ... and when that ended. */
+    MARK_WATCH_INTERVAL, /* 0 unless the last to begin was a watch. */
+    MARK_READING,        /* What reading does to a staged file: an enum reading. */
+    MARK_NO_CLAIMS,      /* Staging has refused claims lastingly. */
+    MARK_SELF_REMOVAL,   /* When staging was last seen to have removed a file by itself. */
+    MARK_IN_PLACE,       /* Text: a file that grew after it was called finished, ... */
+    MARK_IN_PLACE_AT,    /* ... and when. */
+    MARK_INHERIT,        /* Text: a store whose claims the next listing takes over, in doubt. */
+    MARK_OWNER_NAMES,    /* Text: the names that the owner mark may have, one a line. */
+    MARK_OWNER_WRITTEN,  /* When it was written. */
+    MARK_OWNER_JOURNAL,  /* The length of the log when it was last advanced. */
+    MARK_OWNER_LOST,     /* Text: why this store must not act until a takeover, ... */
+    MARK_OWNER_LOST_AT,  /* ... and since when. */
+    MARK_OWNER_FAULT,    /* Text: why the mark protects less than it should. */
+    MARK_OWNER_REST,     /* It is not written again before this time. */
     MARK_OWNER_OPEN,    /* Work may follow this commit without an advance, and be lost in a move. */
     MARK_MOVED_VERSION, /* One more than the version at which it was found to have moved. */
     MARK_HOLDER,        /* Text: these two are JSON; see ledger/handover.h. */

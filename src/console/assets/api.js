@@ -23,6 +23,8 @@ export function queryOf(parameters) {
 // It is thrown when nothing is known of what the server has done.
 export class Silence extends Error {}
 
+export class NotFound extends Error {}
+
 let clockLead = 0;
 
 // The server's time, since that is what the figures are by.
@@ -42,7 +44,7 @@ async function request(path, parameters, options) {
   const answer = await response.json().catch(() => {
     throw new Silence(`the answer was HTTP ${response.status}`);
   });
-  throw new Error(answer.error);
+  throw new (response.status === 404 ? NotFound : Error)(answer.error);
 }
 
 export async function get(path, parameters = {}, signal = null) {

@@ -1,6 +1,6 @@
 // The archive: a search, and a resend that is previewed before it is decided.
 
-import {download, get} from './api.js';
+import {download, get, latestGetter} from './api.js';
 import {decisionButton} from './decide.js';
 import {badge, button, card, choice, count, field, fileLink, fill, h, link, redrawer, searchForm, size, stamp, table, targetNames, utc} from './dom.js';
 
@@ -90,12 +90,12 @@ function fileCells(job, file, choose) {
   ];
 }
 
-function drawPending({job, resends}) {
+function drawPending({job, resends, versions}) {
   const cancel = decisionButton('.small', {
     label: 'Call off',
     title: `Call off the resends of ${job}`,
     effect: 'Those that are not out yet are not sent again. They stay in the archive.',
-    parameters: {job, action: 'cancel'},
+    parameters: {job, action: 'cancel', seen: versions.resends},
   });
   return resends > 0 && [h('span.muted', `${count(resends, 'resend')} still to go`), cancel];
 }
@@ -113,13 +113,16 @@ export function archiveView({skip, ...place}, status) {
     'File', targets.length > 0 && 'Target', 'Lane', 'Number', 'Size', 'Delivered (UTC)', 'Resent',
     ''
   ];
+  const getFiles = latestGetter();
   const redrawTotals = redrawer(totals, drawTotals);
   const redrawPending = redrawer(pending, drawPending);
   const redraw = redrawer(list, ({files, next, error}) => {
     if (error) return h('p.error', {role: 'alert'}, error);
     if (!files.length) return h('p.empty', 'No such file is archived.');
     return [
-      table(headings, files.map(file => fileCells(job, file, resend.choose))),
+      table(
+          headings, files.map(file => fileCells(job, file, resend.choose)),
+          files.map(file => file.entry)),
       next > 0 && h('p', link({...place, skip: next}, 'Next page')),
     ];
   });
@@ -130,10 +133,10 @@ export function archiveView({skip, ...place}, status) {
       field(place, 'Until', 'until', 'now'));
   return {
     node: [card('Send again', pending, resend.node), card('Archived files', totals, search, list)],
-    async update({archive, resends}) {
+    async update({archive, resends, versions}) {
       if (archive) redrawTotals(archive);
-      redrawPending({job, resends});
-      redraw(await get('archive', {...place, skip}).catch(error => ({error: error.message})));
+      redrawPending({job, resends, versions});
+      redraw(await getFiles('archive', {...place, skip}).catch(error => ({error: error.message})));
     },
   };
 }

@@ -1,7 +1,8 @@
 // Deliveries over time.
 
-import {get} from './api.js';
-import {button, card, count, h, redrawer} from './dom.js';
+import {latestGetter} from './api.js';
+import {button, card, count, h, narrow, redrawer} from './dom.js';
+import {currentPlace} from './router.js';
 
 const SPANS = {
   hour: 'Hour',
@@ -49,15 +50,14 @@ function draw({span, bars}) {
 export function activityChart(job) {
   const chart = h('div.chart');
   const redraw = redrawer(chart, draw);
-  const buttons = Object.keys(SPANS).map(span => button('.small', SPANS[span], () => {
-                                           localStorage.setItem('span', span);
-                                           return update();
-                                         }));
+  const getBars = latestGetter();
+  const buttons =
+      Object.keys(SPANS).map(span => button('.small', SPANS[span], () => narrow({span})));
 
   async function update() {
-    const span = localStorage.getItem('span') in SPANS ? localStorage.getItem('span') : 'day';
+    const span = Object.keys(SPANS).find(name => name === currentPlace().span) ?? 'day';
     Object.keys(SPANS).forEach((name, i) => buttons[i].ariaPressed = name === span);
-    redraw({span, bars: await get('activity', {job, span})});
+    redraw({span, bars: await getBars('activity', {job, span})});
   }
 
   return {node: card('Deliveries', h('div.choice', buttons), chart), update};

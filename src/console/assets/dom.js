@@ -101,16 +101,22 @@ export function searchForm(place, ...fields) {
   return form;
 }
 
-// A search that narrows a list while it is typed. The address holds it under `name`.
-export function liveSearch(place, name, label, update) {
-  const box =
-      h('input',
-        {type: 'search', name, placeholder: label, ariaLabel: label, value: place[name] ?? ''});
-  box.oninput = () => {
-    amend({[name]: box.value.trim()});
-    update();
-  };
-  return box;
+// Changes the address of the view that is shown, and has it updated.
+export function narrow(changes) {
+  amend(changes);
+  dispatchEvent(new Event('narrowed'));
+}
+
+// Fields that narrow a list while they are typed in, and take it back to its first page.
+export function liveSearch(classes, ...fields) {
+  const oninput = ({target}) => narrow({[target.name]: target.value.trim(), after: null});
+  return h(`div${classes}`, {role: 'search', oninput}, fields);
+}
+
+export function searchBox(place, name, label) {
+  const value = place[name] ?? '';
+  return liveSearch(
+      '', h('input', {type: 'search', name, value, placeholder: label, ariaLabel: label}));
 }
 
 // None in a job with one target.
@@ -145,6 +151,15 @@ function agoText(time) {
   const seconds = (now() - Date.parse(time)) / 1000;
   const unit = [[86400, 'd'], [3600, 'h'], [60, 'min']].find(([length]) => seconds >= length);
   return unit ? `${Math.floor(seconds / unit[0])} ${unit[1]} ago` : 'just now';
+}
+
+// "since 09:12 UTC, 5 min ago", with the date if that is not today. It repeats no time that
+// the `words` beside it have.
+export function since(time, words) {
+  if (!time) return null;
+  const today = time.slice(0, 10) === new Date(now()).toISOString().slice(0, 10);
+  const when = time.slice(today ? 11 : 0, 16).replace('T', ' ');
+  return h('span.muted.since', !words?.includes(when) && `since ${when} UTC, `, ago(time));
 }
 
 export function ago(time) {

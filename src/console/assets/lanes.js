@@ -1,7 +1,8 @@
 // A target's lanes, each with its line of files and what can be decided on it.
 
 import {decisionButton} from './decide.js';
-import {badge, count, h, link, table} from './dom.js';
+import {badge, button, count, h, link, narrow, since, table} from './dom.js';
+import {keyed} from './redraw.js';
 
 const LANE_STATES = {
   idle: ['clear', 'Up to date'],
@@ -22,14 +23,15 @@ export function subject({job, target, lane}) {
 }
 
 // For `scope`: {job}, and its `target` and `lane` if only those are meant.
-export function holdButton(classes, scope, held) {
+export function holdButton(classes, scope, {held, versions}) {
   const label = held ? 'Release' : 'Hold';
   return decisionButton(classes, {
     label,
+    key: 'hold',
     title: `${label} ${subject(scope)}`,
     effect: held ? 'Delivery goes on where it stopped.' :
                    'Delivery pauses until it is released. Files are still picked up.',
-    parameters: {...scope, action: label.toLowerCase()},
+    parameters: {...scope, action: label.toLowerCase(), seen: versions.hold},
   });
 }
 
@@ -42,21 +44,48 @@ function everyTarget({target, period}) {
   const box = h('input', {type: 'checkbox', defaultChecked: true});
   return {
     extra: h('label.check', box, `For every target that misses it, and not only ${target}`),
-    chosen: () => ({period, target: !box.checked && target}),
+    chosen: () => ({period, target: !box.checked && target, seen_at: target}),
   };
 }
 
-function skipButton(job, lane) {
-  const gap = lane.strip[0];
-  return lane.state === 'gap' && gap?.kind === 'missing' && decisionButton('.small', {
-           label: 'Skip',
-           title: `Give up on number ${range(gap)}${lane.lane ? ` of lane ${lane.lane}` : ''}`,
-           effect:
-               'The files behind the gap go out. If a missing file comes after all, it becomes a ' +
-               'dead letter and can only be delivered out of order. This cannot be undone.',
-           risky: true,
-           parameters: {job, lane: lane.lane, action: 'skip', from: gap.from, through: gap.through},
-           more: () => lane.target && everyTarget(lane),
+// Why a missing file may be there after all, if it may.
+function doubtOfGap({polling, findings}, {at_hand}) {
+  if (at_hand?.letter) return `${at_hand.file} may belong here, and is a dead letter.`;
+  if (at_hand) return `${at_hand.file} may belong here, and is on its way: ${at_hand.detail}.`;
+  if (polling !== 'active') return 'Staging is not being polled, so the file may be lying there.';
+  const blind = findings.find(({kind}) => ['staging', 'folder', 'limit'].includes(kind));
+  return blind && `The file may be lying in staging: ${blind.message}`;
+}
+
+// A number whose file is being uploaded is not missing.
+function isComing({at_hand, strip}) {
+  return Boolean(at_hand) && !at_hand.letter && at_hand.seq === strip[0]?.from;
+}
+
+function skipButton(status, lane) {
+  if (lane.state !== 'gap' || lane.strip[0]?.kind !== 'missing' || isComing(lane)) return null;
+  const {from} = lane.strip[0];
+  const short = lane.at_hand?.seq && !lane.at_hand.letter && lane.at_hand.seq !== '0';
+  const through = short ? `${BigInt(lane.at_hand.seq) - 1n}` : lane.strip[0].through;
+  return decisionButton('.small', {
+    label: 'Skip',
+    title: `Give up on number ${range({from, through})}${lane.lane ? ` of lane ${lane.lane}` : ''}`,
+    effect: 'The lane goes on past the gap. If a missing file comes after all, it becomes a ' +
+        'dead letter and can only be delivered out of order. This cannot be undone.',
+    risky: true,
+    warning: doubtOfGap(status, short ? {} : lane),
+    parameters:
+        {job: status.job, lane: lane.lane, action: 'skip', from, through, seen: lane.versions.gap},
+    more: () => lane.target && everyTarget(lane),
+  });
+}
+
+function hurryButton(scope, lane, {versions}) {
+  return lane.state === 'retry' && decisionButton('.small', {
+           label: 'Try now',
+           title: `End the back-off of ${subject(scope)}`,
+           effect: 'The next attempt is made at once, unless a lost one may still arrive.',
+           parameters: {...scope, action: 'resume', seen: versions.refusal},
          });
 }
 
@@ -72,21 +101,40 @@ export function drawStrip(lane) {
   return lane.strip.length > 0 && h('div.strip', lane.strip.map(drawRun));
 }
 
-function laneCells(job, lane) {
+// The row says whose it is already.
+function drawTrouble(lane) {
+  const words = isComing(lane) ?
+      `${lane.at_hand.file} is on its way: ${lane.at_hand.detail}.` :
+      lane.trouble?.replace(`target ${lane.target}: `, '').replace(`lane ${lane.lane}: `, '');
+  return (words || lane.since) &&
+      h('div.why', h('span.clamp', {title: words ?? ''}, words), since(lane.since, words));
+}
+
+function laneCells(status, figures, lane) {
+  const {job} = status;
   const scope = {job, target: lane.target, lane: lane.lane};
+  const [mood, word] = LANE_STATES[isComing(lane) ? 'upload' : lane.state];
+  const urgent = lane.standing === 'attention';
+  const letters = {job, target: lane.target, view: 'letters', text: lane.lane};
   return [
     lane.lane ? link({...scope, view: 'audit'}, lane.lane) : h('span.muted', 'single'),
-    badge(...LANE_STATES[lane.state]),
+    badge(urgent ? 'attention' : mood, urgent && lane.state === 'idle' ? 'Needs a person' : word),
     h('code', lane.next, lane.period && ` of ${lane.period}`),
-    drawStrip(lane),
-    h('div.row.end', skipButton(job, lane), lane.lane && holdButton('.small', scope, lane.held)),
+    [keyed(drawStrip(lane), 'strip'), drawTrouble(lane)],
+    h('div.row.end', lane.state === 'dead' && link(letters, 'Decide'), skipButton(status, lane),
+      hurryButton(scope, lane, figures), lane.lane && holdButton('.small', scope, lane)),
   ];
 }
 
-export function drawLanes({job, lanes, total}) {
+// Those of `figures`, which is the status or one of its targets.
+export function drawLanes(status, figures) {
+  const lanes = status.lanes.filter(lane => lane.target === figures.target);
   if (!lanes.length) return h('p.empty', 'No lanes to show.');
-  const list = table(['Lane', 'State', 'Next', 'In line', ''], lanes.map(l => laneCells(job, l)));
+  const list = table(
+      ['Lane', 'State', 'Next', 'In line', ''], lanes.map(lane => laneCells(status, figures, lane)),
+      lanes.map(lane => lane.lane));
   list.className = 'lanes';
-  const note = `${count(lanes.length)} of ${count(total)} lanes, those with files first.`;
-  return [list, total > lanes.length && h('p.muted', note)];
+  const note = `${count(lanes.length)} of ${count(figures.lane_count)} lanes, the worst first.`;
+  const more = button('.small', 'Show more', () => narrow({lanes: 2 * lanes.length}));
+  return [list, figures.lane_count > lanes.length && h('p.row', h('span.muted', note), more)];
 }

@@ -1,30 +1,14 @@
-// The dead letters: the list, and one letter with its payload and decisions.
+// The list of dead letters.
 
-import {download, get, getBytes, session} from './api.js';
-import {timeline} from './audit.js';
+import {latestGetter} from './api.js';
 import {decisionButton} from './decide.js';
-import {ago, badge, button, card, count, fileLink, fill, h, link, redrawer, size, table} from './dom.js';
+import {ago, badge, card, choice, count, field, h, link, liveSearch, redrawer, table, targetNames} from './dom.js';
+import {REASONS} from './letter.js';
+import {currentPlace} from './router.js';
 
-const REASONS = {
-  'rejected': 'The target refused it. Correct the file or the target, and retry.',
-  'exhausted': 'Every attempt failed. Retry once the cause is gone.',
-  'invalid': 'It failed validation or mapping. Correct it, or retry after fixing the job.',
-  'in-doubt': 'It may have arrived. Ask the receiver: confirm if it did, retry if it did not.',
-  'conflict': 'Its number came before with other bytes, or its business key in another lane.',
-  'incomplete': 'Its upload seems unfinished. The whole file takes its place when it comes.',
-  'late': 'Its lane had already passed its number.',
-};
-
-const RETRY_RISKS = {
-  'in-doubt': 'If the earlier attempt did arrive, the receiver gets this file twice.',
-  'incomplete': 'If it was cut short, the receiver gets only a part of the file.',
-  'conflict': 'It takes the place of its twin if that is unsent, and otherwise goes out of order.',
-};
-const OUT_OF_ORDER = 'Its lane has passed it, so it goes out of order.';
-
-function letterCells(job, letter) {
+function letterCells(filter, letter) {
   return [
-    link({job, view: 'letter', id: letter.id}, h('code', letter.file)),
+    link({...filter, view: 'letter', id: letter.id}, h('code', letter.file)),
     letter.target,
     letter.lane,
     [badge('attention', letter.reason), letter.resent && [' ', badge('plain', 'resend')]],
@@ -33,166 +17,52 @@ function letterCells(job, letter) {
   ];
 }
 
-export function lettersView({job, target, after}, status) {
-  const list = h('div');
-  const retryAll = decisionButton('', {
-    label: 'Retry all',
-    title: `Retry all rejected and exhausted files${target ? ` of target ${target}` : ''}`,
-    effect: 'They are queued again in their order. Other dead letters stay as they are.',
-    parameters: {job, target, action: 'retry', id: 'all'},
-  });
-  const headings = ['File', 'targets' in status && 'Target', 'Lane', 'Reason', 'Error', 'Since'];
-  const redraw = redrawer(list, ({letters, more}) => {
-    if (retryAll) retryAll.hidden = !letters.length;
-    if (!letters.length) return h('p.empty', 'No dead letters.');
-    return [
-      table(headings, letters.map(l => letterCells(job, l))),
-      more && h('p', link({job, view: 'letters', target, after: letters.at(-1).id}, 'Next page')),
-    ];
-  });
-  return {
-    node: card(['Dead letters', target && ` of target ${target}`], retryAll, list),
-    update: async () => redraw(await get('letters', {job, target, after})),
-  };
+function retryAllButton({filter, refused, version}) {
+  const where = filter.target ? ` of target ${filter.target}` : '';
+  const which = filter.text || filter.cause ? 'Those that the search finds' : 'They';
+  return refused > 0 && decisionButton('', {
+           label: 'Retry all',
+           title: `Retry ${count(refused, 'rejected or exhausted file')}${where}`,
+           effect: `${which} are queued again in their order. Other dead letters stay as they are.`,
+           parameters: {...filter, action: 'retry', id: 'all', seen: version},
+         });
 }
 
-// The text and its line ending, if an edit would leave every other byte as it is.
-function editable(bytes, letter) {
-  const text = new TextDecoder('utf-8', {ignoreBOM: true}).decode(bytes);
-  const ending = text.includes('\r') ? '\r\n' : '\n';
-  const again = new TextEncoder().encode(text.replace(/\r\n?|\n/g, ending));
-  const same = again.length === letter.size && again.every((byte, i) => byte === bytes[i]);
-  return same && !text.includes('\0') && {text, ending};
-}
-
-function correction(letter, bytes) {
-  const source = editable(bytes, letter);
-  const editor = source && h('textarea', {rows: 12, spellcheck: false});
-  if (editor) editor.defaultValue = source.text;
-  const picker = h('input', {type: 'file', required: !source});
-  const limit = size(session.upload_limit);
-  return {
-    extra: [
-      source && h('label', 'Edit it here', editor),
-      h('label', `${source ? 'Or upload' : 'Upload'} a file of up to ${limit}`, picker),
-    ],
-    body() {
-      const file = picker.files[0];
-      if (file?.size > session.upload_limit)
-        throw new Error(`The file is larger than ${limit}; use eoio dlq replace.`);
-      if (file) return file;
-      const text = editor.value.replaceAll('\n', source.ending);
-      if (text === source.text) throw new Error('Nothing was changed.');
-      return text;
-    },
-  };
-}
-
-const EFFECTS = {
-  retry: 'It is sent again as it is.',
-  replace: 'The correction goes out under the same name and number.',
-  confirm: 'You declare that it did arrive. It will never be sent again.',
-  discard: 'It is never delivered, and its lane goes on.',
-};
-
-function effectsFor(letter) {
-  if (letter.trigger_owed)
-    return {
-      retry: 'The file has arrived, so only its trigger is sent again.',
-      confirm: 'You declare that its trigger did arrive. Nothing is sent again.',
-      discard: 'The file stays on the target without a trigger, and its lane goes on.',
-    };
-  if (letter.unsorted)
-    return {
-      retry: 'It is unpacked and given its place again, by the job as it is now.',
-      replace: 'The correction is taken as if the sender had staged it: packed and signed alike.',
-      discard: 'It is never delivered. Its number stays open for a good file.',
-    };
-  if (letter.resent) return {...EFFECTS, replace: null, discard: 'It is not sent again.'};
-  return letter.reason === 'in-doubt' ? {...EFFECTS, replace: null} : EFFECTS;
-}
-
-function meaningOf(letter) {
-  if (letter.trigger_owed) return 'The file has arrived, but its trigger is unconfirmed.';
-  if (letter.unsorted && letter.reason === 'invalid')
-    return 'It could not be unpacked or given its place, so no target has had it.';
-  if (letter.unsorted) return 'Its upload seems unfinished, and no target has had it.';
-  return REASONS[letter.reason];
-}
-
-function riskOfRetry(letter) {
-  if (letter.unsorted) return '';
-  if (letter.trigger_owed)
-    return letter.reason === 'in-doubt' ? 'If that did arrive, the receiver gets it twice.' : '';
-  const passed = letter.passed && !letter.resent;
-  return RETRY_RISKS[letter.reason] ?? (passed ? OUT_OF_ORDER : '');
-}
-
-function decisions(job, letter, bytes) {
-  const risk = riskOfRetry(letter);
-  const effects = effectsFor(letter);
-  const where = letter.target ? ` for target ${letter.target}` : '';
-  const decide = (label, action, warning, more) =>
-      effects[action] && decisionButton('', {
-        label,
-        title: `${label} ${letter.file}${where}`,
-        effect: `${effects[action]} ${warning}`,
-        parameters: {job, action, id: letter.id},
-        done: () => location.hash = link({job, view: 'letters'}).hash,
-        ...more,
-      });
+function drawList({filter, after, several, letters, total, more}) {
+  const page = (label, after) => link({...filter, view: 'letters', after}, label);
+  if (!total)
+    return h(
+        'p.empty', filter.text || filter.cause ? 'No dead letter matches.' : 'No dead letters.');
+  const headings = ['File', several && 'Target', 'Lane', 'Reason', 'Error', 'Since'];
+  const part = letters.length < total && `${count(letters.length)} of `;
   return [
-    decide('Retry', 'retry', risk, {risky: risk !== ''}),
-    decide('Correct', 'replace', risk, {more: () => correction(letter, bytes)}),
-    decide('Confirm', 'confirm', '', {risky: true}),
-    decide('Discard', 'discard', '', {risky: true}),
+    table(headings, letters.map(l => letterCells(filter, l)), letters.map(l => l.id)),
+    h('p.row', h('span.muted', part, count(total, 'dead letter')), after && page('First page'),
+      more && page('Next page', letters.at(-1).id)),
   ];
 }
 
-function drawFacts(job, letter) {
-  const facts = [
-    ['File', fileLink(job, letter.file)],
-    ['Target', letter.target],
-    ['Lane', letter.lane],
-    ['Number', letter.seq && [letter.seq, letter.period && ` of ${letter.period}`]],
-    ['Attempts', count(letter.attempts)],
-    ['Since', ago(letter.time)],
-    ['SHA-256', h('code', letter.sha256)],
-  ];
-  return h('dl', facts.map(([name, value]) => value && [h('dt', name), h('dd', value)]));
-}
+export function lettersView(place, status) {
+  const [list, tools, heading] = [h('div'), h('div.row'), h('span')];
+  const targets = targetNames(status);
+  const getLetters = latestGetter();
+  const redrawList = redrawer(list, drawList);
+  const redrawTools = redrawer(tools, retryAllButton);
+  const redrawHeading =
+      redrawer(heading, target => ['Dead letters', target && ` of target ${target}`]);
 
-function drawPayload(letter, {bytes, error}) {
-  if (error) return h('p.error', error);
-  const encoding = {'255,254': 'utf-16le', '254,255': 'utf-16be'}[bytes.slice(0, 2)] ?? 'utf-8';
-  return [
-    h('pre.payload', {tabIndex: 0},
-      new TextDecoder(encoding).decode(bytes).replaceAll('\r\n', '\n')),
-    bytes.length < letter.size && h('p.muted', `The first ${size(bytes.length)} are shown.`),
-  ];
-}
-
-// A damaged payload must not keep anybody from deciding on its letter.
-function readPreview(job, id) {
-  return getBytes('preview', {job, id})
-      .then(bytes => ({bytes}), error => ({bytes: new Uint8Array(), error: error.message}));
-}
-
-export function letterView({job, id}) {
-  const node = h('div');
-  async function load() {
-    const letter = await get('letter', {job, id});
-    const [preview, story] =
-        await Promise.all([readPreview(job, id), get('audit', {job, entry: id})]);
-    const save = button('.small', 'Download', () => download('payload', {job, id}, letter.file));
-    fill(
-        node,
-        card(
-            [`Dead letter ${letter.id} `, badge('attention', letter.reason)],
-            decisions(job, letter, preview.bytes), h('p', meaningOf(letter)),
-            letter.error && h('pre.banner.attention', letter.error), drawFacts(job, letter)),
-        card(`Payload, ${size(letter.size)}`, save, drawPayload(letter, preview)),
-        card('History', null, timeline(story.records)));
+  async function update() {
+    const {target, text, cause, after} = currentPlace();
+    const filter = {job: place.job, target, text, cause};
+    const page = {...await getLetters('letters', {...filter, after}), filter, after};
+    redrawHeading(target);
+    redrawTools(page);
+    redrawList({...page, several: targets.length > 0});
   }
-  return {node, load};
+
+  const search = liveSearch(
+      '.search', field(place, 'Search', 'text', 'Name, lane, error…', '.wide'),
+      choice(place, 'Reason', 'cause', Object.keys(REASONS), 'any'),
+      targets.length > 0 && choice(place, 'Target', 'target', targets, 'any'));
+  return {node: card(heading, tools, search, list), update};
 }

@@ -6,14 +6,17 @@ import {get, hasToken, impatiently, latestGetter, now, session, setToken} from '
 import {archiveView} from './archive.js';
 import {auditView, fileView} from './audit.js';
 import {ago, badge, byId, count, fill, h, link, redrawer, refreshTimes} from './dom.js';
-import {lettersView, letterView} from './letters.js';
-import {allJobsView, jobView} from './overview.js';
+import {letterView} from './letter.js';
+import {lettersView} from './letters.js';
+import {allJobsView, drawFinding, jobView} from './overview.js';
 import {keyed} from './redraw.js';
 import {address, currentPlace, currentVisit} from './router.js';
-import {standingBadges, switches} from './target.js';
+import {moodOf, standingBadges, switches} from './target.js';
 
 const REFRESH_INTERVAL = 5000;
+const SHORTEST_WAIT = 1000;
 const LONGEST_WAIT = 60000;
+const SILENCE = 'the server does not answer';
 const VIEWS = new Map([
   ['', {tab: '', make: jobView}],
   ['letters', {tab: 'letters', make: lettersView}],
@@ -26,8 +29,11 @@ const VIEWS = new Map([
 const getJobs = latestGetter();
 let statuses = null;
 let refreshed = null;  // When they were read.
+let asked = 0;         // When the last try to read them ended.
 let shown = null;      // The view.
 let timer = 0;
+const atWork = {};    // By step of a refresh: its work, ...
+const troubles = {};  // ... and why that has not ended well.
 
 function placeToShow() {
   const place = currentPlace();
@@ -40,10 +46,11 @@ function navLink(place, current, ...children) {
   return keyed(node, place.job, place.view);
 }
 
-function drawJobs({job, jobs}) {
-  const item = ([name, standing]) =>
-      navLink({job: name}, name === job, h(`i.dot.${standing}`, {title: standing}), name);
-  return [jobs.length > 1 && navLink({}, !job, 'All jobs'), jobs.map(item)];
+function drawJobs({job, statuses}) {
+  const item = status => navLink(
+      {job: status.job}, status.job === job,
+      h(`i.dot.${moodOf(status)}`, {title: status.trouble ?? ''}), status.job);
+  return [statuses.length > 1 && navLink({}, !job, 'All jobs'), statuses.map(item)];
 }
 
 function drawHeading({status, tab}) {
@@ -51,11 +58,12 @@ function drawHeading({status, tab}) {
   const {job, dlq, has_store} = status;
   const item = (view, ...children) => navLink({job, view}, view === tab, ...children);
   const letters = dlq?.entries > 0 && badge('attention', count(dlq.entries));
-  const polled =
-      [status.running ? 'Running' : 'Not running', ', last poll ', ago(status.last_poll)];
+  const running = status.running && status.polling === 'active';
+  const polled = [running ? 'Running, last poll ' : 'Last poll ', ago(status.last_poll)];
   return [
     h('div.row.spread', h('div.row', h('h1', job), standingBadges(status)),
       has_store && h('div.row', h('span.muted', polled), switches('', {job}, status))),
+    status.findings?.filter(({kind}) => kind === 'unpolled').map(drawFinding),
     has_store &&
         h('nav.tabs', item('', 'Overview'), item('letters', 'Dead letters ', letters),
           status.archive && item('archive', 'Archive'), item('audit', 'Audit log')),
@@ -64,11 +72,12 @@ function drawHeading({status, tab}) {
 
 const redrawJobs = redrawer(byId('jobs'), drawJobs);
 const redrawHeading = redrawer(byId('heading'), drawHeading);
+const redrawTrouble = redrawer(byId('offline'), words => words);
 
 // Why a job has nothing to show, if that is so.
 function obstacle(status) {
   if (!status) return 'No job of this name is served.';
-  return status.error ?? (!status.has_store && 'This job has not run yet.');
+  return status.error ?? (!status.has_store && 'There is nothing to show yet.');
 }
 
 function makeView(place, status, why) {
@@ -83,7 +92,7 @@ function makeView(place, status, why) {
 
 // A new search goes on in the field where the last was typed.
 function restore(visit, scroll, field) {
-  const focus = visit.focus ?? (field && visit.view.node.querySelector(`[name="${field}"]`));
+  const focus = visit.focus ?? (field ? visit.view.node.querySelector(`[name="${field}"]`) : null);
   if (!document.querySelector('dialog[open]')) focus?.focus({preventScroll: true});
   scrollTo(0, scroll);
 }
@@ -112,80 +121,86 @@ async function draw() {
   const status = statuses.find(candidate => candidate.job === place.job);
   const urgent = statuses.filter(candidate => candidate.standing === 'attention').length;
   document.title = `${urgent ? `(${urgent}) ` : ''}${place.job ?? 'All jobs'} · eoio`;
-  redrawJobs({job: place.job, jobs: statuses.map(({job, standing}) => [job, standing])});
+  redrawJobs({job: place.job, statuses});
   redrawHeading({status, tab: VIEWS.get(place.view).tab});
   await drawView(place, status);
 }
 
 // Figures that could not be refreshed must not pass for current ones.
-function showTrouble(why) {
-  const age = refreshed ? ` The figures are from ${refreshed.slice(11, 19)} UTC.` : '';
+function showTrouble(step, trouble) {
+  troubles[step] = trouble;
+  const why = !byId('login').hidden ? null : troubles.jobs ?? troubles.view;
+  const age =
+      troubles.jobs && refreshed ? ` The figures are from ${refreshed.slice(11, 19)} UTC.` : '';
   byId('offline').hidden = !why;
   byId('app').classList.toggle('stale', Boolean(why));
-  fill(byId('offline'), why && `What you see may be out of date: ${why}.${age}`);
+  redrawTrouble(why && `What you see may be out of date: ${why}.${age}`);
 }
 
-function showSilence() {
-  showTrouble('the server does not answer');
-}
-
-function refreshIn(delay) {
+// None begins while a step is at work, unless that takes far too long.
+function planRefresh() {
+  const due = Math.max(asked + REFRESH_INTERVAL - performance.now(), SHORTEST_WAIT);
   clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(refresh, delay);
+  if (!document.hidden)
+    timer = setTimeout(refresh, atWork.jobs || atWork.view ? LONGEST_WAIT : due);
 }
 
-let round = 0;
+// A fault of the page itself also goes to the browser's log.
+function wordsOf(error) {
+  if (error instanceof TypeError) reportError(error);
+  return error.message;
+}
 
-// Only the latest round has a say, since the requests of an earlier one may have been given up.
-async function attempt(work) {
-  const own = ++round;
-  refreshIn(LONGEST_WAIT);
-  const why = await impatiently(work(), () => own === round && showSilence())
-                  .then(() => null, error => error.message);
-  if (own !== round) return;
-  showTrouble(why);
+// A newer request takes the place of an older one, which then never ends. So only the latest work
+// of each step has a say.
+async function attempt(step, work) {
+  const tell = trouble => work === atWork[step] && showTrouble(step, trouble);
+  atWork[step] = work;
+  planRefresh();
+  tell(await impatiently(work, () => tell(SILENCE)).then(() => null, wordsOf));
+  if (work === atWork[step]) atWork[step] = null;
   refreshTimes();
-  refreshIn(REFRESH_INTERVAL);
+  planRefresh();
 }
 
-async function readAndDraw() {
-  statuses = await getJobs('jobs');
+function redraw() {
+  if (statuses && !byId('app').hidden) attempt('view', draw());
+}
+
+async function readJobs() {
+  statuses = await getJobs('jobs').finally(() => asked = performance.now());
   refreshed = new Date(now()).toISOString();
-  await draw();
+  redraw();
 }
 
 function refresh() {
-  if (!byId('app').hidden) attempt(readAndDraw);
+  if (!byId('app').hidden) attempt('jobs', readJobs());
 }
 
 function closeDialogs() {
   for (const dialog of document.querySelectorAll('dialog')) dialog.close();
 }
 
-// The view opens at once, with the figures at hand.
 function follow() {
   closeDialogs();
-  if (takeTokenFromAddress() || !statuses || byId('app').hidden) return;
-  draw().catch(error => showTrouble(error.message));
-  refreshIn(0);
+  if (!takeTokenFromAddress()) redraw();
 }
 
 function showLogin(why) {
   closeDialogs();
-  showTrouble(null);
   byId('app').hidden = true;
   byId('login').hidden = false;
+  showTrouble('jobs', null);
   fill(byId('login-error'), why);
   byId('token').focus();
 }
 
 async function signIn() {
   try {
-    Object.assign(session, await impatiently(get('session'), showSilence));
+    Object.assign(session, await impatiently(get('session'), () => showTrouble('jobs', SILENCE)));
   } catch (error) {
     return showLogin(`Not signed in: ${error.message}.`);
   }
-  showTrouble(null);
   byId('login').hidden = true;
   byId('app').hidden = false;
   fill(byId('role'), session.operator ? 'Operator' : 'Read-only');
@@ -217,6 +232,7 @@ addEventListener('refused', () => {
   showLogin('The token is no longer valid.');
 });
 addEventListener('hashchange', follow);
+addEventListener('narrowed', redraw);
 addEventListener('decided', refresh);
 document.addEventListener('visibilitychange', refresh);
 

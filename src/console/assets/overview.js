@@ -1,10 +1,12 @@
 // All jobs at a glance, and one job's findings, expected arrivals and targets.
 
-import {get} from './api.js';
+import {latestGetter} from './api.js';
 import {activityChart} from './chart.js';
-import {ago, badge, card, count, fill, h, link, redrawer, size, table, utc} from './dom.js';
+import {ago, badge, card, count, h, link, redrawer, searchBox, since, size, table, utc} from './dom.js';
 import {drawLanes, drawStrip, subject} from './lanes.js';
-import {deliveryTiles, standingBadges, targetCard, tile} from './target.js';
+import {keyed} from './redraw.js';
+import {currentPlace} from './router.js';
+import {deliveryTiles, moodOf, standingBadges, targetCard, tile} from './target.js';
 
 const EXPECTED_STATES = {
   met: ['clear', 'Met'],
@@ -39,19 +41,31 @@ function drawTiles(status) {
   ];
 }
 
-function drawFinding(finding) {
-  const note = finding.standing === 'clear';
-  return h(
-      `details.banner.${note ? 'plain' : finding.standing}`,
-      h('summary', note && 'Note: ', finding.message),
-      h('pre', finding.advice ?? 'This needs no command.'));
+function moodOfFinding({kind, standing}) {
+  if (standing !== 'clear') return standing;
+  return kind === 'unpolled' ? 'waiting' : 'plain';
 }
 
-function drawFindings({findings, total}) {
-  const rest = total - findings.length;
+function keyedFinding(node, finding) {
+  return keyed(node, finding.kind, finding.target, finding.lane, finding.since);
+}
+
+export function drawFinding(finding) {
+  const mood = moodOfFinding(finding);
+  const node =
+      h(`details.banner.${mood}`,
+        h('summary', mood === 'plain' && 'Note: ', finding.message, ' ',
+          since(finding.since, finding.message)),
+        h('pre', finding.advice ?? 'This needs no command.'));
+  return keyedFinding(node, finding);
+}
+
+// That polls have stopped stands above every view of the job.
+function drawFindings({findings, finding_count}) {
+  const rest = finding_count - findings.length;
   return [
-    findings.map(drawFinding),
-    rest > 0 && h('p.muted', `And ${count(rest)} more, which eoio status lists.`),
+    findings.filter(({kind}) => kind !== 'unpolled').map(drawFinding),
+    rest > 0 && h('p.muted', `And ${count(rest)} more, which eoio status --all lists.`),
   ];
 }
 
@@ -65,7 +79,7 @@ function expectationCells(expectation) {
   ];
 }
 
-function drawExpectations({expectations, total}) {
+function drawExpectations({expectations, expectation_count: total}) {
   if (!expectations?.length) return null;
   const named = expectations.some(expectation => expectation.name);
   const headings = [named && 'Expectation', 'Lane', 'State', 'Last arrival', 'Due'];
@@ -75,62 +89,90 @@ function drawExpectations({expectations, total}) {
       total > expectations.length && h('p.muted', note));
 }
 
-function drawDelivery({job, targets, lanes, total}) {
-  return targets ? targets.map(target => targetCard(job, target, lanes)) :
-                   drawLanes({job, lanes, total});
+function drawDelivery(status) {
+  return status.targets?.map(target => targetCard(status, target)) ?? drawLanes(status, status);
 }
 
-export function jobView({job}, {targets}) {
+export function jobView(place, {targets}) {
+  const {job} = place;
   const [tiles, findings] = [h('div.tiles'), h('div.findings')];
   const [holders, expected, lanes] = [h('div'), h('div.expected'), h('div')];
-  const filter = h('input', {type: 'search', placeholder: 'Find a lane', ariaLabel: 'Find a lane'});
+  const filter = searchBox(place, 'lane', 'Find a lane');
   const chart = activityChart(job);
-  const redrawTiles = redrawer(tiles, drawTiles);
-  const redrawHolders = redrawer(holders, drawHolders);
-  const redrawFindings = redrawer(findings, drawFindings);
-  const redrawExpected = redrawer(expected, drawExpectations);
-  const redrawLanes = redrawer(lanes, drawDelivery);
+  const getStatus = latestGetter();
+  const redrawers = [
+    redrawer(tiles, drawTiles),
+    redrawer(holders, drawHolders),
+    redrawer(findings, drawFindings),
+    redrawer(expected, drawExpectations),
+    redrawer(lanes, drawDelivery),
+  ];
 
-  async function updateLanes(known) {
-    const lane = filter.value.trim();
-    const status = known && !lane ? known : (await get('jobs', {lane})).find(s => s.job === job);
-    if (lane === filter.value.trim())
-      redrawLanes(
-          {job, targets: status.targets, lanes: status.lanes ?? [], total: status.lane_count});
+  async function updateStatus() {
+    const {lane, lanes} = currentPlace();
+    const status = await getStatus('job', {job, lane, lanes});
+    for (const redraw of redrawers) redraw(status);
   }
 
-  filter.oninput = () => updateLanes().catch(error => fill(lanes, h('p.error', error.message)));
   const delivery =
       targets ? [h('div.row.end.filter', filter), lanes] : card('Lanes', filter, lanes);
   return {
     node: [tiles, holders, findings, expected, delivery, chart.node],
-    async update(status) {
-      redrawTiles(status);
-      redrawHolders(status);
-      redrawFindings({findings: status.findings, total: status.finding_count});
-      redrawExpected({expectations: status.expectations, total: status.expectation_count});
-      filter.hidden = status.lane_count <= (status.targets?.length ?? 1);
-      await Promise.all([updateLanes(status), chart.update()]);
+    update({lane_count}) {
+      filter.hidden = lane_count <= (targets?.length ?? 1) && !place.lane;
+      return Promise.all([updateStatus(), chart.update()]);
     },
   };
 }
 
-function drawJob(status) {
-  const title = link({job: status.job}, status.job);
-  if (status.error) return card(title, standingBadges(status), h('p.error', status.error));
-  if (!status.has_store) return card(title, badge('plain', 'Has not run yet'));
-  const busy = status.lanes.filter(lane => lane.strip.length).slice(0, 5);
-  const name = lane => lane.target ? subject(lane) : lane.lane;
-  const drawTarget = target =>
-      h('div.row.lane', h('span', subject(target)), standingBadges(target));
-  return card(
-      title, standingBadges(status), h('div.tiles.bare', drawTiles(status)),
-      drawHolders(status, '.bare'), status.targets?.map(drawTarget),
-      busy.map(lane => h('div.row.lane', h('span', name(lane)), drawStrip(lane))));
+function drawTroubles({findings, finding_count}) {
+  const troubles = findings.filter(finding => moodOfFinding(finding) !== 'plain');
+  const rest = troubles.length === findings.length ? finding_count - findings.length : 0;
+  const draw = finding =>
+      h(`div.banner.${moodOfFinding(finding)}`, h('span.clamp', finding.message),
+        since(finding.since, finding.message));
+  return h(
+      'div.troubles', troubles.map(finding => keyedFinding(draw(finding), finding)),
+      rest > 0 && h('p.muted', `And ${count(rest)} more.`));
 }
 
-export function allJobsView() {
-  const node = h('div');
-  const redraw = redrawer(node, statuses => statuses.map(drawJob));
-  return {node, update: (_, statuses) => redraw(statuses)};
+function drawFigures(status) {
+  const busy = status.lanes.filter(lane => lane.strip.length);
+  const name = lane => lane.target ? subject(lane) : lane.lane;
+  const drawTarget = target =>
+      h('div.row.lane', h('span', subject(target)), standingBadges(target, status.polling));
+  return [
+    h('div.tiles.bare', drawTiles(status)),
+    drawHolders(status, '.bare'),
+    status.targets?.map(drawTarget),
+    busy.map(lane => h('div.row.lane', h('span', name(lane)), drawStrip(lane))),
+  ];
+}
+
+function drawJob(status) {
+  const node = card(
+      link({job: status.job}, status.job), standingBadges(status),
+      status.error ? h('p.banner.attention', status.error) : drawTroubles(status),
+      status.has_store && drawFigures(status));
+  return keyed(node, status.job);
+}
+
+function drawJobs(statuses) {
+  const part = (currentPlace().find ?? '').toLowerCase();
+  const found = statuses.filter(({job}) => job.toLowerCase().includes(part));
+  const troubled = found.filter(status => moodOf(status) !== 'clear').length;
+  return [
+    h('p.muted',
+      `${count(found.length, 'job')}, ${count(troubled)} not clear. The worst come first.`),
+    found.map(drawJob),
+  ];
+}
+
+export function allJobsView(place) {
+  const list = h('div.jobs');
+  const redraw = redrawer(list, drawJobs);
+  return {
+    node: [searchBox(place, 'find', 'Find a job'), list],
+    update: (_, statuses) => redraw(statuses),
+  };
 }

@@ -10,25 +10,40 @@ const STANDINGS = {
   attention: 'Needs a person',
 };
 
-export function standingBadges({standing, held, hours}) {
+const POLLINGS = {
+  stopped: 'Not polling',
+  never: 'Never run',
+};
+
+// Nothing is all clear while nobody looks at staging.
+export function moodOf({standing, polling}) {
+  return polling in POLLINGS && standing === 'clear' ? 'waiting' : standing;
+}
+
+// `polling` is the job's, which a target's figures lack.
+export function standingBadges(figures, polling = figures.polling) {
+  const {standing, held, hours} = figures;
   return [
-    badge(standing, STANDINGS[standing]),
+    figures.polling in POLLINGS && badge(moodOf(figures), POLLINGS[polling]),
+    !(polling in POLLINGS && standing === 'clear') && badge(standing, STANDINGS[standing]),
     held && badge('waiting', 'Held'),
     hours?.open === false && badge('waiting', 'Outside hours'),
   ];
 }
 
-function resumeButton(classes, scope) {
+function resumeButton(classes, scope, {versions}) {
   return decisionButton(classes, {
     label: 'Resume',
     title: `Resume ${subject(scope)}`,
     effect: 'The target is tried again. If it still refuses, delivery stops again.',
-    parameters: {...scope, action: 'resume'},
+    parameters: {...scope, action: 'resume', seen: versions.refusal},
   });
 }
 
-export function switches(classes, scope, {refused, held}) {
-  return [refused && resumeButton(classes, scope), holdButton(classes, scope, held)];
+export function switches(classes, scope, figures) {
+  return [
+    figures.refused && resumeButton(classes, scope, figures), holdButton(classes, scope, figures)
+  ];
 }
 
 export function tile(label, value, note) {
@@ -57,14 +72,13 @@ export function deliveryTiles(job, {target, queue, dlq, hours, resends, ...total
 }
 
 // One of several.
-export function targetCard(job, figures, lanes) {
-  const {target, place, lane_count} = figures;
-  const own = lanes.filter(lane => lane.target === target);
+export function targetCard(status, figures) {
+  const {job} = status;
+  const {target, place} = figures;
   const node = card(
-      h('span.row', `Target ${target}`, standingBadges(figures)),
+      h('span.row', `Target ${target}`, standingBadges(figures, status.polling)),
       switches('.small', {job, target}, figures), h('code.muted', place),
-      h('div.tiles.bare', deliveryTiles(job, figures)),
-      drawLanes({job, lanes: own, total: lane_count}));
+      h('div.tiles.bare', deliveryTiles(job, figures)), drawLanes(status, figures));
   node.classList.add('target');
   return node;
 }
