@@ -138,16 +138,16 @@ static bool plan(struct packer *packer, bool packing, const char *lane, struct s
     return true;
 }
 
-/* To hash a message for its signature takes about as long as to decrypt and decompress it, so that
+/* To hash a message for its signature takes about as long as all else that PGP does to it, so that
  * becomes a step of its own. Returns the new count. */
-static size_t halve(struct step *steps, size_t count)
+static size_t halve(struct step *steps, size_t count, bool packing)
 {
     for (size_t i = count; i--;) {
-        if (!steps[i].theirs)
+        if (!steps[i].theirs || (packing && !steps[i].ours))
             continue;
         memmove(steps + i + 1, steps + i, (count++ - i) * sizeof *steps);
         steps[i].halved = true;
-        steps[i + 1].work = verify_message;
+        steps[i + 1].work = packing ? pgp_encrypt : verify_message;
     }
     return count;
 }
@@ -164,7 +164,7 @@ bool packer_unpack(struct packer *packer, const struct packing_input *input,
     for (size_t i = 0; i < count; i++)
         steps[i].limit = limit > PACKING_ALWAYS_ALLOWED ? limit : PACKING_ALWAYS_ALLOWED;
     if (input->source->size >= CHAIN_LARGE)
-        count = halve(steps, count);
+        count = halve(steps, count, false);
     if (!chain_run(steps, count, input, sink, err))
         return false;
     for (const struct step *step = steps; step < steps + count; step++)
@@ -182,16 +182,18 @@ const char *packer_signer(const struct packer *packer)
 bool packer_pack(struct packer *packer, const struct packing_input *input, const struct sink *sink,
                  struct error *err)
 {
-    struct step steps[MOST_PACKING_STEPS] = {0};
+    struct step steps[CHAIN_MOST_STEPS] = {0};
+    char *names[MOST_PACKING_STEPS];
     size_t count = packer->settings->pack.count;
     if (!plan(packer, true, input->lane, steps, err))
         return false;
     steps->size = input->source->size;
     for (size_t i = 0; i < count; i++)
-        steps[i].name = name_after(packer->settings, basename(input->name), i);
-    bool ok = chain_run(steps, count, input, sink, err);
+        steps[i].name = names[i] = name_after(packer->settings, basename(input->name), i);
+    bool ok = chain_run(steps, steps->size >= CHAIN_LARGE ? halve(steps, count, true) : count,
+                        input, sink, err);
     for (size_t i = 0; i < count; i++)
-        free(steps[i].name);
+        free(names[i]);
     return ok;
 }
 

@@ -145,17 +145,25 @@ static bool sign(const struct step *step, struct inlet *in, const struct sink *o
                                                                                   out, err);
 }
 
-static bool encrypt(const struct step *step, struct inlet *in, const struct sink *out,
+static bool pass_on(const struct step *step, struct inlet *in, const struct sink *out,
                     struct error *err)
 {
+    (void)step;
+    return inlet_pour(in, out, err);
+}
+
+/* What `inner` writes. */
+static bool encrypt(const struct step *step, step_work *inner, struct inlet *in,
+                    const struct sink *out, struct error *err)
+{
     if (!step->theirs)
-        return sign(step, in, out, err);
+        return inner(step, in, out, err);
     struct session_key key;
     struct encrypter encrypter;
     if (!session_write(step->theirs, step->now, &key, out, err))
         return false;
     bool ok = encrypter_open(&encrypter, &key, out, err) &&
-              sign(step, in, &(struct sink){encrypter_write, &encrypter}, err);
+              inner(step, in, &(struct sink){encrypter_write, &encrypter}, err);
     explicit_bzero(&key, sizeof key);
     return encrypter_finish(&encrypter, ok, err);
 }
@@ -181,20 +189,32 @@ static bool write_armored(void *context, const void *bytes, size_t size, struct 
                       err);
 }
 
-bool pgp_pack(const struct step *step, struct inlet *in, const struct sink *out, struct error *err)
+static bool wrap(const struct step *step, step_work *inner, struct inlet *in,
+                 const struct sink *out, struct error *err)
 {
     if (!step->armor)
-        return encrypt(step, in, out, err);
+        return encrypt(step, inner, in, out, err);
     const struct librnp *rnp = (step->ours ? step->ours : step->theirs)->rnp;
     struct armoring armoring = {rnp, .outlet = {.sink = out}};
     rnp_output_t plain = librnp_output(rnp, &armoring.outlet);
     bool ok =
         is_written(&armoring, rnp->output_to_armor(plain, &armoring.output, "message"), err) &&
-        encrypt(step, in, &(struct sink){write_armored, &armoring}, err) &&
+        encrypt(step, inner, in, &(struct sink){write_armored, &armoring}, err) &&
         is_written(&armoring, rnp->output_finish(armoring.output), err) &&
         is_written(&armoring, rnp->output_finish(plain), err);
     rnp->output_destroy(armoring.output);
     rnp->output_destroy(plain);
     error_clear(&armoring.outlet.failure);
     return ok;
+}
+
+bool pgp_pack(const struct step *step, struct inlet *in, const struct sink *out, struct error *err)
+{
+    return step->halved ? sign(step, in, out, err) : wrap(step, sign, in, out, err);
+}
+
+bool pgp_encrypt(const struct step *step, struct inlet *in, const struct sink *out,
+                 struct error *err)
+{
+    return wrap(step, pass_on, in, out, err);
 }

@@ -16,7 +16,8 @@ step_work zip_pack;
 /* With `ours` it must be encrypted, and with `theirs` signed. If it is `halved`, it writes what
  * verify_message() takes, and has proved no signature. */
 step_work pgp_unpack;
-/* Signs with `ours`, and encrypts to `theirs`. */
+/* Signs with `ours`, and encrypts to `theirs`. If it is `halved`, the second does the rest. */
 step_work pgp_pack;
+step_work pgp_encrypt;
 
 #endif
