@@ -2,14 +2,54 @@
 
 #include "eoio/base/memory.h"
 
+#include <isa-l/crc64.h>
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct digester {
-    EVP_MD_CTX *context;
+enum {
+    WORTH_A_CHECKSUM = 1024 * 1024,
+    CHECKSUMS = 256,
 };
+
+struct checksum {
+    uint64_t size;
+    uint64_t crc;
+};
+
+struct digester {
+    EVP_MD_CTX *context; /* NULL where the checksum will do. */
+    struct checksum sum;
+    struct checksum expected; /* Of no size unless it is known. */
+};
+
+/* Of the last large inputs that this process has hashed. */
+static struct {
+    pthread_mutex_t lock;
+    struct digest digests[CHECKSUMS];
+    struct checksum sums[CHECKSUMS];
+    size_t count;
+} known = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void remember(const struct digest *digest, struct checksum sum)
+{
+    pthread_mutex_lock(&known.lock);
+    known.digests[known.count % CHECKSUMS] = *digest;
+    known.sums[known.count++ % CHECKSUMS] = sum;
+    pthread_mutex_unlock(&known.lock);
+}
+
+static struct checksum recall(const struct digest *digest)
+{
+    struct checksum sum = {0};
+    pthread_mutex_lock(&known.lock);
+    for (size_t i = 0; i < CHECKSUMS && i < known.count && !sum.size; i++)
+        if (digest_equal(&known.digests[i], digest))
+            sum = known.sums[i];
+    pthread_mutex_unlock(&known.lock);
+    return sum;
+}
 
 /* With a built-in algorithm, only a failed allocation makes these calls fail. */
 static void must(int result)
@@ -36,9 +76,24 @@ struct digester *digester_new(void)
     return digester;
 }
 
+struct digester *digester_new_for_damage(const struct digest *expected, uint64_t size)
+{
+    struct checksum sum =
+        expected && size >= WORTH_A_CHECKSUM ? recall(expected) : (struct checksum){0};
+    if (size < WORTH_A_CHECKSUM || (expected && !sum.size))
+        return digester_new();
+    struct digester *digester = memory_new(1, sizeof *digester);
+    digester->expected = sum;
+    return digester;
+}
+
 void digester_add(struct digester *digester, const void *bytes, size_t size)
 {
-    must(EVP_DigestUpdate(digester->context, bytes, size));
+    digester->sum.size += size;
+    if (size)
+        digester->sum.crc = crc64_ecma_refl(digester->sum.crc, bytes, size);
+    if (digester->context)
+        must(EVP_DigestUpdate(digester->context, bytes, size));
 }
 
 struct digest digester_result(struct digester *digester)
@@ -51,7 +106,20 @@ struct digest digester_result(struct digester *digester)
         digest.hex[2 * i] = "0123456789abcdef"[raw[i] >> 4];
         digest.hex[2 * i + 1] = "0123456789abcdef"[raw[i] & 15];
     }
+    if (digester->sum.size >= WORTH_A_CHECKSUM)
+        remember(&digest, digester->sum);
+    digester->sum = (struct checksum){0};
     return digest;
+}
+
+bool digester_has_got(struct digester *digester, const struct digest *expected)
+{
+    if (digester->context) {
+        struct digest digest = digester_result(digester);
+        return digest_equal(&digest, expected);
+    }
+    struct checksum sum = digester->expected.size ? digester->expected : recall(expected);
+    return sum.size && sum.size == digester->sum.size && sum.crc == digester->sum.crc;
 }
 
 void digester_free(struct digester *digester)

@@ -12,6 +12,8 @@
 enum {
     PIECE = 64 * 1024,
     DISK_PIECE = 4 * 1024 * 1024,
+    /* At a file's start, and behind the place in hand, where the disk may not have them yet. */
+    KEPT = 4 * DISK_PIECE,
     TEXT_LIMIT = 1024 * 1024,
 };
 
@@ -62,6 +64,13 @@ bool file_write_through(void *output, const void *bytes, size_t size, struct err
         file->unstarted = 0;
     }
     return true;
+}
+
+void file_pass(int descriptor, uint64_t offset, size_t size)
+{
+    uint64_t end = (offset + size) / DISK_PIECE * DISK_PIECE;
+    if (end > offset && end > 2 * (uint64_t)KEPT)
+        posix_fadvise(descriptor, KEPT, (off_t)(end - 2 * (uint64_t)KEPT), POSIX_FADV_DONTNEED);
 }
 
 char *file_join(const char *folder, const char *name)

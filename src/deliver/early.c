@@ -133,6 +133,7 @@ static void start(struct delivery *delivery, struct early *early)
     early->store = store_another(ledger->store);
     payload_reader_open(&early->reader, early->store, early->file.payload, early->file.size,
                         &(struct digest){0});
+    early->reader.last = settings_target_count(ledger->job) == 1;
     early->reader.await = await_pickup;
     early->reader.await_context = early;
     early->side = delivery->target->calls->split(delivery->target, windows_leave_idle(delivery, 0));

@@ -198,6 +198,7 @@ static void inspect(struct inspector *inspector, struct slot *slot, struct inspe
     bool mapped = inspection->content.mapped;
     inspection->sent_size = mapped ? output->size : entry->size;
     inspection->sent_sha256 = mapped ? digest_of(output->data, output->size) : entry->sha256;
+    reader.last = settings_target_count(inspector->ledger->job) == 1;
     if (slot && !err->kind && is_packed(inspector, inspection))
         pack(slot, &reader.source, inspection);
     payload_reader_close(&reader);

@@ -223,6 +223,7 @@ static void take_body(struct ledger *ledger, struct send *send, const atomic_boo
     if (output->id)
         payload_reader_open(&send->reader, ledger->store, output->id, output->size,
                             &output->sha256);
+    send->reader.last = output->id || settings_target_count(ledger->job) == 1;
     entry->sent_size = inspection->sent_size;
     entry->sent_sha256 = inspection->sent_sha256;
     send->cancel = cancel;

@@ -152,9 +152,11 @@ static bool read_all(int file, struct fs_download *item, char *piece)
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return error_set(&item->error, ERROR_FAILED, "cannot read %s: not a plain file",
                          item->path);
-    for (ssize_t got = 0; (got = read(file, piece, PIECE));) {
+    uint64_t offset = 0;
+    for (ssize_t got = 0; (got = read(file, piece, PIECE)); offset += (uint64_t)got) {
         if (got < 0)
             return error_system(&item->error, errno, "cannot read %s", item->path);
+        file_pass(file, offset, (size_t)got);
         if (!item->sink.write(item->sink.context, piece, (size_t)got, &item->error))
             return false;
     }
@@ -183,11 +185,14 @@ static void local_download(struct fs *fs, struct fs_download *downloads, size_t 
 struct output {
     struct file_output file;
     const char *path;
+    uint64_t offset;
 };
 
 static bool write_piece(void *context, const void *bytes, size_t size, struct error *err)
 {
     struct output *output = context;
+    file_pass(output->file.descriptor, output->offset, size);
+    output->offset += size;
     return file_write_through(&output->file, bytes, size, err) ||
            error_wrap(err, "%s", output->path);
 }
@@ -196,7 +201,7 @@ static bool write_piece(void *context, const void *bytes, size_t size, struct er
 static int write_file(struct fs_upload *item)
 {
     int file = open(item->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    struct output output = {{.descriptor = file}, item->path};
+    struct output output = {{.descriptor = file}, item->path, 0};
     item->touched = file >= 0;
     if (!item->touched)
         folder_failure("create", item->path, &item->error);

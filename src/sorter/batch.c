@@ -113,6 +113,7 @@ static bool continues(const struct item *item, const struct unsorted *letter)
     struct error differs = {0};
     payload_reader_open(&start, item->batch->tools->reading, file->id, letter->size,
                         &letter->sha256);
+    start.compares = true;
     bool same = source_pour(&start.source, NULL, &differs);
     payload_reader_close(&start);
     error_clear(&differs);
@@ -174,6 +175,7 @@ static void unpack(struct item *item)
     batch->next_id += (int64_t)settings_target_count(batch->ledger->job);
     struct payload_reader reader;
     payload_reader_open(&reader, batch->tools->reading, file->id, file->size, &file->sha256);
+    reader.last = true;
     sorting_unpack(batch->tools->sorting, file->file, item->lane, &reader.source,
                    &(struct sink){write_plain, item}, &item->plain, &item->error);
     payload_reader_close(&reader);

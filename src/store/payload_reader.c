@@ -1,5 +1,6 @@
 #include "eoio/store/payloads.h"
 
+#include "eoio/base/file.h"
 #include "eoio/base/stop.h"
 #include "eoio/store/payload_files.h"
 #include "eoio/store/store_engine.h"
@@ -64,6 +65,8 @@ static bool fetch_piece(struct payload_reader *reader, uint64_t offset, char *in
         bool ok = payload_file_read(reader->store->folder, reader->id, &reader->file, offset, into,
                                     size, err);
         *piece = ok ? size : 0;
+        if (ok && reader->last)
+            file_pass(reader->file, offset - PAYLOAD_HEAD, size);
         return ok;
     }
     return size == reader->source.size - offset
@@ -90,7 +93,10 @@ static bool read_payload(const struct source *source, uint64_t offset, void *int
         return true;
     if (offset == 0) {
         payload_reader_close(reader);
-        reader->digester = digester_new();
+        reader->digester =
+            reader->compares
+                ? digester_new()
+                : digester_new_for_damage(reader->await ? NULL : &reader->expected, source->size);
     }
     if (offset != reader->hashed)
         return error_set(err, ERROR_FAILED, "a payload was read out of order");
@@ -102,9 +108,9 @@ static bool read_payload(const struct source *source, uint64_t offset, void *int
     reader->hashed += size;
     if (reader->hashed < source->size)
         return true;
-    struct digest digest = digester_result(reader->digester);
+    bool sound = digester_has_got(reader->digester, &reader->expected);
     payload_reader_close(reader);
-    return digest_equal(&digest, &reader->expected) ||
+    return sound ||
            error_set(err, ERROR_INVALID, "the stored payload is damaged: its hash has changed");
 }
 

@@ -145,6 +145,37 @@ static void a_file_that_is_cut_or_changed_or_gone_is_never_delivered(void **stat
     }
 }
 
+/* The process that has hashed a payload knows it again by its checksum. */
+static void a_change_is_found_by_the_process_that_wrote_the_file(void **state)
+{
+    (void)state;
+    struct error err = {0};
+    bool created = false;
+    uint64_t seed = 1;
+    const char *home = format("%s/state", scratch());
+    struct store *store = store_create(location_of(home), "JOB", &world_real, &created, &err);
+    struct payload_writer *writer = payload_writer_new(store);
+    for (int64_t id = 1; id <= 12; id++) {
+        const char *bytes = noise(LARGE, (uint64_t)id);
+        struct digest sha256 = digest_of(bytes, LARGE);
+        char *stored = keep(memcpy(memory_new(LARGE, 1), bytes, LARGE));
+        size_t places[] = {0, LARGE - 1, random_below(&seed, LARGE), 0};
+        bool changed = id % 4 != 3;
+        stored[places[id % 4]] ^= (char)(changed << id % 8);
+        assert_ok(payload_writer_add(writer, id, 0, stored, LARGE, &err) &&
+                      payload_writer_flush(writer, &err),
+                  &err);
+        struct payload_reader reader;
+        payload_reader_open(&reader, store, id, LARGE, &sha256);
+        assert_int_equal(source_pour(&reader.source, NULL, &err), !changed);
+        assert_int_equal(err.kind, changed ? ERROR_INVALID : ERROR_NONE);
+        payload_reader_close(&reader);
+        error_clear(&err);
+    }
+    payload_writer_free(writer);
+    store_close(store);
+}
+
 static void files_that_a_killed_run_has_left_are_swept(void **state)
 {
     (void)state;
@@ -173,6 +204,7 @@ int main(void)
         cmocka_unit_test(payloads_that_come_interleaved_in_any_pieces_read_back),
         cmocka_unit_test(a_flush_syncs_the_file_and_the_folders_that_lead_to_it),
         cmocka_unit_test(a_file_that_is_cut_or_changed_or_gone_is_never_delivered),
+        cmocka_unit_test(a_change_is_found_by_the_process_that_wrote_the_file),
         cmocka_unit_test(files_that_a_killed_run_has_left_are_swept),
         cmocka_unit_test(a_backup_holds_large_payloads),
     };

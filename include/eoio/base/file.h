@@ -6,6 +6,8 @@
 #include "eoio/base/buffer.h"
 #include "eoio/base/error.h"
 
+#include <stdint.h>
+
 /* Appends the file to `into`. One larger than `limit` bytes is ERROR_INVALID. */
 bool file_read(const char *path, size_t limit, struct buffer *into, struct error *err);
 
@@ -21,6 +23,9 @@ struct file_output {
 /* A sink's call for such an `output`. It starts the disk on the bytes as they come, which leaves
  * the sync little to wait for. */
 bool file_write_through(void *output, const void *bytes, size_t size, struct error *err);
+/* For each piece of a file that is read or written in order, and for the last time. A large one
+ * then goes through the same few pages of the system's cache, and pushes nothing else out of it. */
+void file_pass(int descriptor, uint64_t offset, size_t size);
 
 /* FOLDER/NAME, or NAME if that is absolute. */
 char *file_join(const char *folder, const char *name);

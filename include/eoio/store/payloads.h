@@ -42,6 +42,8 @@ struct payload_reader {
     size_t ahead_used;
     bool past_chunks; /* The rest is in a file of its own, ... */
     int file;         /* ... which is open. */
+    bool compares;    /* Set it if the hash is another file's. */
+    bool last;        /* Set it if, all being well, nobody reads the payload after this. */
     /* For a payload that is still being written: is called where bytes are missing, and clears
      * `err` if they are worth another look. May be NULL. */
     bool (*await)(void *context, struct error *err);
