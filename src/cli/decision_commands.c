@@ -128,14 +128,22 @@ static bool release(struct call *call, struct error *err)
     return store_end(call->store, err);
 }
 
-static bool forget(struct call *call, struct error *err)
+static bool forget_lane(struct call *call, const char *lane, struct error *err)
 {
-    const char *name = call_option(call, "target");
-    int64_t discarded = 0;
-    if (!name)
-        return error_set(err, ERROR_USAGE, "forget needs --target");
-    if (!call_open(call, call->arguments[0], OPEN_EXISTING, err))
+    struct desk desk = call_desk(call);
+    bool changed = false;
+    if (!settings_have_lanes(call->job))
+        return error_set(err, ERROR_USAGE, "this job has no lanes");
+    if (!decide_forget_lane(&desk, lane, &changed, err))
         return false;
+    output_line("%s: the lane %s %s. A new file brings it back where it stood", call->job->name,
+                lane, changed ? "is forgotten" : "was forgotten already");
+    return true;
+}
+
+static bool forget_target(struct call *call, const char *name, struct error *err)
+{
+    int64_t discarded = 0;
     struct desk desk = call_desk(call);
     if (!decide_forget_target(&desk, name, &discarded, err))
         return false;
@@ -143,6 +151,18 @@ static bool forget(struct call *call, struct error *err)
                 call->job->name, name, discarded == 1 ? "is the" : "are the", discarded,
                 discarded == 1 ? "file" : "files");
     return true;
+}
+
+static bool forget(struct call *call, struct error *err)
+{
+    const char *lane = call_option(call, "lane");
+    const char *target = call_option(call, "target");
+    if (!lane == !target)
+        return error_set(err, ERROR_USAGE,
+                         "forget needs --target or --lane, and not both: a lane is forgotten for "
+                         "all targets");
+    return call_open(call, call->arguments[0], OPEN_EXISTING, err) &&
+           (lane ? forget_lane(call, lane, err) : forget_target(call, target, err));
 }
 
 static const char lane_help[] = "Which lane, in a job that has lanes";
@@ -201,11 +221,14 @@ const struct command decision_commands[] = {
      .run = release},
     {.name = "forget",
      .arguments = "JOB",
-     .summary = "Give up on what a removed target still waits for",
-     .details = "Take its section out of the job file, and stop the job first. Its files are\n"
-                "discarded for that target alone.",
+     .summary = "Retire an empty lane, or give up on a removed target",
+     .details = "A forgotten lane leaves status, the metrics and [expect] lanes = all. Its old\n"
+                "files are still known if they come again, and a new one brings it back.\n\n"
+                "For a target, take its section out of the job file, and stop the job first. Its\n"
+                "files are discarded for that target alone.",
      .required = "reason",
      .options = {{"reason", "TEXT", command_reason_help},
+                 {"lane", "LANE", "The lane, which must be empty for every target"},
                  {"target", "FORMER", "The name that it had in [target.NAME]"}},
      .run = forget},
     {0},

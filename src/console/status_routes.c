@@ -87,9 +87,12 @@ static json_t *count_bars(const struct selection *selection, int64_t now, int64_
 {
     static const char *const events[] = {"delivered", "resent", "duplicate", "dead"};
     json_t *bars = memory_must(json_array());
+    struct pruned pruned = journal_pruned(selection->store);
     for (int64_t from = (now / step - count + 1) * step; from <= now; from += step) {
         json_t *bar = memory_must(json_object());
         json_put_time(bar, "time", from);
+        if (pruned.records && from <= pruned.latest)
+            json_put_flag(bar, "pruned", true);
         for (const struct settings *view = NULL; (view = selection_next(selection, view));)
             for (size_t i = 0; i < COUNT_OF(events); i++)
                 json_put_number(bar, events[i],

@@ -4,6 +4,7 @@
 #include "eoio/base/table.h"
 #include "eoio/core/moment.h"
 #include "eoio/core/schedule.h"
+#include "eoio/ledger/retired.h"
 #include "eoio/store/arrivals.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/unsorted.h"
@@ -261,7 +262,7 @@ static void visit_lane(struct comings *comings, const struct expectation *rule, 
 /* Until it knows a lane with a name, `all` is the job as a whole. */
 static void visit_rule(struct comings *comings, const struct expectation *rule)
 {
-    struct texts known = rule->all_lanes ? lanes_all(comings->store) : (struct texts){0};
+    struct texts known = rule->all_lanes ? retired_lanes_in_use(comings->store) : (struct texts){0};
     struct table visited = {0};
     bool any = false;
     for (size_t i = 0; i < rule->lanes.count + known.count; i++) {

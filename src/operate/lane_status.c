@@ -4,6 +4,7 @@
 #include "eoio/base/table.h"
 #include "eoio/core/schedule.h"
 #include "eoio/ledger/refusal.h"
+#include "eoio/ledger/retired.h"
 #include "eoio/operate/decision.h"
 #include "eoio/operate/premise.h"
 #include "eoio/store/queue.h"
@@ -299,7 +300,7 @@ int64_t lane_status_add(json_t *lanes, const struct settings *view, struct store
                         int64_t now, const struct status_cut *cut, const json_t *troubles)
 {
     struct reading reading = {view, store, now, troubles};
-    struct texts names = lanes_all(store);
+    struct texts names = retired_lanes_in_use(store);
     size_t count = cut ? narrow(&reading, cut, &names) : names.count;
     json_t *own = describe_all(&reading, &names);
     if (cut)

@@ -64,6 +64,15 @@ void omissions_add(struct omissions *omissions, const char *lane, const struct p
     range->through = *through;
 }
 
+void omissions_add_pruned(struct omissions *omissions, int64_t latest)
+{
+    char *time = text_time(latest);
+    add_line(omissions, text_format("any files delivered up to %s that have left the archive: "
+                                    "their audit records were pruned",
+                                    time));
+    free(time);
+}
+
 static void free_range(void *value)
 {
     struct range *range = value;

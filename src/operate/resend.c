@@ -186,6 +186,9 @@ static void omit_expired(struct planning *planning)
                                           settings_target_name(resend->view), .event = "delivered"},
                  omit_if_expired, planning);
     table_free(&planning->entries, NULL);
+    struct pruned pruned = journal_pruned(planning->choice.store);
+    if (pruned.records && filter->since <= pruned.latest)
+        omissions_add_pruned(&planning->omissions, pruned.latest);
 }
 
 /* A request is on its way until its last file has arrived. Else the same command, typed twice,

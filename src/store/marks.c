@@ -55,6 +55,7 @@ static const char *const names[MARK_COUNT] = {
     [MARK_REVISION] = "revision",
     [MARK_LAST_UNSPLIT] = "last_unsplit",
     [MARK_PRUNED] = "pruned",
+    [MARK_RETIRED] = "retired",
     [MARK_LAST_ENTRY] = "last_entry",
     [MARK_LAST_NOTICE] = "last_notice",
     [MARK_LAST_RAISED] = "last_raised",

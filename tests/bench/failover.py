@@ -23,6 +23,7 @@ GROUPS = 10
 STRIKES = 100
 BURST = 60
 JOBS = 100
+CROWD = 500
 
 
 class Receiver(threading.Thread):
@@ -126,15 +127,15 @@ def failover(bench: Bench) -> str:
     )
 
 
+def is_spread(lab: Lab, jobs: list[Job], count: int) -> bool:
+    time.sleep(0.5)
+    held = Counter(holders(lab.eoio, jobs))
+    return None not in held and len(held) == count and max(held.values()) <= len(jobs) // count + 1
+
+
 def share(lab: Lab, server: Postgres, root: Path, count: int, files: int) -> str:
     url = server.database(f"share{count}")
     jobs = [Job(root / f"J{n}", url, "1s") for n in range(JOBS)]
-
-    def is_spread() -> bool:
-        time.sleep(0.5)
-        held = Counter(holders(lab.eoio, jobs))
-        return None not in held and len(held) == count and max(held.values()) <= JOBS // count + 1
-
     for job in jobs:  # Under another name, so that all can come at one moment.
         staging, job.staging = job.staging, job.staging.with_name("coming")
         job.staging.mkdir()
@@ -143,7 +144,7 @@ def share(lab: Lab, server: Postgres, root: Path, count: int, files: int) -> str
     with ExitStack() as stack:
         for n in range(count):
             stack.enter_context(Host(lab.eoio, jobs, root / f"host{n}", False))
-        wait_for(is_spread, "the jobs to spread")
+        wait_for(lambda: is_spread(lab, jobs, count), "the jobs to spread")
         arrivals = [Arrivals(job.target) for job in jobs]
         os.sync()
         start, busy = time.monotonic(), busy_seconds()
@@ -172,4 +173,33 @@ def processes(bench: Bench) -> str:
     return f"{JOBS} local jobs with {files} x 4 KiB each, by processes: " + "; ".join(cells)
 
 
-ROWS: dict[str, Callable[[Bench], str]] = {"failover": failover, "processes": processes}
+def takeover(bench: Bench) -> str:
+    """Two processes share a crowd of jobs. One freezes, and each of its jobs gets a file."""
+    lab, root = bench.lab, bench.lab.root / "takeover"
+    with Postgres(settings="") as server, ExitStack() as stack:
+        url = server.database("takeover")
+        jobs = [Job(root / f"J{n}", url, "10s") for n in range(max(2, CROWD // bench.shrink))]
+        frozen, _ = (stack.enter_context(Host(lab.eoio, jobs, root / n, False)) for n in "ab")
+        wait_for(lambda: is_spread(lab, jobs, 2), "the jobs to spread")
+        time.sleep(5)
+        pids = holders(lab.eoio, jobs)
+        orphans = [job for job, pid in zip(jobs, pids) if pid == frozen.process.pid]
+        frozen.process.send_signal(signal.SIGSTOP)
+        struck = time.time()
+        for job in orphans:
+            job.stage(1)
+        for job in orphans:
+            wait_for((job.target / "1.txt").exists, f"the file of {job.name}")
+        times = [(job.target / "1.txt").stat().st_ctime - struck for job in orphans]
+    shutil.rmtree(root)
+    return (
+        f"{len(orphans)} jobs of a frozen holder: the first delivered after {min(times):.1f} s, "
+        f"and the last after {max(times):.1f} s"
+    )
+
+
+ROWS: dict[str, Callable[[Bench], str]] = {
+    "failover": failover,
+    "processes": processes,
+    "takeover": takeover,
+}

@@ -230,12 +230,20 @@ static void hold(struct sim *sim, const struct desk *desk, struct feed *feed, bo
     }
 }
 
-static void resume(struct sim *sim, const struct desk *desk)
+static void resume(struct sim *sim, const struct desk *desk, const char *lane)
 {
     struct error err = {0};
     struct resumed resumed;
-    machine_note(&sim->machine, "the operator resumes");
-    report(sim, resume_delivery(desk, NULL, &resumed, &err), &err);
+    machine_note(&sim->machine, "the operator resumes %s", lane ? lane : "all");
+    report(sim, resume_delivery(desk, lane, &resumed, &err), &err);
+}
+
+/* Whatever its sender has yet to stage, or stages again, must fare as if nobody had done this. */
+static void forget(struct sim *sim, const struct desk *desk, const struct feed *feed)
+{
+    struct error err = {0};
+    machine_note(&sim->machine, "the operator forgets %s", feed->lane);
+    report(sim, decide_forget_lane(desk, feed->lane, &(bool){false}, &err), &err);
 }
 
 /* Once for a number, so that any further arrival is a fault. */
@@ -333,7 +341,7 @@ void operator_act(struct sim *sim)
     else if (whim == 10 || (whim == 9 && !letters && !screen.refused))
         prune(sim, &screen.desk);
     else if (whim == 11 || (screen.refused && whim > 5))
-        resume(sim, &screen.desk);
+        resume(sim, &screen.desk, lane % 2 ? typed_lane(sim, &sim->feeds[lane]) : NULL);
     else if (letters && whim == 0)
         retry_all(sim, &screen);
     else if (letters && whim < 10)
@@ -344,6 +352,8 @@ void operator_act(struct sim *sim)
         skip_ahead(sim, &screen, lane);
     else if (whim < 6 || screen.job_held)
         switch_hold(sim, &screen, lane);
+    else if (whim > 7 && sim->plan.feeds > 1)
+        forget(sim, &screen.desk, &sim->feeds[lane]);
     else
         reset(sim, &screen.desk, &sim->feeds[lane]);
     close_screen(sim, &screen);
@@ -393,7 +403,7 @@ void operator_answer(struct sim *sim)
     if (sim->plan.archive && dice_one_in(sim->dice, 2))
         resend_some(sim, &screen.desk);
     if (screen.refused)
-        resume(sim, &screen.desk);
+        resume(sim, &screen.desk, NULL);
     if (screen.job_held)
         hold(sim, &screen.desk, NULL, false);
     for (int i = 0; i < sim->plan.feeds; i++) {

@@ -128,6 +128,8 @@ def a_resend_is_previewed_and_can_be_called_off(page):
 
     page.type("[name=through]", "3\n")
     page.see("2 files (20 B) would be sent again")
+    page.browser.refresh()
+    page.see("2 files (20 B) would be sent again")
     assert page.all(".plan .banner")
     page.click("Resend")
     page.type("[name=reason]", "restored\n")

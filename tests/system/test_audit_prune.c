@@ -99,6 +99,8 @@ static void a_letter_keeps_its_history_and_an_old_file_is_still_known(void **sta
     assert_contains(story_run(&story, 0).err, "a_1.xml is a duplicate of a_1.xml (delivered)");
     put_file(story.staging, "a_2.xml", "other bytes");
     assert_contains(story_run(&story, 1).err, "pruned part of the audit log");
+    assert_contains(said(eoio("resend", story.job, "--since", "1d", "--dry-run")),
+                    "their audit records were pruned");
     assert_exit(eoio("resend", story.job, "1", "--lane", "a", "--reason", "lost"), 0);
     story_run(&story, 1);
     assert_string_equal(get_file(story.folder, "books"), "a_1.xml\na_2.xml\na_3.xml\na_1.xml\n");

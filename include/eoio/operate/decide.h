@@ -59,6 +59,11 @@ bool resume_delivery(const struct desk *desk, const char *lane, struct resumed *
 bool decide_forget_target(const struct desk *desk, const char *name, int64_t *discarded,
                           struct error *err);
 
+/* Retires a lane that is empty and not held, for every target; see ledger/retired.h. Sets whether
+ * it was not retired already. */
+bool decide_forget_lane(const struct desk *desk, const char *lane, bool *changed,
+                        struct error *err);
+
 struct takeover {
     bool needed;    /* Otherwise the mark showed the store to be the owner, and nothing changed. */
     int64_t doubts; /* Unsent entries, which the former owner may have delivered. */

@@ -26,6 +26,8 @@ struct omissions {
 
 void omissions_add(struct omissions *omissions, const char *lane, const struct position *from,
                    const struct position *through, enum omission why);
+/* Deliveries up to that time are not known any more. */
+void omissions_add_pruned(struct omissions *omissions, int64_t latest);
 /* Frees the rest, and hands over one line for each range. */
 struct texts omissions_finish(struct omissions *omissions);
 

@@ -93,6 +93,7 @@ enum mark {
     MARK_CLOCK_LEAD,    /* How far the clock was ahead of the ticks when a grace last began, ... */
     MARK_CLOCK_SINCE,   /* ... and since when that is known to be so. */
     MARK_PRUNED,        /* Before which time a database was last told to drop its keys. */
+    MARK_RETIRED,       /* Text: see ledger/retired.h. */
     MARK_SLOW_SEND,
     MARK_SLOW_SEND_SINCE,
     MARK_OUTAGE_SINCE, /* These four are a struct outage. */

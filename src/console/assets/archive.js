@@ -1,8 +1,9 @@
 // The archive: a search, and a resend that is previewed before it is decided.
 
-import {download, get, latestGetter} from './api.js';
+import {download, get, latestGetter, queryOf} from './api.js';
 import {decisionButton} from './decide.js';
 import {badge, button, card, choice, count, field, fileLink, fill, h, link, redrawer, searchForm, size, stamp, table, targetNames, utc} from './dom.js';
+import {amend} from './router.js';
 
 function number(file) {
   return h('code', file.seq, file.period && ` of ${file.period}`);
@@ -43,6 +44,7 @@ function drawPlan(request, plan, done) {
 }
 
 // Only what a preview has shown can be sent, so any change of the form takes the preview away.
+// The address holds the choice that is previewed.
 function resendForm(job, targets) {
   const preview = h('div.plan');
   const form =
@@ -54,25 +56,34 @@ function resendForm(job, targets) {
         field({}, 'Until', 'until', 'now'), h('button', 'Preview'));
   if (targets.length) form.elements.target.required = true;
   const typed = () => Object.fromEntries([...new FormData(form)].map(([k, v]) => [k, v.trim()]));
-  form.oninput = () => fill(preview);
+  function clear() {
+    fill(preview);
+    amend({resend: null});
+  }
+
+  form.oninput = clear;
   form.onsubmit = async event => {
     event.preventDefault();
     const request = {job, ...typed()};
+    amend({resend: queryOf(typed())});
     const shown = await get('resend', request)
                       .then(
-                          plan => drawPlan(request, plan, () => fill(preview)),
+                          plan => drawPlan(request, plan, clear),
                           error => h('p.error', {role: 'alert'}, error.message));
     if (JSON.stringify(request) === JSON.stringify({job, ...typed()})) fill(preview, shown);
   };
 
-  function choose({target, lane, period, cycle, seq}) {
-    const values = {target, lane, period, cycle, from: seq};
+  function show(values) {
     for (const input of form.elements) input.value = values[input.name] ?? '';
     form.requestSubmit();
+  }
+
+  function choose({target, lane, period, cycle, seq}) {
+    show({target, lane, period, cycle, from: seq});
     form.scrollIntoView({block: 'center'});
   }
 
-  return {node: [form, preview], choose};
+  return {node: [form, preview], show, choose};
 }
 
 function fileCells(job, file, choose) {
@@ -104,7 +115,7 @@ function drawTotals({files, bytes, oldest}) {
   return [`${count(files, 'file')}, ${size(bytes)}`, oldest && [', since ', utc(oldest)]];
 }
 
-export function archiveView({skip, ...place}, status) {
+export function archiveView({skip, resend: chosen, ...place}, status) {
   const {job} = place;
   const targets = targetNames(status);
   const [list, totals, pending] = [h('div'), h('span.muted'), h('div.row')];
@@ -133,6 +144,9 @@ export function archiveView({skip, ...place}, status) {
       field(place, 'Until', 'until', 'now'));
   return {
     node: [card('Send again', pending, resend.node), card('Archived files', totals, search, list)],
+    async load() {
+      if (chosen) resend.show(Object.fromEntries(new URLSearchParams(chosen)));
+    },
     async update({archive, resends, versions}) {
       if (archive) redrawTotals(archive);
       redrawPending({job, resends, versions});

@@ -39,8 +39,10 @@ const MOODS = {
   'target_added': 'plain',
   'target_removed': 'plain',
 };
-const OF_WHOLE_JOB =
-    ['stored', 'missed', 'cleared', 'archive-pruned', 'restored', 'accepted', 'owner-mark', 'audit-pruned', 'handover'];
+const OF_WHOLE_JOB = [
+  'stored', 'missed', 'cleared', 'archive-pruned', 'restored', 'accepted', 'owner-mark',
+  'audit-pruned', 'handover'
+];
 const PAGE = 100;
 
 function mood(record) {
@@ -98,7 +100,10 @@ function filters(place, targets) {
 
 function drawVerdict({ok, once_and_in_order, summary, faults, notes}) {
   return h(
-      `div.banner.${!ok ? 'attention' : once_and_in_order ? 'clear' : 'waiting'}`,
+      `div.banner.${
+          !ok                   ? 'attention' :
+              once_and_in_order ? 'clear' :
+                                  'waiting'}`,
       h('strong', ok ? 'Verified: ' : 'Failed: '), summary,
       [...faults, ...notes].map(text => h('p', text)));
 }
@@ -146,8 +151,7 @@ export function auditView(place, status) {
     do {
       fill(note, before ? `Searching, ${count(before, 'record')} to go…` : 'Searching…');
       const found = await get('audit', {...search, before}).finally(() => fill(note));
-      rows.append(
-          ...found.records.map(record => row(headings, recordCells(job, record, several))));
+      rows.append(...found.records.map(record => row(headings, recordCells(job, record, several))));
       before = found.before;
       fill(pruned, !before && prunedNote(found.pruned));
     } while (before && rows.children.length < goal && list.isConnected);
@@ -155,7 +159,7 @@ export function auditView(place, status) {
         note, count(rows.children.length, 'record'), before > 0 && button('.small', 'Older', load));
   }
 
-  const node =
-      card('Audit log', tools(search, verdict), verdict, filters(place, targets), list, note, pruned);
+  const node = card(
+      'Audit log', tools(search, verdict), verdict, filters(place, targets), list, note, pruned);
   return {node, load};
 }

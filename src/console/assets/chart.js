@@ -30,7 +30,8 @@ function drawBar(bar, top, label) {
     return part;
   });
   const counts = EVENTS.map(event => SERIES[event](bar[event]));
-  return h('div.bar', {title: `${label(bar)} UTC: ${counts.join(', ')}`}, parts);
+  const told = bar.pruned ? 'its records were pruned' : counts.join(', ');
+  return h('div.bar', {title: `${label(bar)} UTC: ${told}`}, parts);
 }
 
 function draw({span, bars}) {
@@ -38,12 +39,15 @@ function draw({span, bars}) {
   const total = event => SERIES[event](bars.reduce((sum, bar) => sum + bar[event], 0));
   const top = ceiling(Math.max(...bars.map(bar => EVENTS.reduce((sum, e) => sum + bar[e], 0))));
   const legend = EVENTS.filter(event => event !== 'resent' || bars.some(bar => bar.resent));
+  const pruned = bars.findLast(bar => bar.pruned);
   const marks = [0, 1, 2, 3, 4].map(i => bars[Math.round(i * (bars.length - 1) / 4)]);
   return [
     h('div.scale', [top, top / 2, 0].map(value => h('span', count(value)))),
     h('div.bars', bars.map(bar => drawBar(bar, top, label))),
     h('div.marks', marks.map(bar => h('span', label(bar)))),
-    h('div.legend', legend.map(e => h('span', h(`i.${e}`), total(e))), h('span', 'UTC')),
+    h('div.legend', legend.map(e => h('span', h(`i.${e}`), total(e))),
+      pruned && h('span', `Records up to ${label(pruned)} were pruned, and are not all counted`),
+      h('span', 'UTC')),
   ];
 }
 

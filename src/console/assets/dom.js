@@ -153,13 +153,13 @@ function agoText(time) {
   return unit ? `${Math.floor(seconds / unit[0])} ${unit[1]} ago` : 'just now';
 }
 
-// "since 09:12 UTC, 5 min ago", with the date if that is not today. It repeats no time that
-// the `words` beside it have.
+// "since 09:12 UTC, 5 min ago", with the date if that is not today. Nothing if the `words`
+// beside it have that time.
 export function since(time, words) {
   if (!time) return null;
   const today = time.slice(0, 10) === new Date(now()).toISOString().slice(0, 10);
   const when = time.slice(today ? 11 : 0, 16).replace('T', ' ');
-  return h('span.muted.since', !words?.includes(when) && `since ${when} UTC, `, ago(time));
+  return !words?.includes(when) && h('span.muted.since', `since ${when} UTC, `, ago(time));
 }
 
 export function ago(time) {

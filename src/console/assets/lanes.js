@@ -98,7 +98,10 @@ function drawRun(run) {
 }
 
 export function drawStrip(lane) {
-  return lane.strip.length > 0 && h('div.strip', lane.strip.map(drawRun));
+  const [first, ...rest] = lane.strip;
+  const coming = isComing(lane) && first.from === first.through;
+  return first &&
+      h('div.strip', [coming ? {...first, kind: 'coming'} : first, ...rest].map(drawRun));
 }
 
 // The row says whose it is already.
