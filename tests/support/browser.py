@@ -26,8 +26,14 @@ window.fetch = async (...request) => {
     setTimeout(() => pending--, 50);
   }
 };
-for (const event of ['hashchange', 'narrowed'])
-  addEventListener(event, () => drawn = location.hash);
+addEventListener('hashchange', () => drawn = location.hash);
+// A view that amends its own address causes no such event.
+const plainReplace = history.replaceState.bind(history);
+history.replaceState = (...entry) => {
+  const wasDrawn = drawn === location.hash;
+  plainReplace(...entry);
+  if (wasDrawn) drawn = location.hash;
+};
 window.isAtRest = () => !pending && drawn === location.hash;
 """
 

@@ -163,7 +163,11 @@ static void the_console_shows_and_steers_a_holder_elsewhere(void **state)
     assert_contains(ask(served, "/metrics", false), format("pid=\"%d\"", watch.pid));
     assert_contains(ask(served, "/api/jobs", false), format("%d", watch.pid));
     assert_string_equal(ask(served, format("/api/payload?job=ORDERS&id=%s", id), false), "BAD\n");
-    ask(served, format("/api/decide?job=ORDERS&user=Ann&reason=agreed&action=discard&id=%s", id),
+    const json_t *letter =
+        parse_json(ask(served, format("/api/letter?job=ORDERS&id=%s", id), false));
+    ask(served,
+        format("/api/decide?job=ORDERS&user=Ann&reason=agreed&action=discard&id=%s&seen=%s", id,
+               json_get_text(letter, "version")),
         true);
     await_texts(1, "two");
     served_stop(served);
