@@ -105,6 +105,29 @@ static void manual_pages_and_completion_are_installed(void **state)
     assert_true(has_file(prefix, "share/bash-completion/completions/eoio"));
 }
 
+/* Prints each link that leads to no file, or to no heading in it. */
+static const char *broken_links(const char *prefix)
+{
+    const char *script =
+        "cd \"$1/share/doc/eoio\"; for page in README.md docs/*.md; do\n"
+        "  grep -o ']([^):]*)' $page | tr -d '()]' | while IFS='#' read -r file heading; do\n"
+        "    to=$(dirname $page)/${file:-$(basename $page)}\n"
+        "    test -e $to && { test -z \"$heading\" || sed -n 's/^##* //p' $to |\n"
+        "      tr -cd '[:alnum:] \\n_-' | tr 'A-Z ' a-z- | grep -qx -- $heading; } ||\n"
+        "      echo \"$page: $file#$heading\"\n"
+        "  done\ndone";
+    return assert_exit(shell(script, prefix), 0).out;
+}
+
+static void the_installed_pages_reach_each_other_and_the_ready_jobs(void **state)
+{
+    (void)state;
+    const char *prefix = unpacked();
+    assert_string_equal(broken_links(prefix), "");
+    assert_exit(command("rm", format("%s/share/eoio/jobs/bank.ini", prefix)), 0);
+    assert_contains(broken_links(prefix), "docs/naming.md: ../jobs/bank.ini");
+}
+
 static void systemd_accepts_the_units_and_finds_them_hardened(void **state)
 {
     (void)state;
@@ -245,6 +268,7 @@ int main(void)
         cmocka_unit_test(the_package_depends_on_what_it_links),
         cmocka_unit_test(the_program_is_hardened),
         cmocka_unit_test(manual_pages_and_completion_are_installed),
+        cmocka_unit_test(the_installed_pages_reach_each_other_and_the_ready_jobs),
         cmocka_unit_test(systemd_accepts_the_units_and_finds_them_hardened),
         cmocka_unit_test(the_cron_line_speaks_only_when_a_person_is_needed),
         cmocka_unit_test(a_fresh_clone_installs_and_runs_the_main_job),
