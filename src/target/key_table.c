@@ -181,15 +181,28 @@ static bool select_keys(struct key_table *table, char *const *keys, size_t count
     return sql_query_flush(table->select, err);
 }
 
-/* Where it can be avoided, no error is left in the database's log. */
+static struct digest random_key(void)
+{
+    uint64_t chance = world_real.random(&world_real);
+    return digest_of(&chance, sizeof chance);
+}
+
+static bool remove_key(struct key_table *table, const char *key, struct error *err)
+{
+    return run(table, text_format("DELETE FROM %s WHERE delivery_key = '%s'", table->name, key),
+               err);
+}
+
+/* Where it can be avoided, no error is left in the database's log. A missing right to delete shows
+ * here, and not only after a lost commit. */
 static bool takes_key_once(struct key_table *table, char *key, struct error *err)
 {
     struct sql_query *insert = insertion(table, or_nothing(table->odbc->dialect->unless_there));
     struct texts found = {0};
     struct sql_judgement judgement;
     bool there = false;
-    bool ok =
-        odbc_begin(table->odbc, false, err) && insert_keys(table, insert, &key, 1, 0, &there, err);
+    bool ok = odbc_begin(table->odbc, false, err) &&
+              insert_keys(table, insert, &key, 1, 0, &there, err) && remove_key(table, "none", err);
     if (ok && insert_keys(table, insert, &key, 1, 1, &there, err))
         ok = select_keys(table, &key, 1, &found, err) &&
              (found.count == 1 ||
@@ -208,15 +221,13 @@ static bool takes_key_once(struct key_table *table, char *key, struct error *err
 
 static bool prove(struct key_table *table, struct error *err)
 {
-    uint64_t chance = world_real.random(&world_real);
-    struct digest digest = digest_of(&chance, sizeof chance);
+    struct digest digest = random_key();
     char *key = digest.hex;
     struct texts found = {0};
     char *insert = text_format("INSERT INTO %s", table->name);
     bool ok = engines_check(table->odbc, insert, err) && takes_key_once(table, key, err) &&
               select_keys(table, &key, 1, &found, err);
-    if (ok && found.count &&
-        run(table, text_format("DELETE FROM %s WHERE delivery_key = '%s'", table->name, key), err))
+    if (ok && found.count && remove_key(table, key, err))
         error_set(err, ERROR_FAILED,
                   "a row stays in it after a rollback. eoio needs transactions: see that neither "
                   "the table nor the connection string turns them off");
@@ -279,6 +290,16 @@ static bool look_up(struct key_table *table, char *const *keys, size_t count, bo
     return roll_back(table, ok, err);
 }
 
+/* A database may show a commit before its disk or its replica has it, as MariaDB does. Its log is
+ * written in order, so the answer to a later commit that has written something vouches for both. */
+static bool make_lasting(struct key_table *table, int64_t now, struct error *err)
+{
+    struct digest key = random_key();
+    return odbc_begin(table->odbc, false, err) &&
+           insert_keys(table, table->insert, &(char *){key.hex}, 1, now, &(bool){false}, err) &&
+           remove_key(table, key.hex, err) && odbc_commit(table->odbc, err);
+}
+
 /* No error code is trusted to mean "it is there": only the key itself says so. */
 bool key_table_claim(struct key_table *table, char *const *keys, size_t count, int64_t now,
                      bool calls, bool *there, struct error *err)
@@ -289,7 +310,8 @@ bool key_table_claim(struct key_table *table, char *const *keys, size_t count, i
             return true;
         bool news = false;
         if (err->kind != ERROR_FAILED || !odbc_rollback(table->odbc, err) ||
-            !look_up(table, keys, count, there, &news, err) || !news)
+            !look_up(table, keys, count, there, &news, err) || !news ||
+            !make_lasting(table, now, err))
             return blame_table(table, ERROR_UNREACHABLE, err);
         error_clear(err);
     }

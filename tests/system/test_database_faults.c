@@ -97,6 +97,25 @@ static void the_database_may_be_killed_before_and_after_its_commit(void **state)
     }
 }
 
+/* MariaDB shows each commit before it is on disk. PostgreSQL can be told to. */
+static void a_commit_that_only_shows_is_made_to_last_before_it_counts(void **state)
+{
+    (void)state;
+    const struct postgres *postgres = postgres_start("wal_writer_delay = 10s");
+    struct shop shop = shop_on(postgres, SHOP_INSERT, SHOP_CSV);
+    shop_stage(&shop, "a", 1, 1);
+    story_run(&shop.story, 0);
+    shop_rewrite(&shop, "SELECT set_config('synchronous_commit', 'off', true); " SHOP_INSERT,
+                 SHOP_CSV);
+    shop_stage(&shop, "a", 2, 2);
+    relay_trap(shop.relay, .request = "COMMIT", .fault = RELAY_LOSE_ANSWER);
+    story_run(&shop.story, 0);
+    assert_true(relay_has_struck(shop.relay));
+    postgres_kill(postgres);
+    postgres_resume(postgres);
+    shop_assert_all_once(&shop, 2);
+}
+
 static void define_source(const struct shop *shop, int port)
 {
     setenv("ODBCINI",
@@ -160,6 +179,7 @@ int main(void)
         cmocka_unit_test(eoio_may_be_killed_at_every_step),
         cmocka_unit_test(a_load_into_sqlite_may_be_killed_at_any_moment),
         cmocka_unit_test(the_database_may_be_killed_before_and_after_its_commit),
+        cmocka_unit_test(a_commit_that_only_shows_is_made_to_last_before_it_counts),
         cmocka_unit_test(a_commit_that_is_still_on_its_way_is_waited_for),
         cmocka_unit_test(a_commit_may_be_lost_or_its_answer),
     };

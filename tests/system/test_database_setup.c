@@ -163,6 +163,8 @@ static void an_administrator_gets_the_statement_for_a_table_that_eoio_may_not_cr
         assert_exit(eoio("check", shop.story.job), 0);
         story_run(&shop.story, 0);
         assert_string_equal(shop_ids(&shop), shop_ids_of(1, 1));
+        shop_sql(&shop, format("REVOKE DELETE ON eoio_deliveries FROM %s", shop.name));
+        assert_contains(assert_exit(eoio("check", shop.story.job), 1).out, "denied");
     }
 }
 

@@ -27,7 +27,8 @@ void key_table_close(struct key_table *table);
 bool key_table_answers(struct key_table *table);
 
 /* Begins a transaction, as odbc_begin(), that holds each of these keys unless it is `there`
- * already. It waits for any other transaction that holds one. Commit or roll back either way. */
+ * already, and durably so. It waits for any other transaction that holds one. Commit or roll back
+ * either way. */
 bool key_table_claim(struct key_table *table, char *const *keys, size_t count, int64_t now,
                      bool calls, bool *there, struct error *err);
 
