@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     PIECE = 64 * 1024,
@@ -80,4 +81,10 @@ char *file_join(const char *folder, const char *name)
     char *path = memory_new(strlen(folder) + strlen(name) + sizeof "/", 1);
     stpcpy(stpcpy(stpcpy(path, folder), text_ends(folder, "/") ? "" : "/"), name);
     return path;
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }

@@ -6,6 +6,7 @@
 #include "eoio/base/stop.h"
 #include "eoio/base/table.h"
 #include "eoio/cli/progress_line.h"
+#include "eoio/job/job.h"
 #include "eoio/job/roster.h"
 
 #include <inttypes.h>
@@ -144,6 +145,8 @@ static struct edition *examine(struct roster_entry *entry, const struct job_slot
         return NULL;
     if (again && !edition_check_saved(current, entry->job, &entry->error))
         return NULL;
+    if (current && !job_may_follow(current->job, entry->job, &entry->error))
+        return NULL;
     return edition_new(entry->job, &entry->error);
 }
 
@@ -163,6 +166,11 @@ static void apply(const struct jobs *jobs, struct job_slot *slot, struct roster_
         ++*(entry->former ? &changes->restarted : &changes->started);
         if (entry->former && !stands_still(slot))
             log_say(&log, LOG_INFO, "its files have changed, so it restarts");
+        if (entry->former && !text_equal(entry->former->name, edition->job->name))
+            log_say(&log, LOG_WARNING,
+                    "%s now names the job %s, which has a store of its own. It does not know what "
+                    "has been delivered under this name",
+                    slot->path, edition->job->name);
         replace(slot, edition);
     } else {
         changes->unchanged++;
@@ -253,6 +261,23 @@ static void reload(struct jobs *jobs, const struct call *call)
             changes.started, changes.restarted, changes.stopped, changes.unchanged, changes.wrong);
 }
 
+/* A job that was only renamed goes on under another slot. */
+static void tell_stop(const struct jobs *jobs, const struct job_run *run)
+{
+    bool succeeded = false;
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct edition *edition = edition_of(jobs->slots[i]);
+        succeeded |= edition && text_equal(edition->job->name, run->job->name);
+    }
+    if (succeeded || !(run->result.left + run->result.dead_letters))
+        log_say(&run->log, LOG_INFO, "stopped");
+    else
+        log_say(&run->log, LOG_WARNING,
+                "stopped with %" PRId64
+                " undelivered in its store, where they wait until its job file is back",
+                run->result.left + run->result.dead_letters);
+}
+
 static void take_end(const struct jobs *jobs, struct job_slot *slot)
 {
     struct job_run *run = slot->run;
@@ -268,7 +293,7 @@ static void take_end(const struct jobs *jobs, struct job_slot *slot)
         show_in_metrics(jobs);
     }
     if (!slot->listed)
-        log_say(&run->log, LOG_INFO, "stopped");
+        tell_stop(jobs, run);
 }
 
 static void collect(struct jobs *jobs)

@@ -78,7 +78,8 @@ static bool decide_through(struct call *call, enum letter_verb verb, struct erro
     if (!call_open(call, call->arguments[0], OPEN_EXISTING, err))
         return false;
     struct desk desk = call_desk(call);
-    if (!letters_decide_through(&desk, verb, call_option(call, "lane"), through, &count, err))
+    if (!letters_decide_through(&desk, verb, call_option(call, "lane"), through,
+                                call_option(call, "seen"), &count, err))
         return false;
     tell_count(call, verb, count, "up to that number is in doubt");
     return true;
@@ -93,8 +94,8 @@ static bool decide(struct call *call, enum letter_verb verb, struct error *err)
                          call->command->name);
     if (!through && call_option(call, "lane"))
         return error_set(err, ERROR_USAGE, "--lane goes with --through");
-    if (call->count != 2 && call_option(call, "seen"))
-        return error_set(err, ERROR_USAGE, "--seen goes with an ID");
+    if (all && call_option(call, "seen"))
+        return error_set(err, ERROR_USAGE, "--seen goes with an ID or --through");
     if (through)
         return decide_through(call, verb, err);
     return all ? decide_all(call, verb, err) : decide_one(call, verb, err);

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     SCREENFUL = 20
@@ -301,6 +302,7 @@ static void print_page(const struct settings *job, const json_t *status, int64_t
 {
     if (!json_get_flag(status, "has_store")) {
         output_line("%s: this job has never run: there is no store in %s", job->name, job->state);
+        print_findings(json_object_get(status, "findings"), true, SIZE_MAX);
         return;
     }
     size_t limit = all ? SIZE_MAX : SCREENFUL;
@@ -339,7 +341,7 @@ static void add_brief(struct columns *table, const json_t *status, int64_t now)
     json_t *row = json_object();
     char *verdict = verdict_of(status);
     int64_t since = status_time(status, "since");
-    char *age = since ? text_duration((now > since ? now - since : 0) / 1000 * 1000) : NULL;
+    char *age = since ? text_duration(MAX((now - since) / 1000, 1) * 1000) : NULL;
     json_put_text(row, "job", json_get_text(status, "job"));
     json_put_text(row, "standing", verdict);
     json_object_set(row, "queued", json_object_get(json_object_get(status, "queue"), "entries"));

@@ -5,6 +5,7 @@
 #include "eoio/core/trigger.h"
 #include "eoio/operate/letters.h"
 #include "eoio/store/queue.h"
+#include "eoio/store/receipts.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -32,8 +33,14 @@ struct page {
     json_t *letters;
     size_t place;    /* No further letter of this target belongs before it. */
     int64_t total;   /* That match, on any page, ... */
-    int64_t refused; /* ... and of those, how many a retry of all takes. */
+    int64_t refused; /* ... and of those, how many a retry of all takes, ... */
+    int64_t passed;  /* ... and sends out of order. */
 };
+
+static bool is_passed(const struct entry *letter)
+{
+    return letter->parked || letter->out_of_order;
+}
 
 static bool add_letter(void *context, const struct entry *letter)
 {
@@ -42,6 +49,7 @@ static bool add_letter(void *context, const struct entry *letter)
         return true;
     page->total++;
     page->refused += selection_is_refused(letter);
+    page->passed += selection_is_refused(letter) && is_passed(letter) && !letter->resent;
     if (letter->id <= page->after)
         return true;
     while (page->place < json_array_size(page->letters) &&
@@ -71,14 +79,26 @@ static bool list(struct exchange *exchange, struct error *err)
     struct premise all = {.kind = PREMISE_LETTERS, .filter = page.filter};
     json_put_number(answer, "total", page.total);
     json_put_number(answer, "refused", page.refused);
+    json_put_number(answer, "passed", page.passed);
     json_put_text(answer, "version", premise_version(&all, &selection, exchange->now).text);
     return exchange_answer_json(exchange, answer) && store_end(exchange->store, err);
 }
 
-static json_t *describe(const struct settings *view, const struct entry *letter)
+static bool is_repeat(struct store *store, const struct entry *letter)
+{
+    struct receipt original = {0};
+    bool known = (letter->reason == DEAD_LATE || letter->reason == DEAD_CONFLICT) &&
+                 receipts_recall_same(store, letter, &original);
+    receipt_free(&original);
+    return known;
+}
+
+static json_t *describe(const struct settings *view, struct store *store,
+                        const struct entry *letter)
 {
     json_t *description = selection_describe_letter(view, letter);
-    json_put_flag(description, "passed", letter->parked || letter->out_of_order);
+    json_put_flag(description, "passed", is_passed(letter));
+    json_put_flag(description, "repeat", is_repeat(store, letter));
     json_put_flag(description, "maybe_sent", letter->maybe_sent);
     json_put_flag(description, "vanished", letter->vanished);
     json_put_flag(description, "unsorted", letter->unsorted);
@@ -96,8 +116,8 @@ static bool show(struct exchange *exchange, struct error *err)
     struct selection selection = exchange_selection(exchange);
     store_view(exchange->store);
     const struct settings *view = selection_find_entry(&selection, id, &entry);
-    bool found =
-        view && entry.state == ENTRY_DEAD && exchange_answer_json(exchange, describe(view, &entry));
+    bool found = view && entry.state == ENTRY_DEAD &&
+                 exchange_answer_json(exchange, describe(view, exchange->store, &entry));
     entry_free(&entry);
     return store_end(exchange->store, err) &&
            (found || error_set(err, ERROR_NOT_FOUND, "entry %" PRId64 " is no dead letter", id));

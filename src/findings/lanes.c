@@ -2,6 +2,7 @@
 
 #include "eoio/base/memory.h"
 #include "eoio/core/schedule.h"
+#include "eoio/ledger/barrier.h"
 #include "eoio/ledger/outage.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/ledger/sequencer.h"
@@ -83,7 +84,7 @@ static bool barrier_fills_gap(const struct outlook *outlook)
            position_compare(&outlook->barrier.position, &outlook->step.from) == 0;
 }
 
-static char *gap_advice(const struct survey *survey, const struct subject *subject, bool single)
+static char *gap_advice(const struct survey *survey, const struct subject *subject)
 {
     const struct lane_step *step = &subject->outlook.step;
     bool at_hand = barrier_fills_gap(&subject->outlook);
@@ -101,9 +102,20 @@ static char *gap_advice(const struct survey *survey, const struct subject *subje
         buffer_format(&advice,
                       "A file with number %s is a dead letter. A good one takes its place.\n",
                       number_text(step->from.seq).digits);
-    buffer_format(&advice, "If %s will never come: eoio skip %s %s%s%s%s --reason \"...\"",
-                  single ? "it" : "they", survey->job_word, number_text(step->from.seq).digits,
-                  single ? "" : "-", single ? "" : number_text(step->through.seq).digits, options);
+    struct position last;
+    bool cut = barrier_cuts_gap(&survey->job->order, &subject->outlook, &last);
+    bool single = position_compare(&step->from, &last) == 0;
+    if (cut)
+        buffer_format(&advice, "%s is on its way.\n", subject->outlook.barrier.name);
+    buffer_format(&advice, "If %s will never come: eoio skip %s %s%s%s%s",
+                  cut      ? "what goes before it"
+                  : single ? "it"
+                           : "they",
+                  survey->job_word, number_text(step->from.seq).digits, single ? "" : "-",
+                  single ? "" : number_text(last.seq).digits, options);
+    /* The command may be typed when the lane has gone on to the next period's numbers. */
+    findings_add_option(&advice, "--period", step->from.period);
+    buffer_text(&advice, " --reason \"...\"");
     free(options);
     return buffer_take(&advice);
 }
@@ -117,7 +129,7 @@ static void add_gap(struct survey *survey, const struct subject *subject)
     add(survey, subject, "gap", subject->outlook.oldest,
         text_format("waiting for %s since %s (%" PRId64 " %s behind %s).", range, since,
                     subject->depth, findings_files(subject->depth), single ? "it" : "them"),
-        gap_advice(survey, subject, single));
+        gap_advice(survey, subject));
     free(since);
     free(range);
 }

@@ -4,6 +4,7 @@
 #include "eoio/base/table.h"
 #include "eoio/core/record.h"
 #include "eoio/core/trigger.h"
+#include "eoio/core/version.h"
 #include "eoio/store/journal.h"
 #include "eoio/store/queue.h"
 #include "eoio/store/receipts.h"
@@ -112,14 +113,6 @@ static bool note_late(void *context, const struct entry *letter)
     return true;
 }
 
-static void add_option(struct buffer *advice, const char *option, const char *value)
-{
-    char *word = text_shell_word(value);
-    if (*value)
-        buffer_format(advice, " %s %s", option, word);
-    free(word);
-}
-
 static void advise_reset(const struct letters_survey *all, const struct entry *letter,
                          struct buffer *advice)
 {
@@ -128,8 +121,8 @@ static void advise_reset(const struct letters_survey *all, const struct entry *l
         return;
     buffer_format(advice, "\nOnly if every new file is late, bring the lane back: eoio reset %s %s",
                   all->survey->job_word, number_text(backlog->first.seq).digits);
-    add_option(advice, "--lane", letter->lane);
-    add_option(advice, "--period", backlog->first.period);
+    findings_add_option(advice, "--lane", letter->lane);
+    findings_add_option(advice, "--period", backlog->first.period);
     buffer_format(advice, "%s --adopt --reason \"...\"", all->survey->target_option);
 }
 
@@ -172,8 +165,11 @@ static char *usual_advice(const struct letters_survey *all, const struct entry *
 
 static char *advice_for(const struct letters_survey *all, const struct entry *letter)
 {
+    /* Advice on an earlier attempt must not serve for this one. */
+    bool again = letter->reason == DEAD_IN_DOUBT && letter->attempts > 1;
     char *arguments =
-        text_format("%s %" PRId64 " --reason \"...\"", all->survey->job_word, letter->id);
+        text_format("%s %" PRId64 " --reason \"...\"%s%s", all->survey->job_word, letter->id,
+                    again ? " --seen " : "", again ? version_of_entry(letter).text : "");
     char *advice = advice_against_repeat(all->survey, letter, arguments);
     if (!advice)
         advice = usual_advice(all, letter, arguments);

@@ -302,3 +302,11 @@ const char *findings_files(int64_t count)
 {
     return count == 1 ? "file" : "files";
 }
+
+void findings_add_option(struct buffer *advice, const char *option, const char *value)
+{
+    char *word = text_shell_word(value);
+    if (*value)
+        buffer_format(advice, " %s %s", option, word);
+    free(word);
+}

@@ -4,6 +4,7 @@
 
 #include "eoio/core/schedule.h"
 #include "eoio/ledger/refusal.h"
+#include "eoio/ledger/targets.h"
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
@@ -112,7 +113,7 @@ static void add_refusal(struct survey *survey, const struct waiters *refused, in
 
 static void add_job_hold(struct survey *survey, const struct waiters *held, int64_t time)
 {
-    bool restored = time == mark_number(survey->store, MARK_RESTORE_HOLD);
+    bool restored = targets_is_held_by_restore(survey->store);
     char *since = findings_since(survey, time);
     findings_add_in_hours(
         survey,

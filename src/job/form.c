@@ -253,7 +253,11 @@ struct form form_read(const char *path)
     struct form form = {.path = path};
     for (enum section section = 0; section < SECTION_COUNT; section++)
         append_heading(&form, section, NULL);
-    char *text = file_read_text(path, &form.error);
+    char *text = NULL;
+    if (file_is_folder(path))
+        error_set(&form.error, ERROR_USAGE, "%s is a folder; name one of its job files", path);
+    else
+        text = file_read_text(path, &form.error);
     form.text = text_copy(text);
     /* With links resolved, a job has the same paths by whichever name it is called. */
     form.folder = text ? realpath(path, NULL) : NULL;

@@ -2,9 +2,11 @@
 #include "eoio/job/job.h"
 #include "eoio/ledger/config.h"
 #include "eoio/store/marks.h"
+#include "eoio/store/queue.h"
 #include "eoio/target/database.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -164,4 +166,43 @@ bool job_is_on_record(const struct settings *job)
     free(file);
     store_close(store);
     return named;
+}
+
+static int64_t stored_files(const struct settings *job)
+{
+    struct store *store = open_quietly(job);
+    if (!store)
+        return 0;
+    struct error unread = {0};
+    store_view(store);
+    int64_t files = queue_stored(store).entries;
+    store_end(store, &unread);
+    error_clear(&unread);
+    store_close(store);
+    return files;
+}
+
+static bool has_store(const struct settings *job)
+{
+    struct store *store = open_quietly(job);
+    store_close(store);
+    return store != NULL;
+}
+
+bool job_may_follow(const struct settings *former, const struct settings *job, struct error *err)
+{
+    if (text_equal(former->name, job->name))
+        return text_equal(former->state, job->state) || has_store(job) || !has_store(former) ||
+               error_set(err, ERROR_USAGE,
+                         "%s: there is no store in %s, and a new one would not know what has been "
+                         "delivered. To move the store, stop the job, and use eoio backup and eoio "
+                         "restore",
+                         job->path, job->state);
+    int64_t files = has_store(job) ? 0 : stored_files(former);
+    return !files ||
+           error_set(err, ERROR_USAGE,
+                     "%s: under the name %s it would begin a new store, and leave behind "
+                     "the files that %s still holds (%" PRId64 "). Put the name back until "
+                     "they are delivered",
+                     job->path, job->name, former->name, files);
 }

@@ -19,12 +19,6 @@ enum {
     MOST_LOOKS = 20,
 };
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 static void add_entry(struct roster *roster, const char *path, bool named)
 {
     roster->entries = memory_grow(roster->entries, roster->count, sizeof *roster->entries);
@@ -57,7 +51,7 @@ static void add_folder(struct roster *roster, const char *folder)
         add_unread(roster, folder, errno);
     for (int i = 0; i < count; free(names[i++])) {
         char *path = file_join(folder, names[i]->d_name);
-        if (!is_folder(path))
+        if (!file_is_folder(path))
             add_entry(roster, path, false);
         free(path);
     }
@@ -73,7 +67,7 @@ static bool is_removed(const char *path)
 {
     struct stat info;
     char *copy = text_copy(path);
-    bool removed = lstat(path, &info) != 0 && errno == ENOENT && is_folder(dirname(copy));
+    bool removed = lstat(path, &info) != 0 && errno == ENOENT && file_is_folder(dirname(copy));
     free(copy);
     return removed;
 }
@@ -84,7 +78,7 @@ static struct roster list(char *const *arguments, size_t count, bool again)
     struct roster roster = {0};
     for (size_t i = 0; i < count; i++) {
         const char *path = arguments[i];
-        if (is_folder(path))
+        if (file_is_folder(path))
             add_folder(&roster, path);
         else if (again && access(path, F_OK) != 0)
             add_unread(&roster, path, errno);

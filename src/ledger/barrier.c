@@ -137,3 +137,20 @@ void barrier_count_round(struct ledger *ledger)
     mark_set_number(store, MARK_ROUNDS, rounds);
     mark_set_number(store, MARK_ROUND_AT, ledger->now);
 }
+
+bool barrier_is_in_gap(const struct outlook *outlook)
+{
+    return outlook->step.action == LANE_WAIT_GAP && outlook->barrier.name &&
+           (outlook->barrier_unplaced ||
+            position_compare(&outlook->barrier.position, &outlook->step.through) <= 0);
+}
+
+bool barrier_cuts_gap(const struct order_rules *rules, const struct outlook *outlook,
+                      struct position *last)
+{
+    bool cuts = barrier_is_in_gap(outlook) && !outlook->barrier_unplaced &&
+                outlook->barrier_kind != BARRIER_LETTER &&
+                position_compare(&outlook->barrier.position, &outlook->step.from) > 0;
+    *last = cuts ? position_previous(rules, &outlook->barrier.position) : outlook->step.through;
+    return cuts;
+}

@@ -25,6 +25,7 @@ struct start {
     struct entries entries;
     int64_t held;
     int64_t restore_hold;
+    int64_t former_hold;
 };
 
 static bool gather_entry(void *context, const struct entry *entry)
@@ -57,7 +58,8 @@ static struct start start_of(struct store *store)
     struct texts names = lanes_all(store);
     struct start start = {memory_new(names.count, sizeof *start.lanes), names.count,
                           .held = mark_number(store, MARK_HELD),
-                          .restore_hold = mark_number(store, MARK_RESTORE_HOLD)};
+                          .restore_hold = mark_number(store, MARK_RESTORE_HOLD),
+                          .former_hold = mark_number(store, MARK_FORMER_HOLD)};
     lanes_expect(store, (const char *const *)names.items, names.count);
     for (size_t i = 0; i < names.count; i++)
         lanes_load(store, names.items[i], &start.lanes[i]);
@@ -122,6 +124,7 @@ static bool join(struct ledger *ledger, const struct settings *view, struct erro
         mark_set_number(store, MARK_REMOVED, 0);
         mark_set_number(store, MARK_HELD, start.held);
         mark_set_number(store, MARK_RESTORE_HOLD, start.restore_hold);
+        mark_set_number(store, MARK_FORMER_HOLD, start.former_hold);
         ledger_record(ledger, record_new("target_added"), &(struct decider){0});
         lanes_copy_skips(store);
     }
@@ -251,4 +254,10 @@ bool targets_forget(struct ledger *ledger, const char *name, const struct decide
     ledger_select(ledger, job);
     free(gone.target.name);
     return !err->kind;
+}
+
+bool targets_is_held_by_restore(struct store *store)
+{
+    int64_t held = mark_number(store, MARK_HELD);
+    return held && held == mark_number(store, MARK_RESTORE_HOLD);
 }

@@ -3,6 +3,7 @@
 #include "eoio/base/buffer.h"
 #include "eoio/core/period.h"
 #include "eoio/core/record.h"
+#include "eoio/ledger/barrier.h"
 #include "eoio/ledger/restate.h"
 #include "eoio/ledger/sequencer.h"
 #include "eoio/ledger/targets.h"
@@ -149,7 +150,7 @@ static void plan_skip(struct decision *decision, const struct outlook *outlook, 
     struct ledger *ledger = &decision->ledger;
     skip->user = (char *)decision->decider->user;
     skip->reason = (char *)decision->decider->reason;
-    if (premise_gap_is_at_hand(outlook) && outlook->barrier_kind != BARRIER_LETTER &&
+    if (barrier_is_in_gap(outlook) && outlook->barrier_kind != BARRIER_LETTER &&
         position_compare(&outlook->barrier.position, &skip->through) <= 0)
         log_say(ledger->log, LOG_WARNING, "%s may be what is skipped, and would then be late: %s",
                 outlook->barrier.name, outlook->barrier.detail);

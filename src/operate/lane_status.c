@@ -3,6 +3,7 @@
 #include "eoio/base/memory.h"
 #include "eoio/base/table.h"
 #include "eoio/core/schedule.h"
+#include "eoio/ledger/barrier.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/ledger/retired.h"
 #include "eoio/operate/decision.h"
@@ -230,14 +231,17 @@ static json_t *read_strip(const struct reading *reading, const struct outlook *o
     return strip.runs;
 }
 
-static json_t *describe_at_hand(const struct outlook *outlook)
+static json_t *describe_at_hand(const struct order_rules *rules, const struct outlook *outlook)
 {
+    struct position last;
     json_t *at_hand = memory_must(json_object());
     json_put_text(at_hand, "file", outlook->barrier.name);
     json_put_text(at_hand, "detail", outlook->barrier.detail);
     json_put_flag(at_hand, "letter", outlook->barrier_kind == BARRIER_LETTER);
     if (!outlook->barrier_unplaced)
         json_put_text(at_hand, "seq", number_text(outlook->barrier.position.seq).digits);
+    if (barrier_cuts_gap(rules, outlook, &last))
+        json_put_text(at_hand, "after", number_text(last.seq).digits);
     return at_hand;
 }
 
@@ -252,8 +256,8 @@ static void add_details(const struct reading *reading, json_t *lane)
     json_object_set_new(lane, "versions",
                         json_pack("{ssss}", "gap", premise_of_gap(&outlook).text, "hold",
                                   premise_of_hold(&outlook.lane).text));
-    if (premise_gap_is_at_hand(&outlook))
-        json_object_set_new(lane, "at_hand", describe_at_hand(&outlook));
+    if (barrier_is_in_gap(&outlook))
+        json_object_set_new(lane, "at_hand", describe_at_hand(&reading->view->order, &outlook));
     outlook_free(&outlook);
     free(name);
 }

@@ -181,27 +181,37 @@ static bool note_found(void *found, int64_t n, const char *line)
     return false;
 }
 
+/* Then what a person knows of it may be from before its last attempt. */
+static bool was_retried(struct store *store, int64_t id)
+{
+    bool found = false;
+    journal_each(store, &(struct journal_filter){.entry = id, .event = "requeued"}, note_found,
+                 &found);
+    return found;
+}
+
+static bool ask_for_version(const char *file, const struct version *version, struct error *err)
+{
+    return error_set(
+        err, ERROR_FAILED,
+        "nothing was decided: %s has been retried before, and that attempt may have "
+        "arrived. Ask the receiver about it. To decide on things as they are now, add --seen %s",
+        file, version->text);
+}
+
 bool letters_presume(const struct desk *desk, int64_t id, struct version *version,
                      struct error *err)
 {
     struct entry letter = {0};
-    bool resent = false;
     store_view(desk->store);
     bool dead =
         selection_find_entry(&(struct selection){desk->job, NULL, desk->store}, id, &letter) &&
         letter.state == ENTRY_DEAD;
     store_select_target(desk->store, NULL);
     *version = dead ? version_of_entry(&letter) : (struct version){0};
-    if (dead && letter.reason == DEAD_IN_DOUBT)
-        journal_each(desk->store, &(struct journal_filter){.entry = id, .event = "requeued"},
-                     note_found, &resent);
+    bool retried = dead && letter.reason == DEAD_IN_DOUBT && was_retried(desk->store, id);
     bool ok =
-        store_end(desk->store, err) &&
-        (!resent || error_set(err, ERROR_FAILED,
-                              "nothing was decided: %s has been retried before, and that "
-                              "attempt may have arrived. Ask the receiver about it. To decide "
-                              "on the letter as it is now, add --seen %s",
-                              letter.file, version->text));
+        store_end(desk->store, err) && (!retried || ask_for_version(letter.file, version, err));
     entry_free(&letter);
     return ok;
 }
@@ -290,8 +300,34 @@ static bool add_if_in_doubt(void *context, const struct entry *entry)
     return true;
 }
 
+static bool check_seen(const struct desk *desk, enum letter_verb verb, const struct choice *choice,
+                       const char *seen, struct error *err)
+{
+    struct selection all = {desk->job, NULL, desk->store};
+    struct buffer versions = {0};
+    char *retried = NULL;
+    for (size_t i = 0; i < choice->count; i++) {
+        struct entry letter = {0};
+        selection_find_entry(&all, choice->ids[i], &letter);
+        store_select_target(desk->store, NULL);
+        buffer_text(&versions, version_of_entry(&letter).text);
+        if (!retried && verb != LETTER_CONFIRM && was_retried(desk->store, letter.id))
+            retried = text_copy(letter.file);
+        entry_free(&letter);
+    }
+    struct version version = version_of(buffer_take(&versions));
+    bool ok = text_equal(seen, version.text) ||
+              (retried ? ask_for_version(retried, &version, err)
+                       : !seen || error_set(err, ERROR_FAILED,
+                                            "nothing was decided: the letters in doubt are no "
+                                            "longer those that you saw"));
+    free(retried);
+    return ok;
+}
+
 bool letters_decide_through(const struct desk *desk, enum letter_verb verb, const char *lane,
-                            struct number through, size_t *count, struct error *err)
+                            struct number through, const char *seen, size_t *count,
+                            struct error *err)
 {
     struct decision decision;
     struct lane found;
@@ -304,6 +340,7 @@ bool letters_decide_through(const struct desk *desk, enum letter_verb verb, cons
         queue_each(desk->store, found.name, add_if_in_doubt, &choice);
         ok = check_one_target(&choice, decision.turn, err);
     }
+    ok = ok && check_seen(desk, verb, &choice, seen, err);
     *count = choice.count;
     free(found.name);
     return decide_chosen(&decision, verb, &choice, ok, err);

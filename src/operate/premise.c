@@ -1,6 +1,7 @@
 #include "eoio/operate/premise.h"
 
 #include "eoio/base/buffer.h"
+#include "eoio/ledger/barrier.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/operate/decision.h"
 #include "eoio/store/journal.h"
@@ -16,13 +17,6 @@ struct facts {
     struct buffer text;
 };
 
-bool premise_gap_is_at_hand(const struct outlook *outlook)
-{
-    return outlook->step.action == LANE_WAIT_GAP && outlook->barrier.name &&
-           (outlook->barrier_unplaced ||
-            position_compare(&outlook->barrier.position, &outlook->step.through) <= 0);
-}
-
 struct version premise_of_gap(const struct outlook *outlook)
 {
     const struct lane_step *step = &outlook->step;
@@ -30,7 +24,7 @@ struct version premise_of_gap(const struct outlook *outlook)
         return version_of(text_copy("none"));
     return version_of(text_format("%s %s %s", position_key(&step->from).text,
                                   position_key(&step->through).text,
-                                  premise_gap_is_at_hand(outlook) ? outlook->barrier.name : ""));
+                                  barrier_is_in_gap(outlook) ? outlook->barrier.name : ""));
 }
 
 struct version premise_of_hold(const struct lane *lane)

@@ -1,8 +1,8 @@
 #include "eoio/operate/decide.h"
 
 #include "eoio/base/file.h"
-#include "eoio/base/memory.h"
 #include "eoio/core/record.h"
+#include "eoio/ledger/targets.h"
 #include "eoio/pickup/owner.h"
 #include "eoio/store/backup.h"
 #include "eoio/store/copy.h"
@@ -26,16 +26,19 @@ static bool copy_backup(const struct settings *job, const char *from, const char
     return ok;
 }
 
-/* A takeover ends these, and none that a person had set. */
-static bool note_new_holds(const struct desk *desk, const bool *held, struct error *err)
+/* A person's hold from before the backup gives way to a new one, since its release would not be
+ * meant for files that have gone out meanwhile. */
+static void renew_holds(const struct ledger *ledger)
 {
-    store_begin(desk->store);
-    for (const struct settings *view = desk->job; view; view = view->next) {
-        store_select_target(desk->store, view->target.name);
-        if (!*held++)
-            mark_set_number(desk->store, MARK_RESTORE_HOLD, mark_number(desk->store, MARK_HELD));
+    struct store *store = ledger->store;
+    for (const struct settings *view = ledger->job; view; view = view->next) {
+        store_select_target(store, view->target.name);
+        if (!targets_is_held_by_restore(store))
+            mark_set_number(store, MARK_FORMER_HOLD, mark_number(store, MARK_HELD));
+        mark_set_number(store, MARK_HELD, ledger->now);
+        mark_set_number(store, MARK_RESTORE_HOLD, ledger->now);
     }
-    return store_end(desk->store, err);
+    store_select_target(store, NULL);
 }
 
 static bool hold_copy(struct desk desk, struct store *copy, struct error *err)
@@ -55,17 +58,8 @@ static bool hold_copy(struct desk desk, struct store *copy, struct error *err)
     /* A copy's own commits prove nothing of those that its original has made since. */
     mark_set_number(desk.store, MARK_MOVED_VERSION, 1);
     owner_inherit(desk.store, store_id(desk.store));
-    bool *held = memory_new(settings_target_count(job), sizeof *held);
-    size_t at = 0;
-    for (const struct settings *view = job; view; view = view->next) {
-        store_select_target(desk.store, view->target.name);
-        held[at++] = mark_number(desk.store, MARK_HELD);
-    }
-    store_select_target(desk.store, NULL);
-    bool ok = ledger_end(&ledger, err) && decide_hold(&desk, NULL, true, err) &&
-              note_new_holds(&desk, held, err);
-    free(held);
-    return ok;
+    renew_holds(&ledger);
+    return ledger_end(&ledger, err) && decide_hold(&desk, NULL, true, err);
 }
 
 static bool move(const char *from, const char *to, struct error *err)

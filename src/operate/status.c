@@ -4,6 +4,7 @@
 #include "eoio/core/moment.h"
 #include "eoio/core/schedule.h"
 #include "eoio/ledger/refusal.h"
+#include "eoio/ledger/targets.h"
 #include "eoio/operate/feed_status.h"
 #include "eoio/operate/holder_status.h"
 #include "eoio/operate/lane_status.h"
@@ -256,6 +257,8 @@ static void read_figures(json_t *object, const struct settings *view, struct sto
     struct queue_depth depth = queue_depth(store);
     json_put_flag(object, "held", mark_number(store, MARK_HELD) != 0);
     json_put_flag(object, "refused", refusal_since(store) != 0);
+    if (targets_is_held_by_restore(store))
+        json_put_flag(object, "restored", true);
     json_put_number(json_object_get(object, "queue"), "entries", depth.entries - depth.dead);
     json_put_number(json_object_get(object, "queue"), "bytes", depth.bytes);
     json_put_number(json_object_get(object, "dlq"), "entries", depth.dead);
@@ -287,6 +290,8 @@ static void add_to_job(json_t *status, const json_t *target, bool first)
                   json_get_flag(target, "held") && (first || json_get_flag(status, "held")));
     json_put_flag(status, "refused",
                   json_get_flag(target, "refused") || json_get_flag(status, "refused"));
+    if (json_get_flag(target, "restored"))
+        json_put_flag(status, "restored", true);
     const char *last = json_get_text(target, "last_delivery");
     const char *latest = json_get_text(status, "last_delivery");
     if (last && (!latest || strcmp(last, latest) > 0))

@@ -100,11 +100,12 @@ static void take_over_target(struct decision *decision, const struct owner_view 
     for (size_t i = 0; i < unsent.count; i++)
         doubt(ledger, unsent.items[i]);
     free(unsent.items);
-    int64_t held = mark_number(ledger->store, MARK_HELD);
-    if (held && held == mark_number(ledger->store, MARK_RESTORE_HOLD)) {
-        mark_set_number(ledger->store, MARK_HELD, 0);
+    if (!targets_is_held_by_restore(ledger->store))
+        return;
+    int64_t former = mark_number(ledger->store, MARK_FORMER_HOLD);
+    mark_set_number(ledger->store, MARK_HELD, former);
+    if (!former)
         ledger_record(ledger, record_new("released"), decision->decider);
-    }
 }
 
 static void take_over(struct decision *decision, const struct owner_view *view,

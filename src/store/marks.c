@@ -45,6 +45,7 @@ static const char *const names[MARK_COUNT] = {
     [MARK_RESUMES] = "resumes",
     [MARK_PLACE] = "place",
     [MARK_RESTORE_HOLD] = "restore_hold",
+    [MARK_FORMER_HOLD] = "former_hold",
     [MARK_COMPARED] = "compared",
     [MARK_JOB_FILE] = "job_file",
     [MARK_LITTER] = "litter",

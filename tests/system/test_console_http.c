@@ -555,6 +555,26 @@ static void letters_and_archived_files_of_all_targets_come_in_pages(void **state
     served_stop(served);
 }
 
+static void a_hold_from_before_a_backup_does_not_hide_the_restore(void **state)
+{
+    (void)state;
+    struct scene scene = scene_new("ORDERS");
+    struct served served = serve(scene.job);
+    const char *backup = format("%s/backup", scratch());
+    assert_exit(eoio("hold", scene.job), 0);
+    const char *held = seen(served, NULL, "hold");
+    assert_exit(eoio("backup", scene.job, backup), 0);
+    assert_exit(eoio("restore", scene.job, backup), 0);
+
+    act(served, 409, "release", held);
+    assert_true(json_get_flag(get(served, "/api/job?job=ORDERS"), "restored"));
+    assert_lacks(eoio("status", scene.job).out, "eoio release");
+    assert_exit(eoio("takeover", scene.job, "--reason", "restored"), 0);
+    assert_contains(eoio("status", scene.job).out, "eoio release");
+    assert_false(json_get_flag(get(served, "/api/job?job=ORDERS"), "restored"));
+    served_stop(served);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -575,6 +595,7 @@ int main(void)
         cmocka_unit_test(a_search_matches_values_and_goes_on_page_by_page),
         cmocka_unit_test(a_resend_is_what_its_preview_showed_and_happens_once),
         cmocka_unit_test(letters_and_archived_files_of_all_targets_come_in_pages),
+        cmocka_unit_test(a_hold_from_before_a_backup_does_not_hide_the_restore),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -219,7 +219,29 @@ static void a_letter_that_has_turned_in_doubt_is_not_decided_on_an_old_listing(v
     assert_contains(assert_exit(decide_on("discard", NULL), 1).err, advice);
     assert_contains(assert_exit(decide_on("confirm", "--seen", listed), 1).err, "is in-doubt");
     assert_string_equal(story_letters(&story, "reason"), "in-doubt");
+    assert_contains(eoio("status", story.job).out, advice + strlen("add "));
     assert_exit(decide_on("retry", "--seen", story_letters(&story, "version")), 0);
+}
+
+static void a_retry_of_a_range_is_not_repeated_from_the_shell_history(void **state)
+{
+    (void)state;
+    struct story story = story_new(NULL, "command = kill -9 $$");
+    story_stage(&story, "a_1.xml");
+    story_run(&story, 1);
+#define retry_range(...)                                                                           \
+    eoio("dlq", "retry", story.job, "--lane", "a", "--through", "9", "--reason", "not there",      \
+         __VA_ARGS__)
+    assert_exit(retry_range(NULL), 0);
+    story_run(&story, 1);
+
+    const char *refusal = assert_exit(retry_range(NULL), 1).err;
+    assert_contains(refusal, "a_1.xml has been retried before");
+    const char *version = format("%.12s", strstr(refusal, "--seen ") + strlen("--seen "));
+    assert_exit(retry_range("--seen", version), 0);
+    story_run(&story, 1);
+    assert_exit(retry_range("--seen", version), 1);
+    assert_int_equal(json_array_size(audit_records(story.job, "requeued")), 2);
 }
 
 int main(void)
@@ -234,6 +256,7 @@ int main(void)
         cmocka_unit_test(decisions_reach_a_live_watch),
         cmocka_unit_test(a_folder_gets_each_letters_payload_and_description),
         cmocka_unit_test(a_letter_that_has_turned_in_doubt_is_not_decided_on_an_old_listing),
+        cmocka_unit_test(a_retry_of_a_range_is_not_repeated_from_the_shell_history),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);
 }

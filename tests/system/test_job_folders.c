@@ -50,6 +50,7 @@ static void a_folder_without_jobs_is_a_mistake(void **state)
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
         assert_contains(assert_exit(eoio(commands[i], folder), 2).err, "holds no job file");
     assert_exit(eoio("dlq", "list", folder), 2);
+    assert_contains(assert_exit(eoio("retry", folder), 2).err, "name one of its job files");
 }
 
 static void wrong_files_are_named_and_stop_no_other(void **state)

@@ -405,6 +405,30 @@ static void serve_follows_its_folder(void **state)
     served_stop(served);
 }
 
+static void no_edit_strands_a_store_and_a_removal_says_what_is_left(void **state)
+{
+    (void)state;
+    const char *folder = scratch();
+    struct filed_job job = filed_job_add(folder, "ORDERS");
+    put_file(job.in, "9.xml", "<waits/>");
+    struct child watch = eoio_start("watch", folder);
+    filed_job_prove(&job);
+    struct filed_job edited = job;
+    edited.name = "ORDRES";
+    filed_job_write(&edited, NULL);
+    expect_left_alone(watch, &job, "leave behind the files that ORDERS still holds");
+    edited = job;
+    edited.state = "state = elsewhere";
+    filed_job_write(&edited, NULL);
+    expect_left_alone(watch, &job, "there is no store in");
+
+    assert_int_equal(unlink(filed_job_path(&job)), 0);
+    reload(watch);
+    wait_until(has_said(watch, "ORDERS: stopped with 1 undelivered"));
+    assert_exit(child_kill(watch, SIGTERM), 0);
+    assert_string_equal(listing(folder), "ORDERS.state");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -421,6 +445,7 @@ int main(void)
         cmocka_unit_test(leases_follow_a_reload),
         cmocka_unit_test(a_crowd_that_starts_at_once_still_tidies_up),
         cmocka_unit_test(serve_follows_its_folder),
+        cmocka_unit_test(no_edit_strands_a_store_and_a_removal_says_what_is_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

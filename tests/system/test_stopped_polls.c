@@ -149,6 +149,7 @@ static void the_brief_status_has_a_line_a_job_and_the_worst_first(void **state)
     story_run(&clear, 0);
     story_run(&gap, 75);
     story_run(&dead, 1);
+    assert_contains(assert_exit(eoio("status", stopped.job), 1).out, "To start it: eoio run");
     story_run(&stopped, 0);
     assert_contains(assert_exit(eoio("status", fresh.job), 0).out, "has never run");
 

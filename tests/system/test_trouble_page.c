@@ -9,16 +9,17 @@
 /* Its target refuses what holds "BAD", and dies without an answer while there is a file `losing`.
  */
 static const char *make_job(const char *folder, const char *name, const char *staging,
-                            const char *lines)
+                            const char *polling, const char *sequence)
 {
     make_folder(folder, staging);
     return put_file(
         folder, format("%s.ini", staging),
-        format("[job]\nname = %s\n[staging]\nurl = %s\nready = rename\n%s\n"
-               "[sequence]\npattern = {lane}_{seq}.xml\n[retry]\ndefault = dead\nbackoff = 1ms\n"
-               "[target]\ncommand = test -e losing && kill -9 $$; cat >\"out/$EOIO_FILE\"; "
-               "! grep -q BAD \"out/$EOIO_FILE\"\n",
-               name, staging, lines));
+        format(
+            "[job]\nname = %s\n[staging]\nurl = %s\nready = rename\n%s\n"
+            "[sequence]\npattern = {lane}_{seq}.xml\n%s\n[retry]\ndefault = dead\nbackoff = 1ms\n"
+            "[target]\ncommand = test -e losing && kill -9 $$; cat >\"out/$EOIO_FILE\"; "
+            "! grep -q BAD \"out/$EOIO_FILE\"\n",
+            name, staging, polling, sequence));
 }
 
 static void stage_small(const char *job, const char *staging, const char *long_lane)
@@ -47,6 +48,27 @@ static void stage_crowd(const char *job, const char *staging, const char *long_l
     assert_exit(eoio("run", job), 1);
 }
 
+/* Its numbers wrap, and its lanes pass dead letters. */
+static const char *make_round_job(const char *folder)
+{
+    const char *staging = format("%s/round", folder);
+    const char *job =
+        make_job(folder, "ROUND", "round", "",
+                 "wrap = 9\nfirst = 7\non_dead = continue\n[duplicates]\nretention = 1ms");
+    put_file(staging, "again_7.xml", "good");
+    put_file(staging, "old_7.xml", "first");
+    put_file(staging, "old_8.xml", "BAD");
+    put_file(staging, "wraps_7.xml", "good");
+    assert_exit(eoio("run", job), 1);
+    assert_exit(eoio("run", job), 1);
+    assert_exit(eoio("reset", job, "9", "--lane", "again", "--reason", "moved"), 0);
+    put_file(staging, "again_7.xml", "good");
+    put_file(staging, "wraps_1.xml.part", "half");
+    put_file(staging, "wraps_2.xml", "good");
+    assert_exit(eoio("run", job), 1);
+    return job;
+}
+
 static void the_page_stays_true_while_things_change_and_fail(void **state)
 {
     (void)state;
@@ -54,15 +76,16 @@ static void the_page_stays_true_while_things_change_and_fail(void **state)
     memset(long_lane, 'x', sizeof long_lane - 1);
     const char *folder = scratch();
     make_folder(folder, "out");
-    const char *small = make_job(folder, "SMALL", "small", "poll_within = 1h");
-    const char *crowd = make_job(folder, "CROWD", "crowd", "");
-    const char *down = make_job(folder, "DOWN", "down", "poll_within = 1ms");
+    const char *small = make_job(folder, "SMALL", "small", "poll_within = 1h", "");
+    const char *crowd = make_job(folder, "CROWD", "crowd", "", "");
+    const char *down = make_job(folder, "DOWN", "down", "poll_within = 1ms", "");
     stage_small(small, format("%s/small", folder), long_lane);
     stage_crowd(crowd, format("%s/crowd", folder), long_lane);
     put_file(format("%s/down", folder), "acme_2.xml", "good");
     assert_exit(eoio("run", down), 75);
 
-    struct served served = serve(make_job(folder, "NEW", "new", ""), crowd, small, down);
+    const char *round = make_round_job(folder);
+    struct served served = serve(make_job(folder, "NEW", "new", "", ""), crowd, small, down, round);
     use_console(served, "tests/system/trouble_page.py", keep(realpath(eoio_path(), NULL)),
                 format("%d", (int)served.child.pid), folder);
     served_stop(served);

@@ -55,7 +55,7 @@ def open_letter(page, name):
 
 def the_overview_says_what_is_wrong_and_the_worst_first(page, token):
     page.go("token=" + token)
-    page.see("4 jobs")
+    page.see("5 jobs")
     cards = [card.get_property("textContent") for card in page.all(".jobs .card")]
     for card, words in zip(
         cards,
@@ -63,6 +63,7 @@ def the_overview_says_what_is_wrong_and_the_worst_first(page, token):
             ("DOWN", "Not polling", "staging has not been polled since"),
             ("SMALL", "Needs a person", "is dead letter", " UTC, "),
             ("CROWD", "Needs a person", "is dead letter"),
+            ("ROUND", "Needs a person", "is dead letter"),
             ("NEW", "Never run"),
         ),
         strict=True,
@@ -86,6 +87,25 @@ def what_does_not_fit_is_not_offered(page):
     page.click("Close")
 
 
+def a_skip_stops_short_of_an_upload_and_risky_retries_warn(page, jobs):
+    assert "skip round.ini 8-9 --lane wraps" in jobs.eoio("status", "round.ini")
+    page.go("job=ROUND&lane=wraps")
+    page.see("wraps_1.xml.part is on its way")
+    page.click("Skip")
+    page.type("[name=user]", "Ann")
+    page.decide("Give up on number 8–9 of lane wraps", "never sent")
+    page.see("1 coming")
+    page.click("Dead letters")
+    page.click("Retry all")
+    page.see("For 1 file the lane has gone on")
+    page.click("Close")
+    page.click("again_7.xml")
+    page.see("Payload")
+    page.click("Retry")
+    page.see("the receiver would get it twice")
+    page.click("Close")
+
+
 def a_retry_of_a_letter_that_has_turned_in_doubt_is_refused(page, jobs):
     open_letter(page, "lost_1.xml")
     page.click("Retry")
@@ -99,6 +119,10 @@ def a_retry_of_a_letter_that_has_turned_in_doubt_is_refused(page, jobs):
     assert all("409" in error for error in page.errors())
     page.click("Close")
     assert buttons(page, "#view") == ["Confirm", "Retry", "Discard", "Download"]
+    page.click("Retry")
+    page.type("[name=reason]", "without looking\n")
+    assert page.all("dialog[open] [type=checkbox]:invalid")
+    page.click("Close")
 
 
 def edit(page, old, new):
@@ -249,6 +273,8 @@ def lanes_and_letters_are_found_and_back_returns_to_the_place(page):
 def long_names_fit_a_desk_and_a_phone(page, jobs):
     letter = f"job=SMALL&view=letter&id={jobs.letter_id(LONG_LANE)}"
     fits = "return document.documentElement.scrollWidth <= innerWidth"
+    page.go("job=SMALL&lane=xxx")
+    page.see("xxx…xxx")
     for place in ("", "job=CROWD&lane=xxx", "job=SMALL&view=letters", letter):
         page.go(place)
         page.see(LONG_LANE)
@@ -267,6 +293,7 @@ def main(url, operator, _auditor, folder, *served):
     with open_page(url, folder) as page:
         the_overview_says_what_is_wrong_and_the_worst_first(page, operator)
         what_does_not_fit_is_not_offered(page)
+        a_skip_stops_short_of_an_upload_and_risky_retries_warn(page, jobs)
         a_retry_of_a_letter_that_has_turned_in_doubt_is_refused(page, jobs)
         an_edit_leaves_the_other_bytes_and_a_chosen_file_is_shown(page, jobs)
         any_edit_changes_only_what_was_edited(page)

@@ -30,4 +30,7 @@ void file_pass(int descriptor, uint64_t offset, size_t size);
 /* FOLDER/NAME, or NAME if that is absolute. */
 char *file_join(const char *folder, const char *name);
 
+/* Follows links. */
+bool file_is_folder(const char *path);
+
 #endif

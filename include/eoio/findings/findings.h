@@ -72,4 +72,7 @@ void findings_of_gone_targets(struct survey *survey);
 void findings_of_staging(struct survey *survey);
 void findings_of_expectations(struct survey *survey);
 
+/* Adds an option to a command in advice, unless its value is empty. */
+void findings_add_option(struct buffer *advice, const char *option, const char *value);
+
 #endif

@@ -23,6 +23,9 @@ bool job_own_store(const struct settings *job, struct store *store, struct error
 bool job_may_use_store(const struct settings *job, struct error *err);
 /* Whether its store names this very file as its own. */
 bool job_is_on_record(const struct settings *job);
+/* For a file that was at work as `former`: ERROR_USAGE if it would now begin a new store, while the
+ * old one has files or is still that of a job of this name. Either would be a slip. */
+bool job_may_follow(const struct settings *former, const struct settings *job, struct error *err);
 
 void job_free(struct settings *job);
 

@@ -21,6 +21,13 @@ void barrier_find(const struct order_rules *rules, struct store *store, struct o
 /* Lets the view of that outlook pass an unplaced barrier as far as the rounds have come. */
 void barrier_clear(struct store *store, const struct outlook *outlook, struct lane_view *view);
 
+/* Whether it may be one of the numbers of the lane's gap. */
+bool barrier_is_in_gap(const struct outlook *outlook);
+/* Whether it is on its way to a later number of that gap than the first. `last` is the end of what
+ * is missing before it, or else of the whole gap. */
+bool barrier_cuts_gap(const struct order_rules *rules, const struct outlook *outlook,
+                      struct position *last);
+
 /* After files have been sorted. */
 void barrier_count_round(struct ledger *ledger);
 /* After a complete poll. */

@@ -25,4 +25,7 @@ char *targets_words_for_gone(const struct settings *job, const char *name, int64
 bool targets_forget(struct ledger *ledger, const char *name, const struct decider *decider,
                     int64_t *discarded, struct error *err);
 
+/* Whether the selected target is held because its files may have gone out since a backup. */
+bool targets_is_held_by_restore(struct store *store);
+
 #endif

@@ -24,9 +24,11 @@ bool letters_decide_all(const struct desk *desk, enum letter_verb verb, size_t *
                         struct error *err);
 /* On a lane's letters in doubt, in order, up to the number `through`. It stays within the period
  * and cycle of the first, but for a wrap. `lane` is as for decide_skip(). It is ERROR_USAGE if
- * several targets have such letters. */
+ * several targets have such letters. `seen` may be NULL; where letters_presume() would fail for one
+ * of them, it must be the version of them all, which the error names. */
 bool letters_decide_through(const struct desk *desk, enum letter_verb verb, const char *lane,
-                            struct number through, size_t *count, struct error *err);
+                            struct number through, const char *seen, size_t *count,
+                            struct error *err);
 /* Queues `correction` under the letter's name and number, as the entry *new_id. Other targets
  * keep the file that they have, and the log names those where it is a letter too. */
 bool letters_replace(const struct desk *desk, int64_t id, const struct source *correction,

@@ -40,7 +40,4 @@ bool premise_holds(const struct premise *premise, const struct selection *select
 struct version premise_of_gap(const struct outlook *outlook);
 struct version premise_of_hold(const struct lane *lane);
 
-/* Whether the file that holds a lane up may be one of the numbers of its gap. */
-bool premise_gap_is_at_hand(const struct outlook *outlook);
-
 #endif

@@ -15,9 +15,6 @@ function drawPlanned(job, files) {
 }
 
 function resendButton(request, plan, done) {
-  const consent = () =>
-      h('label.check', h('input', {type: 'checkbox', required: true}),
-        'Send these although the others cannot go');
   const where = request.target ? ` to target ${request.target}` : '';
   return decisionButton('.primary', {
     label: 'Resend',
@@ -25,7 +22,7 @@ function resendButton(request, plan, done) {
     effect:
         'The receiver gets them a second time, in their order. Make sure that it has lost them.',
     risky: true,
-    more: () => plan.omitted.length > 0 && {extra: consent()},
+    consent: plan.omitted.length > 0 && 'Send these although the others cannot go',
     parameters: {...request, action: 'resend', plan: plan.plan},
     done,
   });

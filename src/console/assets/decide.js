@@ -50,9 +50,11 @@ function ask(offer) {
   const user = h('input', {name: 'user', autocomplete: 'name', maxLength: 100, required: true});
   const reason = h('input', {name: 'reason', autocomplete: 'off', maxLength: 1000, required: true});
   const problem = h('p.error', {role: 'alert'});
+  const consent = decision.consent &&
+      h('label.check', h('input', {type: 'checkbox', required: true}), decision.consent);
   const form =
       h('form', h('h2', decision.title), h('p', decision.effect),
-        decision.warning && h('p.banner.attention', decision.warning), decision.extra,
+        decision.warning && h('p.banner.attention', decision.warning), consent, decision.extra,
         h('label', 'Your name', user), h('label', 'Reason, for the audit log', reason), problem,
         h('div.row.end', button('', 'Close', () => dialog.close()),
           h(decision.risky || decision.warning ? 'button.danger' : 'button.primary',
@@ -65,11 +67,12 @@ function ask(offer) {
   user.value = localStorage.getItem('user') ?? '';
   document.body.append(dialog);
   dialog.showModal();
-  if (!decision.extra && user.value) reason.focus();
+  if (!decision.extra && !consent && user.value) reason.focus();
 }
 
 // A button for {label, title, effect, parameters}, and nothing for a read-only login. It may have:
 //   warning, risky   why it does not fit the case; that it cannot be undone
+//   consent          words that have to be ticked
 //   done()           called if the answer finds its dialog open
 //   more()           called for each dialog, gives {extra, chosen(), body()}: more of the form,
 //                    its parameters, and an upload

@@ -128,6 +128,11 @@ export function badge(mood, text) {
   return h(`span.badge.${mood}`, text);
 }
 
+// A few lines of a text. A long name must not use them up before the words that matter.
+export function clamp(text) {
+  return text && h('span.clamp', {title: text}, text.replace(/(\S{30})\S{15,}(\S{20})/gu, '$1…$2'));
+}
+
 export function count(number, noun) {
   const digits = number.toLocaleString('en');
   return noun ? `${digits} ${noun}${number === 1 ? '' : 's'}` : digits;

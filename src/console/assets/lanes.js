@@ -1,7 +1,7 @@
 // A target's lanes, each with its line of files and what can be decided on it.
 
 import {decisionButton} from './decide.js';
-import {badge, button, count, h, link, narrow, since, table} from './dom.js';
+import {badge, button, clamp, count, h, link, narrow, since, table} from './dom.js';
 import {keyed} from './redraw.js';
 
 const LANE_STATES = {
@@ -17,13 +17,16 @@ const LANE_STATES = {
   refused: ['attention', 'Refused'],
 };
 
+const RESTORED = 'This store is from a backup, so files that have gone out since would go again. ' +
+    'Use eoio takeover, unless the job has not run since the backup was made.';
+
 // "lane acme of target lake", or the job's name.
 export function subject({job, target, lane}) {
   return [lane && `lane ${lane}`, target && `target ${target}`].filter(Boolean).join(' of ') || job;
 }
 
 // For `scope`: {job}, and its `target` and `lane` if only those are meant.
-export function holdButton(classes, scope, {held, versions}) {
+export function holdButton(classes, scope, {held, restored, versions}) {
   const label = held ? 'Release' : 'Hold';
   return decisionButton(classes, {
     label,
@@ -31,6 +34,7 @@ export function holdButton(classes, scope, {held, versions}) {
     title: `${label} ${subject(scope)}`,
     effect: held ? 'Delivery goes on where it stopped.' :
                    'Delivery pauses until it is released. Files are still picked up.',
+    warning: held && restored && RESTORED,
     parameters: {...scope, action: label.toLowerCase(), seen: versions.hold},
   });
 }
@@ -65,11 +69,12 @@ function isComing({at_hand, strip}) {
 function skipButton(status, lane) {
   if (lane.state !== 'gap' || lane.strip[0]?.kind !== 'missing' || isComing(lane)) return null;
   const {from} = lane.strip[0];
-  const short = lane.at_hand?.seq && !lane.at_hand.letter && lane.at_hand.seq !== '0';
-  const through = short ? `${BigInt(lane.at_hand.seq) - 1n}` : lane.strip[0].through;
+  const short = lane.at_hand?.after;
+  const through = short ?? lane.strip[0].through;
+  const names = [range({from, through}), lane.period, lane.lane && `lane ${lane.lane}`];
   return decisionButton('.small', {
     label: 'Skip',
-    title: `Give up on number ${range({from, through})}${lane.lane ? ` of lane ${lane.lane}` : ''}`,
+    title: `Give up on number ${names.filter(Boolean).join(' of ')}`,
     effect: 'The lane goes on past the gap. If a missing file comes after all, it becomes a ' +
         'dead letter and can only be delivered out of order. This cannot be undone.',
     risky: true,
@@ -106,11 +111,12 @@ export function drawStrip(lane) {
 
 // The row says whose it is already.
 function drawTrouble(lane) {
-  const words = isComing(lane) ?
-      `${lane.at_hand.file} is on its way: ${lane.at_hand.detail}.` :
+  const coming = (isComing(lane) || lane.at_hand?.after) &&
+      `${lane.at_hand.file} is on its way: ${lane.at_hand.detail}.`;
+  const trouble = !isComing(lane) &&
       lane.trouble?.replace(`target ${lane.target}: `, '').replace(`lane ${lane.lane}: `, '');
-  return (words || lane.since) &&
-      h('div.why', h('span.clamp', {title: words ?? ''}, words), since(lane.since, words));
+  const words = [trouble, coming].filter(Boolean).join(' ');
+  return (words || lane.since) && h('div.why', clamp(words), since(lane.since, words));
 }
 
 function laneCells(status, figures, lane) {

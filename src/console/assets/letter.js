@@ -22,9 +22,10 @@ export const REASONS = {
 const RETRY_RISKS = {
   'in-doubt': 'If the earlier attempt did arrive, the receiver gets this file twice.',
   'incomplete': 'If it was cut short, the receiver gets only a part of the file.',
-  'conflict': 'It takes the place of its twin if that is unsent, and otherwise goes out of order.',
+  'conflict': 'It takes the place of its twin if that is unsent. Otherwise the receiver gets both.',
 };
 const OUT_OF_ORDER = 'Its lane has passed it, so it goes out of order.';
+const REPEAT = 'The audit log has this very file already, so the receiver would get it twice.';
 
 const EFFECTS = {
   retry: 'It is sent again as it is.',
@@ -52,6 +53,7 @@ function effectsFor(letter) {
 }
 
 function meaningOf(letter) {
+  if (letter.repeat) return 'This very file has come before, and was dealt with. Discard it.';
   if (letter.trigger_owed) return 'The file has arrived, but its trigger is unconfirmed.';
   if (letter.vanished)
     return 'It vanished from staging before it was stored. Ask the sender for it.';
@@ -83,7 +85,7 @@ function riskOfDiscard(letter) {
 }
 
 // Gives the buttons of those that fit the case, and of the others.
-function decisions(list, letter, bytes) {
+function decisions(list, letter, bytes, changed) {
   const effects = effectsFor(letter);
   const where = letter.target ? ` for target ${letter.target}` : '';
   const decide = (label, action, warning, more) =>
@@ -92,6 +94,8 @@ function decisions(list, letter, bytes) {
         title: `${label} ${letter.file}${where}`,
         effect: effects[action],
         warning,
+        consent: changed &&
+            'I know that it has changed since I opened it, and decide on it as it is now',
         parameters: {job: list.job, action, id: letter.id, seen: letter.version},
         done: () => go(list),
         ...more,
@@ -100,7 +104,7 @@ function decisions(list, letter, bytes) {
   const unfit = riskOfConfirm(letter) !== '';
   const fitting = [
     !unfit && confirm,
-    decide('Retry', 'retry', riskOfRetry(letter)),
+    decide('Retry', 'retry', letter.repeat ? REPEAT : riskOfRetry(letter)),
     decide(
         'Correct', 'replace', letter.reason !== 'incomplete' && riskOfRetry(letter),
         {more: () => correction(letter, bytes)}),
@@ -141,8 +145,9 @@ function readPreview(job, letter) {
 }
 
 function drawLetter(list, letter, preview, first) {
-  const {fitting, other} = decisions(list, letter, preview.bytes);
-  const news = letter.version !== first.version &&
+  const changed = letter.version !== first.version;
+  const {fitting, other} = decisions(list, letter, preview.bytes, changed);
+  const news = changed &&
       h('p.banner.waiting', {role: 'alert'},
         `This letter has changed since you opened it, when it was ${
             first.reason}. See its history.`);

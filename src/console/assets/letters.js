@@ -2,7 +2,7 @@
 
 import {latestGetter} from './api.js';
 import {decisionButton} from './decide.js';
-import {ago, badge, card, choice, count, field, h, link, liveSearch, redrawer, table, targetNames} from './dom.js';
+import {ago, badge, card, choice, clamp, count, field, h, link, liveSearch, redrawer, table, targetNames} from './dom.js';
 import {REASONS} from './letter.js';
 import {currentPlace} from './router.js';
 
@@ -12,18 +12,23 @@ function letterCells(filter, letter) {
     letter.target,
     letter.lane,
     [badge('attention', letter.reason), letter.resent && [' ', badge('plain', 'resend')]],
-    h('span.clamp', letter.error),
+    clamp(letter.error),
     ago(letter.time),
   ];
 }
 
-function retryAllButton({filter, refused, version}) {
+function retryAllButton({filter, refused, passed, version}) {
   const where = filter.target ? ` of target ${filter.target}` : '';
   const which = filter.text || filter.cause ? 'Those that the search finds' : 'They';
   return refused > 0 && decisionButton('', {
            label: 'Retry all',
            title: `Retry ${count(refused, 'rejected or exhausted file')}${where}`,
            effect: `${which} are queued again in their order. Other dead letters stay as they are.`,
+           warning: passed > 0 &&
+               `For ${
+                        count(
+                            passed,
+                            'file')} the lane has gone on, so the receiver gets them out of order.`,
            parameters: {...filter, action: 'retry', id: 'all', seen: version},
          });
 }

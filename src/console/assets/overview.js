@@ -2,7 +2,7 @@
 
 import {latestGetter} from './api.js';
 import {activityChart} from './chart.js';
-import {ago, badge, card, count, h, link, redrawer, searchBox, since, size, table, utc} from './dom.js';
+import {ago, badge, card, clamp, count, h, link, redrawer, searchBox, since, size, table, utc} from './dom.js';
 import {drawLanes, drawStrip, subject} from './lanes.js';
 import {keyed} from './redraw.js';
 import {currentPlace} from './router.js';
@@ -129,7 +129,7 @@ function drawTroubles({findings, finding_count}) {
   const troubles = findings.filter(finding => moodOfFinding(finding) !== 'plain');
   const rest = troubles.length === findings.length ? finding_count - findings.length : 0;
   const draw = finding =>
-      h(`div.banner.${moodOfFinding(finding)}`, h('span.clamp', finding.message),
+      h(`div.banner.${moodOfFinding(finding)}`, clamp(finding.message),
         since(finding.since, finding.message));
   return h(
       'div.troubles', troubles.map(finding => keyedFinding(draw(finding), finding)),
