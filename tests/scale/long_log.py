@@ -100,7 +100,8 @@ def main(eoio, count="1000000"):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         make_job(eoio, int(count))
-        for words in ("verify", "report", "duplicates", "export --format csv", "export"):
+        texts = ("export --text partner7_9.xml", "export --text bytes")
+        for words in ("verify", "report", "duplicates", *texts, "export --format csv", "export"):
             time_command(eoio, words + " job.ini")
         os.rename("output", "log")
         time_command(eoio, "verify --file log")
