@@ -3,6 +3,7 @@
 
 It proves the chain and the seal, that each lane's deliveries to each target ascend and were
 received before, and that a person asked for each resend of a file that had been delivered.
+An extract or a pruned file ends with its seal, so name it twice.
 It needs only Python, and openssl for a signature.
 """
 import base64
@@ -17,24 +18,40 @@ from types import SimpleNamespace
 
 
 def lines(path):
-    with open(path, encoding="utf-8-sig") as file:
-        yield from (line.strip().encode() for line in file if line.strip())
+    with open(path, encoding="utf-8", errors="replace") as file:
+        for line in file:
+            if "\0" in line:
+                sys.exit(f"{path} is UTF-16 or compressed; save it as UTF-8")
+            if line := line.lstrip("\ufeff").strip():
+                yield line.encode()
+
+
+def parse(line):
+    try:
+        return json.loads(line)
+    except ValueError:
+        sys.exit(f"this line is cut short, or is no record: {line[:60]!a}")
 
 
 def read_seal(path, public_key=None):
-    statement, *rest = lines(path)
+    tail = []
+    for line in lines(path):
+        tail = [] if line.startswith((b'{"n":', b'{"checkpoint":')) else tail + [line]
+    if not tail:
+        sys.exit(f"{path} does not end with a seal")
+    statement, *rest = tail
     if public_key:
         if not rest:
             sys.exit("the seal is not signed")
         with tempfile.NamedTemporaryFile() as text, tempfile.NamedTemporaryFile() as signature:
             text.write(statement)
-            signature.write(base64.b64decode(json.loads(rest[0])["signature"]))
+            signature.write(base64.b64decode(parse(rest[0])["signature"]))
             text.flush()
             signature.flush()
             check = ["openssl", "pkeyutl", "-verify", "-rawin", "-pubin", "-inkey", public_key]
             if subprocess.call(check + ["-in", text.name, "-sigfile", signature.name]):
                 sys.exit("the seal was not signed by that key")
-    return json.loads(statement)
+    return parse(statement)
 
 
 def place_of(record):
@@ -43,7 +60,10 @@ def place_of(record):
 
 
 def facts_of(record):
-    return (record.get("target_name"), record.get("lane"), record["sha256"])
+    """A checkpoint has only a print of an entry's hash, size and name."""
+    text = f"{record.get('sha256')} {record.get('size')} {record.get('file')}"
+    short = record.get("print") or int(hashlib.sha256(text.encode()).hexdigest()[:16], 16)
+    return (record.get("target_name"), record.get("lane"), int(short))
 
 
 def check_delivery(record, received, last):
@@ -82,38 +102,40 @@ def check_record(record: dict, state: SimpleNamespace) -> None:
         state.planned.pop(record["entry"], None)
 
 
-def resume(checkpoint: list[dict], state: SimpleNamespace) -> None:
+def resume(line: dict, state: SimpleNamespace) -> None:
     """Takes from a checkpoint where each lane stood, and the files that were not settled."""
-    latest = datetime.fromtimestamp(checkpoint[0]["latest"] // 1000 + 1, timezone.utc)
-    state.pruned_until = latest.strftime("%Y-%m-%dT%H:%M:%S")
-    waiting = {line["entry"] for line in checkpoint if line.get("waits")}
-    for line in checkpoint:
-        if line.get("checkpoint") == "lane" and line["started"]:
-            *period, seq = place_of(line)
-            state.last[line.get("target_name"), line.get("lane")] = (*period, seq - 1)
-        elif line.get("event") == "received" and line["entry"] in waiting:
-            state.received[line["entry"]] = facts_of(line)
-        elif line.get("event") == "resend-planned" and line["entry"] in waiting:
-            state.planned[line["entry"]] = facts_of(line)
+    kind = line.get("checkpoint")
+    if kind == "start":
+        latest = datetime.fromtimestamp(line["latest"] // 1000 + 1, timezone.utc)
+        state.pruned_until = latest.strftime("%Y-%m-%dT%H:%M:%S")
+    elif kind == "lane" and line["started"]:
+        *period, seq = place_of(line)
+        state.last[line.get("target_name"), line.get("lane")] = (*period, seq - 1)
+    elif kind == "entry" and line.get("waits"):
+        (state.planned if line.get("request") else state.received)[line["entry"]] = facts_of(line)
 
 
 def check(export, seal):
     state = SimpleNamespace(received={}, last={}, archived={}, planned={}, pruned_until="")
     head, n, pruned, unvouched, rest = "0" * 64, 0, 0, set(), lines(export)
+    opening = False  # Of an extract, whose checkpoint is chained.
     for line in rest:
-        record = json.loads(line)
+        record = parse(line)
         if "n" not in record and record.get("checkpoint") == "start":
             checkpoint = [line, *islice(rest, record["lines"] - 1)]
             unvouched.add(hashlib.sha256(b"\n".join(checkpoint) + b"\n").hexdigest())
             if not n:
                 head, n, pruned = record["head"], record["records"], record["records"]
-                resume([json.loads(part) for part in checkpoint], state)
+                for part in checkpoint:
+                    resume(parse(part), state)
         elif "n" in record:
             n += 1
             if record["n"] != n or record["prev"] != head:
                 sys.exit(f"record {n}: the chain is broken")
-            if "checkpoint" in record:
-                sys.exit("this is an extract of a pruned log; check it with eoio audit verify")
+            if "checkpoint" in record and not opening:
+                sys.exit(f"record {n}: a checkpoint in the middle of the log")
+            opening = "checkpoint" in record or (n == 1 and record["event"] == "extract")
+            resume(record, state)
             head = hashlib.sha256(line).hexdigest()
             check_record(record, state)
         elif "signature" not in record and record.get("head") != head:

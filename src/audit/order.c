@@ -114,6 +114,11 @@ static uint64_t delivery_print(const json_t *record, const char *field)
     return print;
 }
 
+static uint64_t timed_print(const json_t *delivered)
+{
+    return delivery_print(delivered, "entry") ^ trail_text_key(text_in(delivered, "time"));
+}
+
 static bool by_person(const json_t *record)
 {
     return *text_in(record, "user") != '\0';
@@ -192,25 +197,27 @@ static void count_doubts(struct verdict *verdict, const struct held *held)
 static bool on_delivered(struct order_check *check, const struct subject *it, struct error *err)
 {
     bool exception = json_get_flag(it->record, "out_of_order");
-    if (json_get_flag(it->record, "archived"))
+    if (json_get_flag(it->record, "archived")) {
         sieve_add(check->archived, delivery_print(it->record, "entry"));
+        sieve_add(check->archived, timed_print(it->record));
+    }
     bool ok = exception ? check_exception(it, err)
                         : track_move(it->track, &check->rules, &it->position, &it->position, err);
     ok = ok && check_same(it, err) && (!it->held->dropped || refuse(err, "it had been discarded"));
     ok = ok && (!it->held->request || refuse(err, "a resend passes for a first delivery"));
     check->verdict->delivered++;
     check->verdict->out_of_order += exception;
+    check->verdict->ignored_gaps |= check->rules.gaps == GAPS_IGNORE;
     check->verdict->inferred += json_get_flag(it->record, "inferred");
     count_doubts(check->verdict, it->held);
     let_go(check, it);
     return ok;
 }
 
-static bool original_is_pruned(const struct order_check *check, const json_t *record)
+static bool is_pruned(const struct order_check *check, const char *time)
 {
     char *latest = text_time(check->verdict->pruned_latest);
-    bool pruned =
-        check->verdict->pruned_latest && strcmp(text_in(record, "original_time"), latest) <= 0;
+    bool pruned = check->verdict->pruned_latest && strcmp(time, latest) <= 0;
     free(latest);
     return pruned;
 }
@@ -227,7 +234,7 @@ static bool on_resend_planned(struct order_check *check, const struct subject *i
         return refuse(err, "the decision names no user");
     return (track_has_passed(it->track, &it->position) &&
             (sieve_has(check->archived, delivery_print(it->record, "original_entry")) ||
-             original_is_pruned(check, it->record))) ||
+             is_pruned(check, text_in(it->record, "original_time")))) ||
            refuse(err, "no such file was delivered to this target and archived");
 }
 
@@ -272,8 +279,9 @@ static bool on_duplicate(struct order_check *check, const struct subject *it, st
 {
     (void)err;
     check->verdict->duplicates++;
-    /* Behind its lane, no `passed` follows. */
-    if (it->held && text_equal(text_in(it->record, "kind"), "business"))
+    /* Behind its lane, no `passed` follows. One that is flagged is still to be sent. */
+    if (it->held && text_equal(text_in(it->record, "kind"), "business") &&
+        !json_get_flag(it->record, "duplicate"))
         end_wait(check, it->held);
     return true;
 }
@@ -447,6 +455,58 @@ static void note_trouble(struct order_check *check, const json_t *record)
     if (held)
         held->unclear |= text_equal(text_in(record, "event"), "unconfirmed") ||
                          text_equal(text_in(record, "reason"), dead_reason_name(DEAD_IN_DOUBT));
+}
+
+static void count_lane(void *counts, void *lane)
+{
+    ((struct order_counts *)counts)->lanes += ((struct lane_check *)lane)->track.started;
+}
+
+static void count_entry(void *counts, void *held)
+{
+    ((struct order_counts *)counts)->waiting += ((struct held *)held)->waits;
+}
+
+struct order_counts order_check_counts(const struct order_check *check)
+{
+    struct order_counts counts = {0};
+    if (check) {
+        table_each(&check->lanes, count_lane, &counts);
+        table_each(&check->entries, count_entry, &counts);
+    }
+    return counts;
+}
+
+bool order_check_has_lane(const struct order_check *check, const char *lane,
+                          const struct position *next, struct order_counts *found)
+{
+    struct lane_check *known = check ? table_get(&check->lanes, lane) : NULL;
+    if (!known || !known->track.started || position_compare(&known->track.next, next) != 0)
+        return false;
+    count_lane(found, known);
+    return true;
+}
+
+bool order_check_has_entry(const struct order_check *check, const json_t *received,
+                           struct order_counts *found)
+{
+    struct subject it = {.record = received, .id = trail_id_key(received, "entry")};
+    it.held = check ? table_get(&check->entries, it.id.digits) : NULL;
+    if (!it.held || !record_get_position(received, &it.position))
+        return false;
+    struct error differs = {0};
+    it.lane = table_get(&check->lanes, text_in(received, "lane"));
+    bool same = check_same(&it, &differs);
+    error_clear(&differs);
+    if (same)
+        count_entry(found, it.held);
+    return same;
+}
+
+bool order_check_has_archived(const struct order_check *check, const json_t *delivered)
+{
+    return check && (sieve_has(check->archived, timed_print(delivered)) ||
+                     is_pruned(check, text_in(delivered, "time")));
 }
 
 struct saving {

@@ -85,7 +85,11 @@ static void note_record(void *context, const json_t *record)
         (text_equal(event, "received") || text_equal(event, "stored") ||
          text_equal(event, "duplicate")))
         json_object_del(pruning->accepted, file);
-    char *key = text_format("%s %s %s", record_target(record), event, lane ? lane : "");
+    /* A file out of order does not move its lane, and a refusal does not end a person's hold. */
+    bool apart = json_get_flag(record, "out_of_order") ||
+                 text_equal(json_get_text(record, "reason"), "refused") ||
+                 text_equal(json_get_text(record, "cause"), "refused");
+    char *key = text_format("%s %s %d %s", record_target(record), event, apart, lane ? lane : "");
     json_put_number(pruning->latest_of, key, json_get_number(record, "n"));
     free(key);
 }

@@ -1,6 +1,5 @@
 #include "eoio/audit/replay.h"
 
-#include "eoio/audit/order.h"
 #include "eoio/audit/trail.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/table.h"
@@ -157,6 +156,18 @@ bool replay_record(struct replay *replay, const json_t *record, struct error *er
     counts->resent += verdict->resent - before.resent;
     counts->waiting += verdict->waiting - before.waiting;
     return ok || name_subject(record, err);
+}
+
+const struct order_check *replay_order(const struct replay *replay, const char *target)
+{
+    const struct target_check *further = target ? table_get(&replay->targets, target) : NULL;
+    return !target ? replay->main : further ? further->order : NULL;
+}
+
+bool replay_has_unsorted(const struct replay *replay, const json_t *record)
+{
+    return text_equal(json_get_text(replay->unsorted, trail_id_key(record, "entry").digits),
+                      json_get_text(record, "sha256"));
 }
 
 void replay_save(const struct replay *replay, json_t *checkpoint)

@@ -262,20 +262,33 @@ static void finish_target(void *context, void *value)
     free(target->name);
 }
 
+static bool is_sought(const struct report *report, const json_t *record, int64_t time)
+{
+    const char *event = report->scope->search.event;
+    return overlaps(report, time, time) &&
+           (!event || text_equal(event, json_get_text(record, "event"))) &&
+           wording_fits(report->wording, record);
+}
+
 static void observe(void *context, const json_t *record)
 {
     struct report *report = context;
     const struct verdict *verdict = verifier_verdict(report->verifier);
     const struct report_scope *scope = report->scope;
     bool of_checkpoint = record_is_checkpoint(record, NULL);
-    if (json_get_flag(record, "kept"))
+    bool of_other = verdict->only && !text_equal(verdict->only, record_target(record));
+    /* A search finds these few old records, but they are no basis for the other lists. */
+    if (json_get_flag(record, "kept")) {
+        if (!of_other && is_sought(report, record, record_time(record)))
+            list_record(report, LIST_MATCHES, record);
         return;
+    }
     /* A record whose time cannot be read counts as of the one before. */
     int64_t time = of_checkpoint ? verdict->pruned_latest : record_time(record);
     report->time = time ? time : report->time;
     if (!report->began && !of_checkpoint)
         report->began = report->time;
-    if (verdict->only && !text_equal(verdict->only, record_target(record)))
+    if (of_other)
         return;
     struct report_target *target = target_of(report, record_target(record));
     bool in_time = !of_checkpoint && overlaps(report, report->time, report->time);
@@ -284,9 +297,7 @@ static void observe(void *context, const json_t *record)
     if ((scope->verification.target || text_equal(target->name, "main")) &&
         ranks_take(&target->ranks, record, &point) && in_time)
         plot_add(&report->plot, point, json_get_flag(record, "out_of_order"));
-    if (in_time &&
-        (!scope->search.event || text_equal(scope->search.event, json_get_text(record, "event"))) &&
-        wording_fits(report->wording, record))
+    if (!of_checkpoint && is_sought(report, record, report->time))
         sort_record(report, record);
 }
 
@@ -327,10 +338,13 @@ static void write_verdict(const struct verdict *verdict, struct buffer *out)
     texts_free(&notes);
     if (verdict->broken)
         add_element(out, "p", "This page covers only the records before the break.");
-    else if (!verdict->sealed && !verdict->fault_count && !verdict->lane)
-        add_element(out, "p class=note",
-                    "No seal was checked. Without one, a log whose end was cut off, or that was "
-                    "rewritten as a whole, passes too.");
+    else if (!verdict->sealed && !verdict->fault_count)
+        add_element(
+            out, "p class=note",
+            verdict->lane
+                ? "No signature was checked for this page. The proof is the signed extract."
+                : "No seal was checked. Without one, a log whose end was cut off, or that was "
+                  "rewritten as a whole, passes too.");
     buffer_text(out, "</section>\n");
     free(summary);
 }

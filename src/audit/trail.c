@@ -22,7 +22,7 @@ static bool read_line(FILE *file, char *line, size_t *size)
 {
     int c = 0;
     *size = 0;
-    while (*size <= TRAIL_LINE_LIMIT && (c = getc_unlocked(file)) != EOF && c != '\n')
+    while (*size <= TRAIL_LINE_LIMIT && (c = getc_unlocked(file)) != EOF && c != '\n' && c != '\r')
         line[(*size)++] = (char)c;
     line[*size] = '\0';
     return c != EOF || *size > 0;
@@ -50,6 +50,8 @@ static const char *mistaken_for_export(const char *line, size_t size)
         return "is compressed; unpack it first";
     if (text_starts(line, "n,time,") || text_starts(line, "\"n\",\"time\","))
         return "is a CSV export, which holds no chain; export with --format jsonl";
+    if (line[0] == '<')
+        return "is a page, such as a report; give the log or extract that came with it";
     if (line[0] == '[' || (size == 1 && line[0] == '{'))
         return "was reformatted; the chain holds only over the lines as they were exported";
     return NULL;

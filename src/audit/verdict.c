@@ -25,7 +25,7 @@ void verdict_add_fault(struct verdict *verdict, enum fault_kind kind, int64_t re
     }
     if (kind == FAULT_IN_CHAIN)
         verdict->broken = record;
-    verdict->tampered |= kind != FAULT_IN_ORDER;
+    verdict->tampered |= kind < FAULT_IN_ORDER;
     if (verdict->fault_count++ < VERDICT_FAULT_LIMIT || kind == FAULT_IN_CHAIN)
         texts_add(&verdict->faults, fault->text);
     error_clear(fault);
@@ -115,6 +115,9 @@ static void explain_faults(const struct verdict *verdict, struct texts *notes)
                            "memory of old files may be wrong until that is put right.",
         [FAULT_IN_ORDER] = "What it tells breaks the job's rules, so the log does not show that "
                            "files went out once and in order.",
+        [FAULT_IN_INVENTORY] =
+            "The log is sound, but the rest of the store was changed or damaged. "
+            "Hold the job: it may now lose or repeat files.",
     };
     const char *meaning = meanings[verdict->first_kind];
     if (verdict->first_bad)
@@ -154,6 +157,10 @@ struct texts verdict_notes(const struct verdict *verdict)
         {verdict->unclear > 0, "Some attempts got no clear answer. The log cannot show whether "
                                "the receiver saw such a file more than once."},
         {verdict->inferred > 0, "An inferred delivery rests on what the target showed afterwards."},
+        {verdict->out_of_order > 0, "A file that went out of order came after later ones. Its "
+                                    "number may have gone out before, with another file."},
+        {verdict->ignored_gaps, "Under gaps = ignore numbers only have to ascend, so the log does "
+                                "not show that none is missing."},
         {verdict->resent > 0, "A resent file has gone out more than once, as a person asked."},
         {verdict->skips > 0,
          "Skipped numbers were given up, and later files went out before them."},

@@ -1,6 +1,6 @@
 #include "eoio/audit/verify.h"
 
-#include "eoio/audit/replay.h"
+#include "eoio/audit/inventory.h"
 #include "eoio/base/memory.h"
 #include "eoio/core/record.h"
 #include "eoio/store/journal_check.h"
@@ -166,6 +166,12 @@ static bool check_link(struct verifier *verifier, const json_t *record)
     if (n < 1 || !prev || !json_get_text(record, "event") || !json_get_text(record, "time"))
         return broken(verifier, last + 1,
                       "the line where record %" PRId64 " belongs is no audit record", last + 1);
+    if (n <= last && verifier->start.promised.hex[0])
+        return broken(verifier, last + 1,
+                      "the log still has the records that were pruned, up to %" PRId64
+                      ": that prune was not finished, or an older backup was restored since. Leave "
+                      "its file out, or repeat the prune",
+                      last);
     if (n <= last)
         return broken(verifier, last + 1,
                       "record %" PRId64 " follows record %" PRId64
@@ -457,6 +463,16 @@ bool verifier_end(struct verifier *verifier, struct error *err)
            error_set(err, ERROR_USAGE, "the log has no record of a target %s", verdict->only);
 }
 
+/* A log with faults does not say what the store should have. */
+static void check_inventory(struct verifier *verifier, struct store *store)
+{
+    struct verdict *verdict = &verifier->verdict;
+    struct error fault = {0};
+    if (!verdict->fault_count && !verdict->pruned_faults &&
+        !inventory_check(store, verifier->replay, verdict->only, &fault))
+        verdict_add_fault(verdict, FAULT_IN_INVENTORY, 0, &fault);
+}
+
 bool verifier_read(struct verifier *verifier, const struct trail *trail, struct error *err)
 {
     if (!trail_read_files(trail, feed, verifier, err))
@@ -464,6 +480,7 @@ bool verifier_read(struct verifier *verifier, const struct trail *trail, struct 
     if (trail->store) {
         store_view(trail->store);
         verifier_read_store(verifier, trail->store, NULL, NULL, NULL);
+        check_inventory(verifier, trail->store);
         if (!store_end(trail->store, err))
             return false;
     }

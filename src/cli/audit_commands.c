@@ -9,6 +9,7 @@
 #include "eoio/cli/call.h"
 #include "eoio/cli/output.h"
 #include "eoio/cli/span.h"
+#include "eoio/job/overlap.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -333,7 +334,8 @@ static bool print_report(struct call *call, struct request *request, struct erro
         return error_set(err, ERROR_USAGE, "--extract needs --lane");
     if (!path && call_option(call, "key"))
         return error_set(err, ERROR_USAGE, "--key signs an extract; name its file with --extract");
-    if (!read_rows(call, &scope.rows, err) || !open_verification(call, request, err))
+    if (!read_rows(call, &scope.rows, err) || !open_verification(call, request, err) ||
+        (path && call->count && !overlap_check_file(call->job, path, err)))
         return false;
     struct new_file extract = {0};
     bool sound = false;
@@ -387,7 +389,7 @@ static bool prune(struct call *call, struct error *err)
     prune.path = path;
     bool ok = (!text_equal(call_option(call, "to"), "-") ||
                error_set(err, ERROR_USAGE, "--to takes the name of a file")) &&
-              prune_run(&prune, &ledger, &decider, err);
+              overlap_check_file(call->job, path, err) && prune_run(&prune, &ledger, &decider, err);
     if (ok)
         print_pruned(call, &prune);
     prune_free(&prune);

@@ -51,22 +51,34 @@ static struct trial try_names(struct page page, const struct settings *view, con
     return trial;
 }
 
-static void keep_from_staging(struct page page, const char *key, const struct fs_settings *folder,
-                              const char *folders, const struct settings *job)
+/* Whether files in `folders` of `folder` are picked up; if so, whether as a partner's. */
+static bool is_polled(const struct settings *job, const struct fs_settings *folder,
+                      const char *folders, bool *of_partner)
 {
     char *way = location_below(&job->staging.folder, folder, folders);
     char *listed = way ? text_format("%s/", way) : NULL;
-    if (text_equal(way, "") || (!*folders && location_same(folder, &job->staging.folder)))
+    bool top = text_equal(way, "") || (!*folders && location_same(folder, &job->staging.folder));
+    *of_partner = !top && way && staged_name_is_polled(job, listed);
+    free(listed);
+    free(way);
+    return top || *of_partner;
+}
+
+static void keep_from_staging(struct page page, const char *key, const struct fs_settings *folder,
+                              const char *folders, const struct settings *job)
+{
+    bool of_partner = false;
+    if (!is_polled(job, folder, folders, &of_partner))
+        return;
+    if (!of_partner)
         page_fail(page, key, "%s the staging folder, from which eoio would take its own files",
                   *folders ? "leads into" : "is");
-    else if (way && staged_name_is_polled(job, listed))
+    else
         page_fail(
             page, key,
             "%s a partner's folder by the pattern %s, so eoio could take its own files; choose "
             "a folder outside staging, or name it in [staging] ignore",
             *folders ? "leads into" : "is", pattern_text(job->pattern));
-    free(listed);
-    free(way);
 }
 
 static bool writes_in(const struct trial *trial, const struct fs_settings *folder)
@@ -206,4 +218,21 @@ void overlap_refuse(struct form *form, const struct settings *job)
     }
     free(trials);
     free(staged);
+}
+
+bool overlap_check_file(const struct settings *job, const char *path, struct error *err)
+{
+    char *place = text_format("%.*s.", (int)(basename(path) - path), path);
+    struct fs_settings folder = {.path = realpath(place, NULL)};
+    bool of_partner = false;
+    const char *taker = is_polled(job, &folder, "", &of_partner) ? "eoio"
+                        : location_same(&folder, &job->ack)      ? "a sender"
+                                                                 : NULL;
+    for (const struct settings *view = job; view && !taker; view = view->next)
+        taker = location_same(&folder, &view->target.folder) ? "the receiver" : NULL;
+    free(folder.path);
+    free(place);
+    return !taker ||
+           error_set(err, ERROR_USAGE,
+                     "%s is in a folder from which %s takes files; choose another", path, taker);
 }

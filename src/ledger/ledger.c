@@ -142,6 +142,7 @@ static void record_duplicate(struct ledger *ledger, const struct entry *entry, c
     if (!entry->is_stored)
         record_put_origin(record, entry);
     json_put_text(record, "kind", kind);
+    put_if(record, "duplicate", entry->flagged);
     json_put_text(record, "business_key", entry->business_key);
     json_put_number(record, "original_entry", original->entry);
     json_put_text(record, "original_file", original->file);

@@ -5,6 +5,7 @@
 #include "eoio/store/queue.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     SKEW = 10 * 60 * 1000, /* Between the server's clock and this one. */
@@ -18,6 +19,8 @@ struct search {
     int64_t entries[RECORDS];
     size_t count;
     bool delivered;
+    bool ahead;     /* Its lane has not passed its number, so no delivery of it can be pruned. */
+    int64_t newest; /* The latest record with its name. */
 };
 
 bool own_delivery_is_possible(struct store *store, const struct settings *job)
@@ -38,9 +41,10 @@ static void add_entry(struct search *search, int64_t entry)
 
 static bool note_entry(void *context, int64_t n, const char *line)
 {
-    (void)n;
+    struct search *search = context;
     json_t *record = json_loads(line, 0, NULL);
-    add_entry(context, json_get_number(record, "entry"));
+    search->newest = MAX(search->newest, n);
+    add_entry(search, json_get_number(record, "entry"));
     json_decref(record);
     return true;
 }
@@ -55,6 +59,7 @@ static bool find_by_place(struct search *search, const struct ledger *ledger)
     lanes_load(search->store, file->lane, &lane);
     lane_place(ledger->rules, &lane, &position);
     bool reached = lane.has_highest && position_compare(&position, &lane.highest) <= 0;
+    search->ahead = !lane.started || position_compare(&position, &lane.next) >= 0;
     free(lane.name);
     if (!reached)
         return false;
@@ -127,8 +132,9 @@ static bool is_own(const struct ledger *ledger, const struct staged *file)
         if (is_copy_of(&search, search.entries[i]))
             return true;
     /* Of a time whose records were pruned, nothing shows that it is not. */
-    int64_t pruned = search.count ? 0 : journal_pruned(ledger->store).latest;
-    return pruned && file->written && file->written < pruned + SKEW;
+    struct pruned pruned = search.ahead ? (struct pruned){0} : journal_pruned(ledger->store);
+    return pruned.records && search.newest <= pruned.records && file->written &&
+           file->written < pruned.latest + SKEW;
 }
 
 char *own_delivery_cause(struct ledger *ledger, const struct staged *file)

@@ -75,11 +75,12 @@ static const char *search_index(const struct journal_filter *filter, bool by_eve
 static char *search_sql(const struct journal_filter *filter, bool by_event)
 {
     return text_format(
-        "SELECT n, line FROM journal %s WHERE n > ?1 AND n < ?2 AND time >= ?3 AND time < ?4"
-        " AND (?11 IS NULL OR instr(line, ?11) > 0)%s%s%s%s%s ORDER BY n %s LIMIT ?10",
-        search_index(filter, by_event), filter->event ? " AND event = ?5" : "",
-        filter->lane ? " AND lane = ?6" : "", filter->file ? " AND file = ?7" : "",
-        filter->entry ? " AND entry = ?8" : "",
+        "SELECT n, line FROM journal %s WHERE n > ?1 AND n < ?2"
+        " AND (?11 IS NULL OR instr(line, ?11) > 0)%s%s%s%s%s%s ORDER BY n %s LIMIT ?10",
+        search_index(filter, by_event),
+        filter->since || filter->until ? " AND time >= ?3 AND time < ?4" : "",
+        filter->event ? " AND event = ?5" : "", filter->lane ? " AND lane = ?6" : "",
+        filter->file ? " AND file = ?7" : "", filter->entry ? " AND entry = ?8" : "",
         filter->target ? " AND target = (SELECT id FROM targets WHERE name = ?9)" : "",
         filter->newest_first ? "DESC" : "ASC");
 }

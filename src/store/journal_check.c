@@ -119,10 +119,14 @@ static void add_to_sums(struct journal_check *check, int64_t n)
     }
 }
 
+/* SQLite lets a column hold "12x", which reads as 12 and is not found as that. */
 void journal_check_each(struct journal_check *check, journal_visitor *visit, void *context)
 {
     check->row = db_walk(check->db,
-                         "SELECT n, time, event, lane, file, entry, line, target"
+                         "SELECT n, CASE WHEN CAST(time AS BIGINT) <> time THEN -1 ELSE time END,"
+                         " event, lane, file,"
+                         " CASE WHEN CAST(entry AS BIGINT) <> entry THEN -1 ELSE entry END, line,"
+                         " CASE WHEN CAST(target AS BIGINT) <> target THEN -1 ELSE target END"
                          " FROM journal NOT INDEXED ORDER BY n",
                          "");
     for (bool more = true; more && db_row(check->db, check->row);) {

@@ -63,6 +63,9 @@ def make_job(eoio, count):
         db.execute(
             "REPLACE INTO totals SELECT 1, event, count(*), max(time) FROM journal GROUP BY event"
         )
+        place = "%012d%02d%013d%018d" % (1, 0, 0, count // 2 // LANES + 1)
+        lanes = ((f"partner{i}", place) for i in range(LANES))
+        db.executemany("INSERT INTO lanes VALUES (1, ?, ?, NULL, 0, 0, 0)", lanes)
     db.close()
 
 

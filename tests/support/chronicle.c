@@ -1,9 +1,13 @@
 #include "support/chronicle.h"
 
+#include "eoio/audit/verify.h"
 #include "eoio/base/buffer.h"
 #include "eoio/base/text.h"
 #include "eoio/core/record.h"
 #include "eoio/store/journal.h"
+#include "eoio/store/lanes.h"
+#include "eoio/store/payloads.h"
+#include "eoio/store/queue.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -161,6 +165,48 @@ const char *chronicle_file(const char *steps)
     return put_file(scratch(), "audit.jsonl", chronicle_text(chronicle(steps)));
 }
 
+static bool take_all(void *context, const char *line, size_t size)
+{
+    (void)context, (void)line, (void)size;
+    return true;
+}
+
+static void store_entry(struct store *store, const json_t *records, struct entry entry)
+{
+    for (size_t i = 0; i < json_array_size(records) && !entry.file; i++) {
+        const json_t *record = json_array_get(records, i);
+        if (json_get_number(record, "entry") != entry.id)
+            continue;
+        entry.file = (char *)json_get_text(record, "file");
+        entry.size = (uint64_t)json_get_number(record, "size");
+        snprintf(entry.sha256.hex, sizeof entry.sha256.hex, "%s", json_get_text(record, "sha256"));
+    }
+    queue_save(store, &entry);
+}
+
+/* The lanes and the waiting entries, as the log leaves them. */
+static void store_outcome(struct store *store, const json_t *records)
+{
+    json_t *lines = parse_json("[]");
+    struct verifier *verifier = verifier_new(NULL);
+    verifier_read_store(verifier, store, take_all, NULL, lines);
+    for (size_t i = 0; i < json_array_size(lines) && !verifier_verdict(verifier)->fault_count;
+         i++) {
+        const json_t *line = json_array_get(lines, i);
+        const char *name = json_get_text(line, "lane");
+        struct lane lane = {(char *)(name ? name : ""), .started = json_get_flag(line, "started")};
+        record_get_position(line, &lane.next);
+        store_select_target(store, json_get_text(line, "target_name"));
+        if (record_is_checkpoint(line, "lane"))
+            lanes_save(store, &lane);
+        if (record_is_checkpoint(line, "entry") && json_get_flag(line, "waits"))
+            store_entry(store, records,
+                        (struct entry){json_get_number(line, "entry"), .lane = lane.name,
+                                       .position = lane.next, .received = CHRONICLE_START});
+    }
+    verifier_free(verifier);
+}
+
 const char *chronicle_job(const json_t *records)
 {
     const char *folder = scratch();
@@ -169,6 +215,10 @@ const char *chronicle_job(const json_t *records)
     struct store *store = store_create(location_of(format("%s/ORDERS.state", folder)), "ORDERS",
                                        &world_real, &created, &err);
     assert_ok(store != NULL, &err);
+    int64_t first_id = 0;
+    struct payload_writer *writer = payload_writer_new(store);
+    assert_ok(payload_writer_reserve(writer, json_array_size(records), &first_id, &err), &err);
+    payload_writer_free(writer);
     store_begin(store);
     for (size_t i = 0; i < json_array_size(records); i++) {
         int64_t time = 0;
@@ -176,6 +226,7 @@ const char *chronicle_job(const json_t *records)
         store_select_target(store, json_get_text(record, "target_name"));
         journal_append(store, record, time);
     }
+    store_outcome(store, records);
     assert_ok(store_end(store, &err), &err);
     store_close(store);
     return put_file(folder, "job.ini",

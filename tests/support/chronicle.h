@@ -21,7 +21,8 @@ json_t *chronicle(const char *steps);
 const char *chronicle_text(const json_t *records);
 /* The path of that export. */
 const char *chronicle_file(const char *steps);
-/* The path of a job file, of the job ORDERS, whose store holds this log and nothing else. */
+/* The path of a job file, of the job ORDERS, whose store holds this log and what it leaves
+ * waiting, without payloads. */
 const char *chronicle_job(const json_t *records);
 
 #endif

@@ -120,6 +120,37 @@ static void the_partner_notices_any_record_that_is_changed_or_left_out(void **st
     assert_contains(audit(1, "verify", job, "--seal", extract).out, "name its lane with --lane");
 }
 
+static void an_extract_verifies_however_it_was_saved_or_the_cause_is_named(void **state)
+{
+    (void)state;
+    struct keys keys = new_keys();
+    const char *job = chronicle_job(chronicle(history));
+    const char *extract = format("%s/extract", scratch());
+    /* Number 4 has come by then, and goes out afterwards. */
+    audit(0, "prune", job, "--before", "2026-01-01T00:00:13", "--to", format("%s/old", scratch()));
+    const char *page =
+        audit(0, "report", job, "--lane", "acme", "--extract", extract, "--key", keys.secret).out;
+    assert_contains(page, "Deliveries <small>1<");
+    assert_lacks(format("%s%s", page, command("cat", extract).out), "globex");
+    static const char *const ways[][2] = {
+        {"sed '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/'", NULL},
+        {"tr '\\n' '\\r'", NULL},
+        {"iconv -t UTF-16", "is UTF-16"},
+    };
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        const char *copy = format("%s/copy", scratch());
+        assert_exit(command("sh", "-c", format("%s <$0 >$1", ways[i][0]), extract, copy), 0);
+        struct outcome checks[] = {
+            eoio("audit", "verify", "--file", copy, "--public-key", keys.public),
+            command("jobs/check-audit.py", copy, copy, keys.public)};
+        for (size_t k = 0; k < COUNT_OF(checks); k++)
+            assert_contains(assert_exit(checks[k], ways[i][1] != NULL).err,
+                            ways[i][1] ? ways[i][1] : "");
+    }
+    assert_exit(command("jobs/check-audit.py", extract, extract, new_keys().public), 1);
+    assert_contains(audit(1, "verify", "--file", saved(page)).err, "such as a report");
+}
+
 static void nothing_is_signed_or_replaced_by_mistake(void **state)
 {
     (void)state;
@@ -142,6 +173,7 @@ int main(void)
         cmocka_unit_test(it_lists_each_delivery_and_names_nobody_else),
         cmocka_unit_test(an_extract_is_the_same_whatever_the_others_did),
         cmocka_unit_test(the_partner_notices_any_record_that_is_changed_or_left_out),
+        cmocka_unit_test(an_extract_verifies_however_it_was_saved_or_the_cause_is_named),
         cmocka_unit_test(nothing_is_signed_or_replaced_by_mistake),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "eoio/base/json.h"
 #include "eoio/base/memory.h"
 #include "support/chronicle.h"
+#include "support/feed.h"
 #include "support/stores.h"
 #include "support/story.h"
 
@@ -188,6 +189,68 @@ static void a_file_that_exists_or_cannot_be_written_costs_no_record(void **state
                     "fails its checks");
 }
 
+static void the_only_copy_goes_to_no_folder_from_which_files_are_taken(void **state)
+{
+    (void)state;
+    struct feed feed = feed_new("[sequence]\npattern = {lane}_{seq}.xml\n[ack]\nurl = acks");
+    feed_stage(feed, "a_1.xml");
+    feed_run(feed, 0);
+    assert_exit(command("ln", "-s", "in", format("%s/link", feed.folder)), 0);
+    static const char *const folders[] = {"in", "link", "out", "acks"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *path = format("%s/%s/a_2.xml", feed.folder, folders[i]);
+        assert_contains(audit(2, "prune", feed.job, "--before", "0s", "--to", path), "takes files");
+        audit(2, "report", feed.job, "--lane", "a", "--extract", path);
+    }
+    assert_lacks(audit(0, "verify", feed.job), "pruned");
+}
+
+static void a_flagged_duplicate_that_is_in_doubt_keeps_its_history(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(
+        chronicle("received 1; duplicate 1 kind=business duplicate; dead 1 reason=in-doubt;"
+                  "requeued 1 user=ann; dead 1 reason=in-doubt; received 2"));
+    assert_contains(audit(0, "verify", job), "2 still waiting");
+    audit(0, "prune", job, "--before", "1s", "--to", beside(job, "old"));
+    assert_string_equal(column(parse_json(eoio("audit", "trace", job, "1.xml", "--json").out), "n"),
+                        "2 3 4 5 6");
+    assert_contains(audit(0, "report", job, "--event", "dead"), "Records found <small>2<");
+}
+
+static void a_late_file_before_the_cut_does_not_hide_where_its_lane_stands(void **state)
+{
+    (void)state;
+    const char *job = chronicle_job(
+        chronicle("skipped 1 user=ann; received 2; delivered 2; received 1; dead 1 reason=late;"
+                  "requeued 1 user=ann; delivered 1 out_of_order; received 4"));
+    audit(0, "prune", job, "--before", "1s", "--to", beside(job, "old"));
+    assert_contains(audit(0, "trace", job, "4.xml"), "its lane stands at number 3");
+}
+
+static void a_backup_from_before_the_prune_brings_its_records_back(void **state)
+{
+    (void)state;
+    struct story story = forgetful("[target.lake]\ncommand = echo \"$EOIO_FILE\" >>lake\n");
+    const char *backup = format("%s/backup", story.folder);
+    story_stage(&story, "a_1.xml a_2.xml a_3.xml");
+    story_run(&story, 0);
+    assert_exit(eoio("backup", story.job, backup), 0);
+    const char *file = prune(&story, "old");
+    assert_exit(eoio("restore", story.job, backup), 0);
+    assert_contains(audit(1, "verify", story.job, "--file", file), "an older backup was restored");
+    assert_exit(eoio("takeover", story.job, "--reason", "the disk broke"), 0);
+    prune(&story, "old");
+    const char *rest = prune(&story, "rest");
+    story_run(&story, 0);
+    story_stage(&story, "a_1.xml a_2.xml a_4.xml");
+    eoio("run", story.job);
+    assert_string_equal(story_letters(&story, "file"), "");
+    assert_string_equal(get_file(story.folder, "books"), "a_1.xml\na_2.xml\na_3.xml\na_4.xml\n");
+    assert_string_equal(get_file(story.folder, "lake"), get_file(story.folder, "books"));
+    audit(0, "verify", story.job, "--file", file, "--file", rest);
+}
+
 static void a_kill_at_any_sync_loses_nothing_and_the_same_command_finishes(void **state)
 {
     (void)state;
@@ -257,6 +320,10 @@ int main(void)
         cmocka_unit_test(a_file_from_the_last_cycle_is_not_delivered_again),
         cmocka_unit_test(only_old_records_go_and_their_room_comes_back),
         cmocka_unit_test(a_file_that_exists_or_cannot_be_written_costs_no_record),
+        cmocka_unit_test(the_only_copy_goes_to_no_folder_from_which_files_are_taken),
+        cmocka_unit_test(a_flagged_duplicate_that_is_in_doubt_keeps_its_history),
+        cmocka_unit_test(a_late_file_before_the_cut_does_not_hide_where_its_lane_stands),
+        cmocka_unit_test(a_backup_from_before_the_prune_brings_its_records_back),
         cmocka_unit_test(a_kill_at_any_sync_loses_nothing_and_the_same_command_finishes),
         cmocka_unit_test(a_running_job_goes_on_beside_it),
         cmocka_unit_test(the_scheduled_export_goes_on_after_a_prune),

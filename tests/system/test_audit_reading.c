@@ -2,6 +2,7 @@
 
 #include "eoio/audit/plot.h"
 #include "eoio/base/json.h"
+#include "eoio/base/text.h"
 #include "support/chronicle.h"
 #include "support/stores.h"
 #include "support/story.h"
@@ -98,6 +99,13 @@ static const char *all_that_is_shown(const char *job)
                   output("trace", job, "a_1.xml"), output("duplicates", job));
 }
 
+static const char *store_of(const struct story *story)
+{
+    const char *url = strstr(get_file(story->folder, "job.ini"), "postgresql://");
+    return url ? format("%.*s", (int)strcspn(url, "\n"), url)
+               : format("%s/ORDERS.state", story->folder);
+}
+
 static void a_changed_column_changes_no_search_and_fails_verify(void **state)
 {
     (void)state;
@@ -105,9 +113,8 @@ static void a_changed_column_changes_no_search_and_fails_verify(void **state)
     put_file(story.staging, "a_1.xml", "same");
     put_file(story.staging, "a_2.xml", "same");
     story_run(&story, 0);
-    const char *url = strstr(get_file(story.folder, "job.ini"), "postgresql://");
-    const char *place = url ? format("%.*s", (int)strcspn(url, "\n"), url)
-                            : format("%s/ORDERS.state", story.folder);
+    const char *place = store_of(&story);
+    bool url = text_starts(place, "postgresql://");
     const char *shown = all_that_is_shown(story.job);
     /* The column, what it becomes, and what it was. */
     static const char *const changes[][3] = {
@@ -117,8 +124,12 @@ static void a_changed_column_changes_no_search_and_fails_verify(void **state)
         {"time", "-time", "-time"},
         {"entry", "entry + 9", "entry - 9"},
         {"target", "2", "1"},
+        {"time", "time || 'x'", "time + 0"},
+        {"entry", "entry || 'x'", "entry + 0"},
+        {"target", "1.5", "1"},
     };
-    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+    /* Only SQLite takes the last three, which are of another type. */
+    for (size_t i = 0; i < sizeof changes / sizeof *changes - (url ? 3 : 0); i++) {
         const char *const *change = changes[i];
         stores_tamper(place, "keys.db",
                       format("UPDATE journal SET %s = %s WHERE n = 4", change[0], change[1]));
@@ -136,6 +147,50 @@ static void a_changed_column_changes_no_search_and_fails_verify(void **state)
                       : "UPDATE journal SET file = CAST(file AS BLOB) WHERE n = 4");
     assert_contains(assert_exit(eoio("audit", "verify", story.job), 1).out,
                     "index of the log by file");
+}
+
+static void a_changed_lane_queue_or_archive_fails_verify(void **state)
+{
+    (void)state;
+    struct story story = story_new(NULL, "command = true\n[target.lake]\ncommand = :\n"
+                                         "[archive]\nkeep = 1d\n");
+    story_stage(&story, "a_1.xml b_2.xml");
+    story_run(&story, 75);
+    /* A change, its undoing, and what verify says in between. */
+    static const char *const changes[][3] = {
+        {"UPDATE files SET name = 'x' WHERE name = 'a_1.xml'",
+         "UPDATE files SET name = 'a_1.xml' WHERE name = 'x'", "the archive has x as entry"},
+        {"UPDATE archive SET time = time + 1 WHERE target = 2",
+         "UPDATE archive SET time = time - 1 WHERE target = 2", "target lake: the archive has a_1"},
+        {"UPDATE files SET size = size + 1 WHERE name = 'b_2.xml'",
+         "UPDATE files SET size = size - 1 WHERE name = 'b_2.xml'", "the store has b_2.xml as"},
+        {"UPDATE lanes SET next = highest WHERE name = 'b'",
+         "UPDATE lanes SET next = NULL WHERE name = 'b'", "the lane b at another number"},
+        {"UPDATE lanes SET target = 9 WHERE name = 'a' AND target = 1",
+         "UPDATE lanes SET target = 1 WHERE target = 9", "has forgotten where a lane"},
+        {"UPDATE deliveries SET target = 9 WHERE target = 1",
+         "UPDATE deliveries SET target = 1 WHERE target = 9", "lacks 1 of the files"},
+    };
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        stores_tamper(store_of(&story), "keys.db", changes[i][0]);
+        assert_contains(assert_exit(eoio("audit", "verify", story.job), 1).out, changes[i][2]);
+        stores_tamper(store_of(&story), "keys.db", changes[i][1]);
+    }
+    assert_exit(eoio("audit", "verify", story.job), 0);
+}
+
+static void a_verdict_says_what_its_rules_leave_unproved(void **state)
+{
+    (void)state;
+    assert_contains(
+        output("verify", "--file", chronicle_file("config gaps=ignore; received 5; delivered 5")),
+        "does not show that none is missing");
+    const char *twice = output("verify", "--file",
+                               chronicle_file("received 1; delivered 1; received 1b;"
+                                              "dead 1b reason=conflict; requeued 1b user=ann;"
+                                              "delivered 1b out_of_order"));
+    assert_contains(twice, "Its number may have gone out before");
+    assert_lacks(twice, "and in order");
 }
 
 static void csv_cells_stay_text_in_a_spreadsheet(void **state)
@@ -352,6 +407,8 @@ int main(void)
         cmocka_unit_test(one_date_for_both_ends_is_that_day),
         cmocka_unit_test(a_search_finds_the_words_that_are_shown),
         cmocka_unit_test(a_changed_column_changes_no_search_and_fails_verify),
+        cmocka_unit_test(a_changed_lane_queue_or_archive_fails_verify),
+        cmocka_unit_test(a_verdict_says_what_its_rules_leave_unproved),
         cmocka_unit_test(a_trace_tells_why_a_file_waited_and_what_went_before),
         cmocka_unit_test(a_gap_keeps_its_whole_range_however_it_is_filled),
         cmocka_unit_test(csv_cells_stay_text_in_a_spreadsheet),

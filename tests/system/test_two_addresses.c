@@ -80,6 +80,26 @@ static void pickup_leaves_a_delivery_where_nothing_can_be_compared(void **state)
     }
 }
 
+/* Of p_1.csv, which came last, the log keeps the arrival and not the delivery. */
+static void a_prune_costs_no_delivery_its_place_and_holds_no_new_file(void **state)
+{
+    (void)state;
+    struct feed feed = feed_to_server(sshd_start(), true, "",
+                                      format("write_only = yes\ntemp_dir = %s", scratch()));
+    feed_stage(feed, "p_2.csv p_4.csv");
+    eoio("run", feed.job);
+    feed_stage(feed, "p_1.csv");
+    eoio("run", feed.job);
+    assert_exit(
+        eoio("audit", "prune", feed.job, "--before", "0s", "--to", format("%s/old", feed.folder)),
+        0);
+    feed_stage(feed, "p_3.csv");
+    eoio("run", feed.job);
+    eoio("run", feed.job);
+    assert_string_equal(listing(feed.in), "p_1.csv p_2.csv p_3.csv p_4.csv");
+    assert_contains(column(audit_records(feed.job, "delivered"), "file"), "p_3.csv p_4.csv");
+}
+
 static void a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart(void **state)
 {
     (void)state;
@@ -104,6 +124,7 @@ int main(void)
         cmocka_unit_test(the_witness_gives_away_staging_that_shows_no_mark),
         cmocka_unit_test(staging_that_moves_onto_an_old_target_is_noticed),
         cmocka_unit_test(pickup_leaves_a_delivery_where_nothing_can_be_compared),
+        cmocka_unit_test(a_prune_costs_no_delivery_its_place_and_holds_no_new_file),
         cmocka_unit_test(a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

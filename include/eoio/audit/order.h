@@ -18,6 +18,7 @@
 
 #include "eoio/audit/sieve.h"
 #include "eoio/audit/verdict.h"
+#include "eoio/core/position.h"
 
 struct order_check;
 
@@ -33,5 +34,21 @@ bool order_check_record(struct order_check *check, const json_t *record, struct 
 
 /* Appends to a checkpoint all that it knows of the target. order_check_record() takes it back. */
 void order_check_save(const struct order_check *check, const char *target, json_t *checkpoint);
+
+/* Lanes that have a place, and entries that are not settled. */
+struct order_counts {
+    int64_t lanes;
+    int64_t waiting;
+};
+
+/* These four say where the records so far leave the target; a NULL `check` is one without any. */
+struct order_counts order_check_counts(const struct order_check *check);
+/* Both add what they find to `found`. `lane` is spelled as in a record. */
+bool order_check_has_lane(const struct order_check *check, const char *lane,
+                          const struct position *next, struct order_counts *found);
+bool order_check_has_entry(const struct order_check *check, const json_t *received,
+                           struct order_counts *found);
+/* True too for any delivery from the time of pruned records. */
+bool order_check_has_archived(const struct order_check *check, const json_t *delivered);
 
 #endif

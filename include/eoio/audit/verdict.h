@@ -17,6 +17,7 @@ enum fault_kind {
     FAULT_IN_SEAL,
     FAULT_IN_STORE, /* In what it derives from the lines. */
     FAULT_IN_ORDER,
+    FAULT_IN_INVENTORY, /* See inventory.h. */
 };
 
 struct target_counts {
@@ -34,7 +35,7 @@ struct verdict {
     int64_t first_bad;          /* The record of the first, or 0 if it has none, ... */
     enum fault_kind first_kind; /* ... and its kind. */
     int64_t broken;             /* From this record on the chain vouches for nothing; or 0. */
-    bool tampered;              /* Some fault is not one of order. */
+    bool tampered;              /* Some fault is in the chain, a seal or the log's table. */
 
     char *job;          /* NULL until a record has named it. */
     char *lane;         /* Of an extract; else NULL. */
@@ -65,7 +66,8 @@ struct verdict {
     int64_t resets;
     int64_t takeovers;
     int64_t restores;
-    int64_t waiting; /* Received, and not settled where the log ends. */
+    bool ignored_gaps; /* Some lane moved under gaps = ignore. */
+    int64_t waiting;   /* Received, and not settled where the log ends. */
 };
 
 void verdict_free(struct verdict *verdict);

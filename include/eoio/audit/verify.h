@@ -39,7 +39,8 @@ void verifier_read_store(struct verifier *verifier, struct store *store, trail_v
                          void *context, json_t *checkpoint);
 /* After the last line. Fails only if the log lacks the target that it was narrowed to. */
 bool verifier_end(struct verifier *verifier, struct error *err);
-/* Feeds a whole log, and ends it. Fails too if it cannot be read. */
+/* Feeds a whole log, holds the inventory of its store against it, and ends it. Fails too if it
+ * cannot be read. */
 bool verifier_read(struct verifier *verifier, const struct trail *trail, struct error *err);
 
 /* Of the lines so far. It belongs to the verifier, and stays up to date. */
