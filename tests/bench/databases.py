@@ -25,25 +25,18 @@ def payments(count: int) -> list[str]:
     ]
 
 
-def race(bench: Bench, files: list[list[str]], script: str) -> tuple[float, float]:
-    """The seconds that eoio takes for these files of rows, and psql for the script."""
+def race(bench: Bench, files: list[list[str]], *scripts: str) -> list[float]:
+    """The seconds that eoio takes for these files of rows, and then psql for each script."""
     lab = bench.lab
     rows = sum(map(len, files))
     job = lab.root / "database.ini"
     (lab.root / "load.sql").write_text(INSERT)
-    (lab.root / "psql.sql").write_text(script)
     with Postgres("") as server:
-        commands = {
-            "eoio": [lab.eoio, "run", job],
-            "psql": [
-                program("psql"),
-                "-Xq",
-                "-vON_ERROR_STOP=1",
-                "-f",
-                lab.root / "psql.sql",
-                server.database("shop"),
-            ],
-        }
+        psql = [program("psql"), "-Xq", "-vON_ERROR_STOP=1", server.database("shop"), "-f"]
+        commands = {"eoio": [lab.eoio, "run", job]}
+        for name, script in ((f"psql-{n}", script) for n, script in enumerate(scripts)):
+            (lab.root / name).write_text(script)
+            commands[name] = [*psql, lab.root / name]
         job.write_text(
             "[job]\nname = BENCH\nstate = state\n[sequence]\npattern = {seq}.csv\n"
             "[staging]\nurl = staging\nready = rename\n[target]\nsql = load.sql\nrows = csv\n"
@@ -66,12 +59,15 @@ def race(bench: Bench, files: list[list[str]], script: str) -> tuple[float, floa
             return seconds
 
         rounds = [[once(tool) for tool in commands] for _ in range(bench.runs)]
-    own, peer = map(statistics.median, zip(*rounds))
-    return own, peer
+    return [statistics.median(times) for times in zip(*rounds)]
+
+
+def copy(bench: Bench, number: int) -> str:
+    return f"\\copy payments FROM '{bench.lab.staging}/{number}.csv' CSV HEADER\n"
 
 
 def small(bench: Bench) -> str:
-    """psql gets its statements ready-made, and keeps no record of what it has loaded."""
+    """psql commits each file. It removes none, and keeps no record of what it has loaded."""
     count, each = 10_000 // bench.shrink, 3
     lines = payments(count * each)
     files = [lines[at : at + each] for at in range(0, len(lines), each)]
@@ -80,17 +76,18 @@ def small(bench: Bench) -> str:
         values = ", ".join(str(tuple(line.strip().split(","))) for line in file)
         return f"INSERT INTO payments VALUES {values};\n"
 
-    own, peer = race(bench, files, "".join(map(insert, files)))
+    copies = "".join(copy(bench, n) for n in range(1, count + 1))
+    own, copied, inserted = race(bench, files, copies, "".join(map(insert, files)))
     return (
         f"{count:,} files of {each} rows into PostgreSQL: eoio {count / own:.0f} files/s, "
-        f"psql with a commit for each {count / peer:.0f} (eoio {peer / own:.2f}x)"
+        f"psql with a \\copy for each {count / copied:.0f} (eoio {copied / own:.2f}x), "
+        f"and with a ready-made INSERT {count / inserted:.0f} (eoio {inserted / own:.2f}x)"
     )
 
 
 def large(bench: Bench) -> str:
     count = 1_000_000 // bench.shrink
-    copy = f"\\copy payments FROM '{bench.lab.staging}/1.csv' CSV HEADER\n"
-    own, peer = race(bench, [payments(count)], copy)
+    own, peer = race(bench, [payments(count)], copy(bench, 1))
     return (
         f"A CSV file of {count:,} rows into PostgreSQL: eoio {own:.2f} s, "
         f"\\copy {peer:.2f} s (eoio takes {own / peer:.2f}x as long)"
