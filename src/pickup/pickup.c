@@ -554,7 +554,7 @@ void pickup_release(struct pickup *copy, struct error *err)
 
 void pickup_learn(struct pickup *pickup, const struct pickup *copy)
 {
-    pickup->taken = copy->taken;
+    pickup->taken += copy->taken;
     pickup->reading = copy->reading;
     pickup->misleads = copy->misleads;
     pickup->no_claims = copy->no_claims;

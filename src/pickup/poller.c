@@ -76,6 +76,7 @@ static struct terms terms_of(const struct pass *pass)
                           .once = unsure,
                           .crowded = !readers_have_place(&pass->poller->readers),
                           .room = room_left(ledger->job, ledger->store)};
+    terms.spoken_for = readers_unwritten(&pass->poller->readers);
     for (const struct loan *loan = pass->poll.loans; loan; loan = loan->next)
         terms.spoken_for += loan->bytes;
     if (terms.spoken_for > terms.room)
@@ -130,7 +131,7 @@ static bool take_ready(struct pass *pass, struct error *err)
         pass->gave_way = pass->pickup.taken && ticks(pass) >= pass->turn_ends;
         ok = pass->gave_way || take_batch(pass, err);
     }
-    readers_finish(pass->poller, &pass->poll, err);
+    readers_finish(pass->poller, &pass->poll, &pass->pickup, err);
     return admission_end(admission, err);
 }
 

@@ -1,6 +1,7 @@
 #include "eoio/pickup/readers.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/ledger/room.h"
 #include "eoio/pickup/poller.h"
 
 #include <stdlib.h>
@@ -10,6 +11,10 @@ enum {
     /* Each gathers up to 16 MiB for the store, and so does the poll's own. */
     MOST_BESIDE = 2,
     MOST_DOUBLINGS = 20,
+    NAP = 1000,
+    /* A batch of a backlog has at least so many files, and at most so many bytes. */
+    BACKLOG_FILES = 64,
+    BACKLOG_BYTES = 16 * 1024 * 1024,
 };
 
 enum stage {
@@ -29,7 +34,7 @@ struct reader {
     struct stageds files;
     struct group *group;
     struct error failure;
-    bool overlaps; /* It may be released while the next batch is taken. */
+    bool committed; /* In a row: its reading has gone well. */
 
     struct task task;
     struct bell bell;
@@ -76,20 +81,11 @@ static void use_fs(struct poller *poller, struct fs *fs)
     poller->fs = poller->owner->fs = fs;
 }
 
-static void release_batch(void *argument)
-{
-    struct reader *reader = argument;
-    pickup_release(&reader->pickup, &reader->failure);
-}
-
 static void read_batch(void *argument)
 {
     struct reader *reader = argument;
     pickup_read(reader->group);
-    enum stage awaited = STAGE_AWAITED;
-    if (reader->overlaps && atomic_compare_exchange_strong(&reader->stage, &awaited, STAGE_ENDED))
-        return;
-    release_batch(reader);
+    pickup_release(&reader->pickup, &reader->failure);
     if (atomic_exchange(&reader->stage, STAGE_ENDED) == STAGE_BESIDE)
         bell_ring(reader->poller_bell);
 }
@@ -115,12 +111,11 @@ static void link_loans(const struct readers *readers)
         reader->loan.next = reader->next ? &reader->next->loan : NULL;
 }
 
-static void put_beside(struct poller *poller, struct fs *further)
+static void put_beside(struct poller *poller, struct reader *reader, struct fs *further)
 {
     struct readers *readers = &poller->readers;
-    readers->spare->next = readers->beside;
-    readers->beside = readers->spare;
-    readers->spare = NULL;
+    reader->next = readers->beside;
+    readers->beside = reader;
     link_loans(readers);
     if (!readers->given)
         readers->given = poller->fs;
@@ -141,15 +136,6 @@ static struct fs *connect_ahead(struct fs *fs, struct error *err)
     return NULL;
 }
 
-/* Files that have neither claims nor markers yet share nothing with those of another batch. */
-static bool may_overlap(const struct settings *job, const struct stageds *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].original)
-            return false;
-    return !job->staging.folder.remote && !job->staging.marker;
-}
-
 static bool take_back(struct poller *poller, struct poll *poll, struct reader *reader,
                       struct error *err)
 {
@@ -160,40 +146,90 @@ static bool take_back(struct poller *poller, struct poll *poll, struct reader *r
     if (reader->failure.kind && err->kind != ERROR_STORE)
         error_copy(err, &reader->failure);
     error_clear(&reader->failure);
+    reader->next = poller->readers.spare;
+    poller->readers.spare = reader;
     return !err->kind;
 }
 
-bool readers_finish(struct poller *poller, struct poll *poll, struct error *err)
+static size_t count_claimed(const struct stageds *files)
 {
-    struct reader *reader = poller->readers.releasing;
-    if (!reader || !task_is_running(&reader->task))
-        return !err->kind;
-    task_join(&reader->task);
-    fs_free(reader->pickup.fs);
-    return take_back(poller, poll, reader, err);
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++)
+        count += files->items[i].original != NULL;
+    return count;
 }
 
-/* The two readers change places. */
-static void release_beside(struct poller *poller)
+/* Files that have neither claims nor markers yet share nothing with those of another batch. */
+static bool may_join_row(const struct settings *job, const struct pickup *pickup,
+                         const struct stageds *files)
 {
-    struct readers *readers = &poller->readers;
-    struct reader *reader = readers->spare;
-    readers->spare = readers->releasing;
-    readers->releasing = reader;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files->count; i++)
+        bytes += files->items[i].size;
+    return !job->staging.folder.remote && !job->staging.marker && !count_claimed(files) &&
+           files->count >= BACKLOG_FILES && bytes <= BACKLOG_BYTES &&
+           pickup->room >= 8 * (uint64_t)BACKLOG_BYTES;
+}
+
+uint64_t readers_unwritten(const struct readers *readers)
+{
+    return readers->reading ? room_needed(BACKLOG_BYTES, false) : 0;
+}
+
+static void read_in_row(void *argument)
+{
+    struct reader *reader = argument;
+    pickup_read(reader->group);
+    reader->committed = !reader->failure.kind;
+    reader->stage = STAGE_ENDED;
+    bell_ring(&reader->bell);
+    pickup_release(&reader->pickup, &reader->failure);
+}
+
+/* Waits until the row's first has been released, and its second read. Returns whether that went
+ * well. */
+static bool move_row_on(struct poller *poller, struct poll *poll, struct pickup *pickup,
+                        struct error *err)
+{
+    struct reader *released = poller->readers.releasing;
+    struct reader *read = poller->readers.releasing = poller->readers.reading;
+    poller->readers.reading = NULL;
+    if (released) {
+        task_join(&released->task);
+        fs_free(released->pickup.fs);
+        take_back(poller, poll, released, err);
+    }
+    while (read && read->stage != STAGE_ENDED)
+        bell_wait(&read->bell, NAP);
+    if (read)
+        pickup_learn(pickup, &read->pickup);
+    return !err->kind && (!read || read->committed);
+}
+
+bool readers_finish(struct poller *poller, struct poll *poll, struct pickup *pickup,
+                    struct error *err)
+{
+    while (poller->readers.reading || poller->readers.releasing)
+        move_row_on(poller, poll, pickup, err);
+    return !err->kind;
+}
+
+static void join_row(struct poller *poller, struct reader *reader)
+{
     struct fs *fs = reader->pickup.fs = poller->fs->calls->another(poller->fs);
     fs->calls->connect(fs, &reader->failure);
-    task_start(&reader->task, &reader->bell, release_batch, reader);
+    reader->stage = STAGE_AWAITED;
+    poller->readers.reading = reader;
+    task_start(&reader->task, &reader->bell, read_in_row, reader);
 }
 
-bool readers_take(struct poller *poller, struct poll *poll, struct pickup *pickup,
-                  struct stageds *files, int64_t patience, struct error *err)
+/* Takes over `files`. */
+static struct reader *claim(struct poller *poller, struct poll *poll, struct pickup *pickup,
+                            struct stageds *files)
 {
     struct readers *readers = &poller->readers;
-    bool overlaps = may_overlap(poll->ledger->job, files);
-    if (!overlaps && !readers_finish(poller, poll, err))
-        return false;
-    struct reader *reader = readers->spare = readers->spare ? readers->spare : reader_new(poller);
-    reader->overlaps = overlaps;
+    struct reader *reader = readers->spare ? readers->spare : reader_new(poller);
+    readers->spare = reader->next;
     reader->files = *files;
     *files = (struct stageds){0};
     poll_lend(poll, &reader->poll, &reader->ledger, &reader->files);
@@ -201,8 +237,27 @@ bool readers_take(struct poller *poller, struct poll *poll, struct pickup *picku
     reader->pickup.poll = &reader->poll;
     reader->pickup.fs = poller->fs;
     reader->pickup.writer = reader->writer;
+    reader->pickup.taken = 0;
     pickup->next_id += (int64_t)(reader->files.count * settings_target_count(poll->ledger->job));
     reader->group = pickup_claim(&reader->pickup, &reader->files, &reader->failure);
+    return reader;
+}
+
+bool readers_take(struct poller *poller, struct poll *poll, struct pickup *pickup,
+                  struct stageds *files, int64_t patience, struct error *err)
+{
+    bool in_row = patience && may_join_row(poll->ledger->job, pickup, files);
+    if (!in_row && !readers_finish(poller, poll, pickup, err))
+        return false;
+    struct reader *reader = claim(poller, poll, pickup, files);
+    if (in_row && !reader->failure.kind && count_claimed(&reader->files) == reader->files.count &&
+        move_row_on(poller, poll, pickup, err)) {
+        join_row(poller, reader);
+        return true;
+    }
+    /* No batch is committed after one that has failed. Its claims are left to the next poll. */
+    if (!readers_finish(poller, poll, pickup, err) && !reader->failure.kind)
+        error_copy(&reader->failure, err);
 
     struct fs *further = NULL;
     bool waits = patience == TIME_NEVER || reader->failure.kind;
@@ -212,23 +267,18 @@ bool readers_take(struct poller *poller, struct poll *poll, struct pickup *picku
     }
     if (waits) {
         pickup_read(reader->group);
+        pickup_release(&reader->pickup, &reader->failure);
     } else {
         loan_fill(&reader->loan, poller->ledger->job, &reader->files);
         if (!await(poller, reader, patience)) {
-            put_beside(poller, further);
-            poll->loans = readers_loans(readers);
+            put_beside(poller, reader, further);
+            poll->loans = readers_loans(&poller->readers);
             return true;
         }
         loan_free(&reader->loan);
     }
     fs_free(further);
     pickup_learn(pickup, &reader->pickup);
-    if (readers_finish(poller, poll, err) && overlaps && reader->pickup.leaving_count &&
-        !reader->failure.kind) {
-        release_beside(poller);
-        return true;
-    }
-    release_batch(reader);
     return take_back(poller, poll, reader, err);
 }
 
@@ -324,14 +374,10 @@ bool readers_are_pending(const struct readers *readers)
 
 bool readers_tidy(struct poller *poller, struct error *err)
 {
-    struct reader *idle[] = {poller->readers.spare, poller->readers.releasing};
-    poller->readers.spare = poller->readers.releasing = NULL;
     bool ok = true;
-    for (size_t i = 0; i < COUNT_OF(idle); i++) {
-        if (!idle[i])
-            continue;
-        ok &= close_ledger(poller, idle[i], err);
-        reader_free(idle[i]);
+    for (struct reader *reader = NULL; (reader = poller->readers.spare); reader_free(reader)) {
+        poller->readers.spare = reader->next;
+        ok &= close_ledger(poller, reader, err);
     }
     return ok;
 }

@@ -10,8 +10,9 @@
  * 3. It is collected only between polls, so each poll sees its files as lent from start to end.
  * 4. Its end brings a poll at once. So the files of one that failed stay lent for a while, or they
  *    would be read in a loop.
- * 5. In a local folder, one batch is released while the poll takes the next, if the two can have no
- *    name in common. That ends within the poll. */
+ * 5. A backlog of small files in a local folder goes in a row: the poll claims one batch while the
+ *    one before is read, and the one before that released. They have no name in common, and are
+ *    committed in their order. The row ends within the poll. */
 
 #include "eoio/pickup/pickup.h"
 
@@ -20,12 +21,13 @@ struct reader;
 
 /* Start as {0}. */
 struct readers {
-    struct reader *beside;    /* At work, or resting after a failure. */
-    struct reader *spare;     /* Of the poll that is under way. */
-    struct reader *releasing; /* Likewise: the last batch's, or one that waits for another. */
-    struct fs *given;         /* The poller's first fs, while a reader has it. */
-    struct table failures;    /* By a file's own name: how often in a row, as an int. */
-    bool interrupted;         /* See struct poll_report. */
+    struct reader *beside;  /* At work, or resting after a failure. */
+    struct reader *spare;   /* A list, for the poll that is under way. */
+    struct reader *reading; /* These two are the row. */
+    struct reader *releasing;
+    struct fs *given;      /* The poller's first fs, while a reader has it. */
+    struct table failures; /* By a file's own name: how often in a row, as an int. */
+    bool interrupted;      /* See struct poll_report. */
 };
 
 /* Before a poll: takes in the readers that have ended. Fails if the store failed one of them. */
@@ -40,8 +42,11 @@ bool readers_have_place(const struct readers *readers);
 bool readers_take(struct poller *poller, struct poll *poll, struct pickup *pickup,
                   struct stageds *files, int64_t patience, struct error *err);
 
-/* After a poll's last batch: waits for its release, and gives the poll its notes back. */
-bool readers_finish(struct poller *poller, struct poll *poll, struct error *err);
+/* The most room that the row may yet take on the store's disk. */
+uint64_t readers_unwritten(const struct readers *readers);
+/* After a poll's last batch: waits for the row, and gives the poll its notes back. */
+bool readers_finish(struct poller *poller, struct poll *poll, struct pickup *pickup,
+                    struct error *err);
 
 /* After a poll. */
 bool readers_tidy(struct poller *poller, struct error *err);
