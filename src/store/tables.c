@@ -10,6 +10,19 @@ enum {
     LONGEST_WORD = 2600
 };
 
+/* files, places      Name, size and hash; lane and position. An output is `made_from` a file.
+ * deliveries         One file's state for one target. A second target or a resend is one more row.
+ * holds              Why a file stays without a delivery: it is unsorted, set aside or archived.
+ * unsorted, archive  What is known of a file with such a hold.
+ * bodies             A delivery's mapped bytes, for as long as they may have arrived.
+ * schemes, orders    Each expression that has made business keys; the orders in a file's key.
+ * staged, shapes     What the poller remembers of staging; the feed's own shapes.
+ * long_names         Names too long for a claim's.
+ * arrivals           When each lane last had a file.
+ * outbox, raised     Alerts, acknowledgements and copies not out yet; alerts that have not cleared.
+ * journal, pruned    The audit log; a short hash of each delivery whose records were pruned.
+ *
+ * A handle sees one target's rows of a table with that column; see store_select_target(). */
 const struct table_shape tables[] = {
     {"targets", "id, name", "it", "id"},
     {"files", "id, name, size, sha256, made_from, recipe", "ititit", "id"},

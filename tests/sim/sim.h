@@ -2,7 +2,35 @@
 #define EOIO_SIM_SIM_H
 
 /* One simulated world: the real poller, sequencer, delivery loop and stores among senders, a
- * receiver and an operator, who between them know what really happened to each file. */
+ * receiver and an operator, who between them know what really happened to each file.
+ *
+ * It keeps the assumptions of docs/promises.md, in these exact terms:
+ *
+ * - Senders stall for less than an hour, and write in place to no mailbox. Under `marker`, they
+ *   wait until a name and its marker are gone before using them again. Under `wrap`, all numbers in
+ *   play lie within half a cycle. After a takeover, they do not resend what only the lost records
+ *   knew.
+ * - A staged file that could not be claimed is not replaced between eoio's last look at it and its
+ *   removal, and that removal does not run late.
+ * - Nobody else writes a final name during a run, or while a dead connection's request is pending.
+ * - The janitor removes all dot files, the older ones or the empty ones, and only on the target.
+ * - The receiver leaves partial files alone under publish = direct. One that takes dot files takes
+ *   all at once. Its server never denies a removal and is not write-only, and a file that a dead
+ *   connection writes late does not count.
+ * - Servers keep what they have acknowledged, and none dies inside the rename of a marker. No
+ *   request of a dead connection waits for an hour. A server that gives no times allows renames,
+ *   and a write-only one does not replace files.
+ * - The state disk keeps what was synced. A torn write harms no byte beside it, and what is written
+ *   after a truncation does not land on the old bytes.
+ * - A local folder stores changes of names in their order, and whoever else changes it syncs.
+ * - A probed receiver acts on a request within `timeout` of eoio giving up, or never.
+ * - A process does not freeze inside a transaction of the store, nor between its last look at its
+ *   lease and an HTTP request or command.
+ * - The operator says nothing untrue; see operator.h.
+ * - Under on_dead = continue, the last request for a dead letter may reach an idempotent receiver
+ *   after the next file has.
+ * - The clock jumps by up to a day back and 91 days forward. A jump past `retention` makes eoio
+ *   forget business keys, so they are not checked after one. */
 
 #include "eoio/operate/decide.h"
 #include "eoio/run/run.h"
