@@ -165,7 +165,7 @@ struct texts verdict_notes(const struct verdict *verdict)
         {verdict->skips > 0,
          "Skipped numbers were given up, and later files went out before them."},
         {verdict->discarded > 0,
-         "Some files were discarded, and count as received but not delivered."},
+         "Some files or resends were discarded, and are not counted as delivered or resent."},
         {verdict->resets > 0, "After a reset numbers start anew, so one may occur twice."},
         {verdict->takeovers || verdict->restores,
          "The store was restored, or took the job over. What another copy of the job sent is not "

@@ -66,7 +66,9 @@ static void a_resend_is_neither_a_double_nor_out_of_order(void **state)
     assert_verdict(steps, 0, "3 delivered once each and in order, 2 resent on request.");
     assert_script(steps, 0);
     assert_verdict(KEPT("1") ASKED("1"), 0, "1 still waiting");
-    assert_verdict(KEPT("1") ASKED("1") "discarded 1r of=1 user=ann", 0, "in order.");
+    const char *cancelled = KEPT("1") ASKED("1") "discarded 1r of=1 user=ann";
+    assert_verdict(cancelled, 0, "in order.");
+    assert_verdict(cancelled, 0, "or resends were discarded");
 }
 
 static void a_double_cannot_pass_for_a_resend(void **state)
