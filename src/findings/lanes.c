@@ -163,6 +163,16 @@ static void add_barrier(struct survey *survey, const struct subject *subject,
         barrier_advice(survey, outlook));
 }
 
+/* An entry that is prepared anew keeps the error of the attempt before. */
+static char *retry_words(const struct entry *head)
+{
+    bool prepared = head->state == ENTRY_PREPARED;
+    if (prepared && !head->fault && !head->due)
+        return text_format("%s is being tried again, after: %s", head->file, head->error);
+    return text_format("%s %s (attempt %" PRId64 "): %s", head->file,
+                       prepared ? "may have arrived" : "failed", head->attempts, head->error);
+}
+
 static void add_retry(struct survey *survey, const struct subject *subject,
                       const struct entry *head)
 {
@@ -170,10 +180,7 @@ static void add_retry(struct survey *survey, const struct subject *subject,
                                  head->due > survey->now ? head->due : survey->now);
     char *wait = text_duration(due - survey->now);
     char *when = due > survey->now ? text_format("in %s", wait) : text_copy("now");
-    const char *what = head->state == ENTRY_PREPARED ? "may have arrived" : "failed";
-    add(survey, subject, "retry", head->troubled,
-        text_format("%s %s (attempt %" PRId64 "): %s", head->file, what, head->attempts,
-                    head->error),
+    add(survey, subject, "retry", head->troubled, retry_words(head),
         text_format("The next try is due %s, by: eoio run %s", when, survey->job_word));
     free(when);
     free(wait);

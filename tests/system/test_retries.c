@@ -77,6 +77,19 @@ static void a_reprocessing_that_works_troubles_nobody(void **state)
     assert_string_equal(story_alarms(&story), "");
 }
 
+static void a_refusal_is_not_told_as_a_doubt_while_the_next_try_is_on_its_way(void **state)
+{
+    (void)state;
+    struct story story = story_new(web_http(), "");
+    web_script(story.web, story.path, "400", "200 hold");
+    story_stage(&story, "a_1.xml");
+    struct child run = eoio_start("run", story.job);
+    wait_until(json_array_size(web_requests(story.web, story.path)) == 2);
+    assert_contains(eoio("status", story.job).out, "a_1.xml is being tried again, after: HTTP 400");
+    web_release(story.web);
+    assert_lacks(assert_exit(child_finish(run), 0).err, "may have arrived");
+}
+
 static void a_backoff_outlives_the_run_and_holds_only_its_lane(void **state)
 {
     (void)state;
@@ -181,6 +194,7 @@ int main(void)
         cmocka_unit_test(a_400_is_tried_twice_and_alerted_once),
         cmocka_unit_test(a_lasting_500_is_tried_six_times_and_alerted_once),
         cmocka_unit_test(a_reprocessing_that_works_troubles_nobody),
+        cmocka_unit_test(a_refusal_is_not_told_as_a_doubt_while_the_next_try_is_on_its_way),
         cmocka_unit_test(a_backoff_outlives_the_run_and_holds_only_its_lane),
         cmocka_unit_test(retries_are_counted_and_doubled_across_runs),
         cmocka_unit_test(a_longer_retry_after_wins),
