@@ -463,8 +463,7 @@ bool verifier_end(struct verifier *verifier, struct error *err)
            error_set(err, ERROR_USAGE, "the log has no record of a target %s", verdict->only);
 }
 
-/* A log with faults does not say what the store should have. */
-static void check_inventory(struct verifier *verifier, struct store *store)
+void verifier_check_inventory(struct verifier *verifier, struct store *store)
 {
     struct verdict *verdict = &verifier->verdict;
     struct error fault = {0};
@@ -480,7 +479,7 @@ bool verifier_read(struct verifier *verifier, const struct trail *trail, struct 
     if (trail->store) {
         store_view(trail->store);
         verifier_read_store(verifier, trail->store, NULL, NULL, NULL);
-        check_inventory(verifier, trail->store);
+        verifier_check_inventory(verifier, trail->store);
         if (!store_end(trail->store, err))
             return false;
     }

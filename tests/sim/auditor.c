@@ -346,6 +346,14 @@ static const char *on_record(struct auditor *auditor, const json_t *record)
     return json_get_number(record, "entry") ? on_entry(auditor, event, record) : NULL;
 }
 
+static void heed_verdict(const struct auditor *auditor)
+{
+    const struct verdict *verdict = verifier_verdict(auditor->verifier);
+    if (verdict->fault_count)
+        machine_fail(&auditor->sim->machine, "record: audit verify says: %s",
+                     verdict->faults.items[0]);
+}
+
 static bool on_line(void *context, int64_t n, const char *line)
 {
     struct auditor *auditor = context;
@@ -361,9 +369,7 @@ static bool on_line(void *context, int64_t n, const char *line)
     if (wrong)
         machine_fail(machine, "%s: %s", wrong, line);
     verifier_line(auditor->verifier, line, strlen(line));
-    const struct verdict *verdict = verifier_verdict(auditor->verifier);
-    if (verdict->fault_count)
-        machine_fail(machine, "record: audit verify says: %s", verdict->faults.items[0]);
+    heed_verdict(auditor);
     return !machine->failure;
 }
 
@@ -388,6 +394,10 @@ void auditor_read(struct auditor *auditor, struct store *store)
         read_pruned(auditor, journal_pruned(store).records);
     if (store)
         journal_each(store, &(struct journal_filter){.after = auditor->n}, on_line, auditor);
+    if (store && !sim->machine.failure) {
+        verifier_check_inventory(auditor->verifier, store);
+        heed_verdict(auditor);
+    }
     if (auditor->n < auditor->durable_n)
         machine_fail(&sim->machine, "record: committed records are gone");
     if (disk_is_synced(sim->disk)) {

@@ -37,6 +37,9 @@ bool verifier_line(struct verifier *verifier, const char *line, size_t size);
  * that let a later verifier go on from there. */
 void verifier_read_store(struct verifier *verifier, struct store *store, trail_visitor *limit,
                          void *context, json_t *checkpoint);
+/* Inside the view of the store's last line: holds its inventory against the log, unless that has
+ * faults, and so does not say what the store should have. */
+void verifier_check_inventory(struct verifier *verifier, struct store *store);
 /* After the last line. Fails only if the log lacks the target that it was narrowed to. */
 bool verifier_end(struct verifier *verifier, struct error *err);
 /* Feeds a whole log, holds the inventory of its store against it, and ends it. Fails too if it
