@@ -3,6 +3,7 @@
 #include "eoio/core/record.h"
 #include "eoio/store/archive.h"
 #include "eoio/store/lanes.h"
+#include "eoio/store/unsorted.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,6 +31,7 @@ static bool check_entry(void *context, const struct entry *entry)
     bool known = entry->unsorted
                      ? replay_has_unsorted(inventory->replay, record)
                      : order_check_has_entry(inventory->order, record, &inventory->found);
+    inventory->found.waiting += entry->unsorted;
     json_decref(record);
     return known || error_set(inventory->err, ERROR_INVALID,
                               "the store has %s as entry %" PRId64
@@ -56,7 +58,7 @@ static bool check_archived(void *context, const struct archived *file)
                      file->file, file->entry);
 }
 
-static bool check_lanes(struct inventory *inventory, struct store *store)
+static void check_lanes(struct inventory *inventory, struct store *store)
 {
     struct texts names = lanes_all(store);
     bool ok = true;
@@ -74,19 +76,42 @@ static bool check_lanes(struct inventory *inventory, struct store *store)
         free(lane.name);
     }
     texts_free(&names);
-    return ok;
+}
+
+/* Their dead letters are among the entries. */
+static void check_unsorted(struct inventory *inventory, struct store *store)
+{
+    struct unsorteds files = unsorted_due(store, TIME_NEVER, &(struct texts){0}, INT32_MAX);
+    for (size_t i = 0; i < files.count && !inventory->err->kind; i++) {
+        const struct unsorted *file = &files.items[i];
+        check_entry(inventory, &(struct entry){.id = file->id,
+                                               .file = file->file,
+                                               .lane = file->lane,
+                                               .sha256 = file->sha256,
+                                               .unsorted = true});
+    }
+    unsorteds_free(&files);
 }
 
 static bool check_target(struct store *store, const struct replay *replay, const char *target,
                          struct error *err)
 {
     struct inventory inventory = {replay, target, replay_order(replay, target), .err = err};
+    struct order_counts due = order_check_counts(inventory.order);
     store_select_target(store, target);
-    if (check_lanes(&inventory, store))
+    /* As a target leaves, its lanes pass what may have arrived. The log hears of it on a return. */
+    if (order_check_has_left(inventory.order))
+        due.lanes = 0;
+    else
+        check_lanes(&inventory, store);
+    if (!err->kind)
         queue_each(store, NULL, check_entry, &inventory);
     if (!err->kind)
         archive_each(store, &(struct archive_filter){0}, check_archived, &inventory);
-    struct order_counts due = order_check_counts(inventory.order);
+    if (!err->kind && !target) {
+        due.waiting += (int64_t)replay_unsorted_count(replay);
+        check_unsorted(&inventory, store);
+    }
     if (!err->kind && inventory.found.lanes < due.lanes)
         error_set(err, ERROR_INVALID, "the store has forgotten where a lane of the log stands");
     if (!err->kind && inventory.found.waiting < due.waiting)

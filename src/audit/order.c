@@ -467,6 +467,11 @@ static void count_entry(void *counts, void *held)
     ((struct order_counts *)counts)->waiting += ((struct held *)held)->waits;
 }
 
+bool order_check_has_left(const struct order_check *check)
+{
+    return check && check->membership == GONE;
+}
+
 struct order_counts order_check_counts(const struct order_check *check)
 {
     struct order_counts counts = {0};

@@ -170,6 +170,11 @@ bool replay_has_unsorted(const struct replay *replay, const json_t *record)
                       json_get_text(record, "sha256"));
 }
 
+size_t replay_unsorted_count(const struct replay *replay)
+{
+    return json_object_size(replay->unsorted);
+}
+
 void replay_save(const struct replay *replay, json_t *checkpoint)
 {
     for (size_t i = 0; i < replay->verdict->target_count; i++) {

@@ -305,6 +305,8 @@ static const char *headline(const struct verdict *verdict)
 {
     if (verdict->broken)
         return "Failed: the log is not as it was written.";
+    if (verdict->fault_count && verdict->first_kind == FAULT_IN_INVENTORY)
+        return "Failed: the store does not agree with its log.";
     if (verdict->fault_count)
         return "Failed: the log does not pass its checks.";
     if (verdict->out_of_order)

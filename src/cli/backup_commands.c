@@ -1,5 +1,7 @@
+#include "eoio/base/file.h"
 #include "eoio/cli/call.h"
 #include "eoio/cli/output.h"
+#include "eoio/job/overlap.h"
 #include "eoio/operate/decide.h"
 #include "eoio/store/backup.h"
 
@@ -26,10 +28,19 @@ static bool names_a_folder(const struct call *call, struct error *err)
                      "state, and restore it");
 }
 
+static bool stays_there(const struct call *call, struct error *err)
+{
+    char *keys = file_join(call->arguments[1], "keys.db");
+    bool stays = overlap_check_file(call->job, keys, err);
+    free(keys);
+    return stays;
+}
+
 static bool backup(struct call *call, struct error *err)
 {
     if (!names_a_folder(call, err) || !call_load(call, call->arguments[0], err) ||
-        !open_as_it_is(call, err) || !backup_write(call->store, call->arguments[1], err))
+        !stays_there(call, err) || !open_as_it_is(call, err) ||
+        !backup_write(call->store, call->arguments[1], err))
         return false;
     output_line("%s: copied the store to %s", call->job->name, call->arguments[1]);
     return true;

@@ -166,7 +166,8 @@ static char *usual_advice(const struct letters_survey *all, const struct entry *
 static char *advice_for(const struct letters_survey *all, const struct entry *letter)
 {
     /* Advice on an earlier attempt must not serve for this one. */
-    bool again = letter->reason == DEAD_IN_DOUBT && letter->attempts > 1;
+    bool again =
+        letter->reason == DEAD_IN_DOUBT && journal_has_retry(all->survey->store, letter->id);
     char *arguments =
         text_format("%s %" PRId64 " --reason \"...\"%s%s", all->survey->job_word, letter->id,
                     again ? " --seen " : "", again ? version_of_entry(letter).text : "");

@@ -120,8 +120,9 @@ static void add_job_hold(struct survey *survey, const struct waiters *held, int6
         (struct finding){
             .kind = "hold",
             .key = text_copy("hold"),
-            .message = text_format("held since %s (%" PRId64 " %s waiting).", since, held->files,
-                                   findings_files(held->files)),
+            .message = text_format("%sheld since %s (%" PRId64 " %s waiting).",
+                                   restored ? "restored from a backup, and " : "", since,
+                                   held->files, findings_files(held->files)),
             .advice = restored ? text_format("Files may have gone out since the backup. To go "
                                              "on: eoio takeover %s --reason \"...\"",
                                              survey->job_word)

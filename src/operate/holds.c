@@ -4,6 +4,7 @@
 #include "eoio/ledger/outage.h"
 #include "eoio/ledger/refusal.h"
 #include "eoio/ledger/sequencer.h"
+#include "eoio/ledger/targets.h"
 #include "eoio/operate/decision.h"
 #include "eoio/sftp/backoff.h"
 #include "eoio/store/marks.h"
@@ -14,6 +15,10 @@
 
 static void switch_target(struct ledger *ledger, bool held)
 {
+    /* It is to outlast the takeover that ends the hold of a restore. */
+    if (held && targets_is_held_by_restore(ledger->store) &&
+        !mark_number(ledger->store, MARK_FORMER_HOLD))
+        mark_set_number(ledger->store, MARK_FORMER_HOLD, ledger->now);
     if (!held || !mark_number(ledger->store, MARK_HELD))
         mark_set_number(ledger->store, MARK_HELD, held ? ledger->now : 0);
     struct texts lanes = lanes_active(ledger->store);

@@ -173,23 +173,6 @@ bool letters_decide(const struct desk *desk, enum letter_verb verb, int64_t id, 
     return decision_end(&decision, ok, err);
 }
 
-static bool note_found(void *found, int64_t n, const char *line)
-{
-    (void)n;
-    (void)line;
-    *(bool *)found = true;
-    return false;
-}
-
-/* Then what a person knows of it may be from before its last attempt. */
-static bool was_retried(struct store *store, int64_t id)
-{
-    bool found = false;
-    journal_each(store, &(struct journal_filter){.entry = id, .event = "requeued"}, note_found,
-                 &found);
-    return found;
-}
-
 static bool ask_for_version(const char *file, const struct version *version, struct error *err)
 {
     return error_set(
@@ -209,7 +192,7 @@ bool letters_presume(const struct desk *desk, int64_t id, struct version *versio
         letter.state == ENTRY_DEAD;
     store_select_target(desk->store, NULL);
     *version = dead ? version_of_entry(&letter) : (struct version){0};
-    bool retried = dead && letter.reason == DEAD_IN_DOUBT && was_retried(desk->store, id);
+    bool retried = dead && letter.reason == DEAD_IN_DOUBT && journal_has_retry(desk->store, id);
     bool ok =
         store_end(desk->store, err) && (!retried || ask_for_version(letter.file, version, err));
     entry_free(&letter);
@@ -311,7 +294,7 @@ static bool check_seen(const struct desk *desk, enum letter_verb verb, const str
         selection_find_entry(&all, choice->ids[i], &letter);
         store_select_target(desk->store, NULL);
         buffer_text(&versions, version_of_entry(&letter).text);
-        if (!retried && verb != LETTER_CONFIRM && was_retried(desk->store, letter.id))
+        if (!retried && verb != LETTER_CONFIRM && journal_has_retry(desk->store, letter.id))
             retried = text_copy(letter.file);
         entry_free(&letter);
     }

@@ -28,38 +28,34 @@ static bool copy_backup(const struct settings *job, const char *from, const char
 
 /* A person's hold from before the backup gives way to a new one, since its release would not be
  * meant for files that have gone out meanwhile. */
-static void renew_holds(const struct ledger *ledger)
+static void hold_target(struct ledger *ledger, const char *user)
 {
     struct store *store = ledger->store;
-    for (const struct settings *view = ledger->job; view; view = view->next) {
-        store_select_target(store, view->target.name);
-        if (!targets_is_held_by_restore(store))
-            mark_set_number(store, MARK_FORMER_HOLD, mark_number(store, MARK_HELD));
-        mark_set_number(store, MARK_HELD, ledger->now);
-        mark_set_number(store, MARK_RESTORE_HOLD, ledger->now);
-    }
-    store_select_target(store, NULL);
+    if (!targets_is_held_by_restore(store))
+        mark_set_number(store, MARK_FORMER_HOLD, mark_number(store, MARK_HELD));
+    mark_set_number(store, MARK_HELD, ledger->now);
+    mark_set_number(store, MARK_RESTORE_HOLD, ledger->now);
+    ledger_record(ledger, record_new("held"), &(struct decider){user, "restored from a backup"});
 }
 
-static bool hold_copy(struct desk desk, struct store *copy, struct error *err)
+/* A target that joins later takes over the main one's hold. */
+static bool hold_copy(const struct desk *desk, struct store *copy, struct error *err)
 {
-    const struct settings *job = desk.job;
-    const struct decider decider = desk.decider;
-    desk.store = copy;
-    desk.decider.reason = "restored from a backup";
-    struct ledger ledger = {.job = job,
-                            .rules = &job->order,
-                            .store = desk.store,
-                            .world = desk.world,
-                            .log = desk.log};
+    const struct settings *job = desk->job;
+    struct ledger ledger = {job, &job->order, copy, desk->world, .log = desk->log};
     ledger_begin(&ledger);
-    ledger_record(&ledger, record_new("restored"), &decider);
-    mark_set_text(desk.store, MARK_PLACE, "a backup");
+    ledger_record(&ledger, record_new("restored"), &desk->decider);
+    mark_set_text(copy, MARK_PLACE, "a backup");
     /* A copy's own commits prove nothing of those that its original has made since. */
-    mark_set_number(desk.store, MARK_MOVED_VERSION, 1);
-    owner_inherit(desk.store, store_id(desk.store));
-    renew_holds(&ledger);
-    return ledger_end(&ledger, err) && decide_hold(&desk, NULL, true, err);
+    mark_set_number(copy, MARK_MOVED_VERSION, 1);
+    owner_inherit(copy, store_id(copy));
+    for (const struct settings *view = job; view; view = view->next) {
+        ledger_select(&ledger, view);
+        if (view == job || targets_is_member(copy))
+            hold_target(&ledger, desk->decider.user);
+    }
+    ledger_select(&ledger, job);
+    return ledger_end(&ledger, err);
 }
 
 static bool move(const char *from, const char *to, struct error *err)
@@ -103,7 +99,7 @@ static bool restore_to_folder(const struct desk *desk, const char *folder, struc
     char *former = text_format("%s.former-%" PRId64, state, now);
     struct store *store =
         copy_backup(job, folder, copy, err) ? store_open(location_of(copy), job->name, err) : NULL;
-    bool ok = store && hold_copy(*desk, store, err);
+    bool ok = store && hold_copy(desk, store, err);
     store_close(store);
     ok = ok && install(copy, state, former, desk->log, err);
     if (lock >= 0)
@@ -170,7 +166,7 @@ static bool replace_in_database(const struct desk *desk, const char *folder, str
     struct error unheard = {0};
     struct store *copy =
         ours ? store_open(settings_location(job), name, ok ? err : &unheard) : NULL;
-    ok = ok && copy && hold_copy(*desk, copy, err) &&
+    ok = ok && copy && hold_copy(desk, copy, err) &&
          (!former || keep_former(desk, former, copy, folder, err)) &&
          copy_install(copy, job->name, former, err);
     if (!ok && copy)

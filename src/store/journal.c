@@ -116,6 +116,21 @@ void journal_each(struct store *store, const struct journal_filter *filter, jour
     free(lane);
 }
 
+static bool note_found(void *found, int64_t n, const char *line)
+{
+    (void)n, (void)line;
+    *(bool *)found = true;
+    return false;
+}
+
+bool journal_has_retry(struct store *store, int64_t entry)
+{
+    bool found = false;
+    journal_each(store, &(struct journal_filter){.entry = entry, .event = "requeued"}, note_found,
+                 &found);
+    return found;
+}
+
 /* The first record from `from` to `to` by which an entry moved its lane on, or NULL. */
 static json_t *next_passing(struct store *store, const char *lane, int64_t from, int64_t to)
 {

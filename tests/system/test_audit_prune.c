@@ -201,6 +201,7 @@ static void the_only_copy_goes_to_no_folder_from_which_files_are_taken(void **st
         const char *path = format("%s/%s/a_2.xml", feed.folder, folders[i]);
         assert_contains(audit(2, "prune", feed.job, "--before", "0s", "--to", path), "takes files");
         audit(2, "report", feed.job, "--lane", "a", "--extract", path);
+        assert_exit(eoio("backup", feed.job, format("%s/%s", feed.folder, folders[i])), 2);
     }
     assert_lacks(audit(0, "verify", feed.job), "pruned");
 }

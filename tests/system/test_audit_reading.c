@@ -179,6 +179,21 @@ static void a_changed_lane_queue_or_archive_fails_verify(void **state)
     assert_exit(eoio("audit", "verify", story.job), 0);
 }
 
+static void an_unsorted_file_that_is_gone_fails_verify(void **state)
+{
+    (void)state;
+    struct story story = story_new(NULL, "command = true\n[content]\nunpack = gzip\n");
+    story_stage(&story, "a_1.xml a_2.xml a_3.xml a_4.xml a_5.xml a_6.xml b_1.xml c_1.xml");
+    story_run(&story, 1);
+    char *ids = keep(text_copy(story_letters(&story, "id")));
+    for (const char *id; (id = strsep(&ids, " ")) && ids;)
+        assert_exit(eoio("dlq", "retry", story.job, id, "--reason", "r"), 0);
+    assert_contains(output("verify", story.job), "8 still waiting");
+    stores_tamper(store_of(&story), "keys.db", "DELETE FROM unsorted");
+    assert_contains(assert_exit(eoio("audit", "report", story.job), 1).out,
+                    "the store does not agree with its log.</h2><p class=fault>the store lacks 7");
+}
+
 static void a_verdict_says_what_its_rules_leave_unproved(void **state)
 {
     (void)state;
@@ -408,6 +423,7 @@ int main(void)
         cmocka_unit_test(a_search_finds_the_words_that_are_shown),
         cmocka_unit_test(a_changed_column_changes_no_search_and_fails_verify),
         cmocka_unit_test(a_changed_lane_queue_or_archive_fails_verify),
+        cmocka_unit_test(an_unsorted_file_that_is_gone_fails_verify),
         cmocka_unit_test(a_verdict_says_what_its_rules_leave_unproved),
         cmocka_unit_test(a_trace_tells_why_a_file_waited_and_what_went_before),
         cmocka_unit_test(a_gap_keeps_its_whole_range_however_it_is_filled),

@@ -66,6 +66,24 @@ static void a_target_that_waits_for_files_leaves_only_on_a_persons_word(void **s
     assert_int_equal(receiver_count(pair.lake), 0);
 }
 
+static void a_target_that_leaves_in_doubt_never_gets_that_file_again(void **state)
+{
+    (void)state;
+    static const char erp[] = "[target.erp]\ncommand = cat >>erp; kill -9 $$\n";
+    struct pair pair = pair_new(erp);
+    assert_exit(eoio("hold", pair.feed.job, "--target", "main"), 0);
+    feed_stage(pair.feed, "a_1");
+    feed_run(pair.feed, 1);
+    feed_edit(pair.feed, erp, "");
+    assert_exit(eoio("forget", pair.feed.job, "--target", "erp", "--reason", "r"), 0);
+    assert_exit(eoio("audit", "verify", pair.feed.job), 0);
+    feed_edit(pair.feed, "[sequence]", format("%s[sequence]", erp));
+    assert_exit(eoio("release", pair.feed.job), 0);
+    feed_run(pair.feed, 0);
+    assert_string_equal(get_file(pair.feed.folder, "erp"), "a_1");
+    assert_arrived(pair.feed, "a_1");
+}
+
 /* The lake has both files, and the main target none. */
 static struct pair lake_ahead(void)
 {
@@ -215,12 +233,30 @@ static void a_target_that_is_put_back_after_a_restore_does_not_escape_the_doubt(
     assert_string_equal(column(feed_letters(pair.feed), "reason"), "in-doubt");
 }
 
+static void a_takeover_ends_no_hold_that_a_person_has_set_since_the_restore(void **state)
+{
+    (void)state;
+    struct pair pair = pair_new(LAKE);
+    const char *backup = format("%s/backup", scratch());
+    feed_run(pair.feed, 0);
+    assert_exit(eoio("backup", pair.feed.job, backup), 0);
+    assert_exit(eoio("restore", pair.feed.job, backup), 0);
+    assert_exit(eoio("hold", pair.feed.job, "--target", "lake"), 0);
+    assert_exit(eoio("takeover", pair.feed.job, "--reason", "r"), 0);
+    feed_run(pair.feed, 75);
+    feed_stage(pair.feed, "a_1");
+    feed_run(pair.feed, 75);
+    assert_int_equal(receiver_count(pair.lake), 0);
+    assert_arrived(pair.feed, "a_1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_target_joins_where_the_main_one_stands),
         cmocka_unit_test(a_new_target_gets_no_file_that_is_incomplete_or_held),
         cmocka_unit_test(a_target_that_waits_for_files_leaves_only_on_a_persons_word),
+        cmocka_unit_test(a_target_that_leaves_in_doubt_never_gets_that_file_again),
         cmocka_unit_test(a_target_that_comes_back_gets_nothing_twice),
         cmocka_unit_test(no_target_takes_the_place_of_another_that_has_had_stored_files),
         cmocka_unit_test(another_spelling_of_a_place_is_no_way_round_that),
@@ -229,6 +265,7 @@ int main(void)
         cmocka_unit_test(a_file_that_waited_at_the_joining_is_no_duplicate_of_itself),
         cmocka_unit_test(a_restored_store_doubts_what_each_target_has_yet_to_get),
         cmocka_unit_test(a_target_that_is_put_back_after_a_restore_does_not_escape_the_doubt),
+        cmocka_unit_test(a_takeover_ends_no_hold_that_a_person_has_set_since_the_restore),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -569,6 +569,7 @@ static void a_hold_from_before_a_backup_does_not_hide_the_restore(void **state)
     act(served, 409, "release", held);
     assert_true(json_get_flag(get(served, "/api/job?job=ORDERS"), "restored"));
     assert_lacks(eoio("status", scene.job).out, "eoio release");
+    assert_contains(eoio("status", scene.job).out, "restored from a backup, and held since");
     assert_exit(eoio("takeover", scene.job, "--reason", "restored"), 0);
     assert_contains(eoio("status", scene.job).out, "eoio release");
     assert_false(json_get_flag(get(served, "/api/job?job=ORDERS"), "restored"));

@@ -2,7 +2,7 @@
 #define EOIO_AUDIT_INVENTORY_H
 
 /* Holds what a store shows beside its log against where that log ends: each target's lanes, its
- * queue and dead letters, and its archive. */
+ * queue and dead letters, and its archive; and the files that are not sorted yet. */
 
 #include "eoio/audit/replay.h"
 #include "eoio/store/store.h"

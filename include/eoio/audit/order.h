@@ -41,7 +41,8 @@ struct order_counts {
     int64_t waiting;
 };
 
-/* These four say where the records so far leave the target; a NULL `check` is one without any. */
+/* These say where the records so far leave the target; a NULL `check` is one without any. */
+bool order_check_has_left(const struct order_check *check);
 struct order_counts order_check_counts(const struct order_check *check);
 /* Both add what they find to `found`. `lane` is spelled as in a record. */
 bool order_check_has_lane(const struct order_check *check, const char *lane,

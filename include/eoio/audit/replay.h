@@ -20,6 +20,7 @@ bool replay_record(struct replay *replay, const json_t *record, struct error *er
 const struct order_check *replay_order(const struct replay *replay, const char *target);
 /* Whether the record's entry is stored with its bytes, and still without a place. */
 bool replay_has_unsorted(const struct replay *replay, const json_t *record);
+size_t replay_unsorted_count(const struct replay *replay);
 
 /* Appends all that it knows to a checkpoint, whose lines replay_record() takes like records. */
 void replay_save(const struct replay *replay, json_t *checkpoint);

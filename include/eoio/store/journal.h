@@ -36,6 +36,9 @@ typedef bool journal_visitor(void *context, int64_t n, const char *line);
 void journal_each(struct store *store, const struct journal_filter *filter, journal_visitor *visit,
                   void *context);
 
+/* Whether a person has retried it. Then what anybody knows may be from before its last attempt. */
+bool journal_has_retry(struct store *store, int64_t entry);
+
 /* The entry that used up a number of a lane, for the handle's target; 0 if none did. */
 int64_t journal_passer(struct store *store, const char *lane, const struct position *position);
 

@@ -84,7 +84,7 @@ enum mark {
     MARK_ATTENDED, /* No run has been at work in any of its hours that began after this time. */
     MARK_HELD,     /* Since when all lanes are held. */
     MARK_RESTORE_HOLD,  /* MARK_HELD as `restore` set it. */
-    MARK_FORMER_HOLD,   /* What it was before, and is again after a takeover. */
+    MARK_FORMER_HOLD,   /* A person's hold beneath that, which a takeover leaves. */
     MARK_LITTER,        /* The target may hold temporary files that no entry knows of. */
     MARK_SAMPLE_KEY,    /* Text: an idempotency key that the probed target has confirmed, ... */
     MARK_SAMPLE_AT,     /* ... and when. */
