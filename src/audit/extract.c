@@ -12,7 +12,7 @@ static const char own_fields[] =
     " resend unsorted attempt kind duplicate inferred out_of_order trigger archived cause due last"
     " first gaps skip_after wrap wrap_to on_dead"
     " checkpoint joining gone started last_cycle print decided dropped waits unclear risked"
-    " confirmed ";
+    " confirmed early ";
 static const char original_fields[] = " original_file original_time original_outcome ";
 static const char staged_fields[] = " staged_file staged_size staged_sha256 ";
 static const char events_of_all_lanes[] =

@@ -26,6 +26,7 @@ struct held {
     bool decided;    /* A person, or its sender's correction, has sent it on. */
     bool dropped;    /* It may use up its number, but not be delivered. */
     bool waits;      /* It is counted as waiting. */
+    bool early;      /* `first` has changed since it came. */
     int64_t request; /* Of a resend; otherwise 0. */
     bool unclear;    /* An attempt may have arrived, ... */
     bool risked;     /* ... and a person had it sent again, ... */
@@ -180,11 +181,22 @@ static bool on_received(struct order_check *check, const struct subject *it, str
     return true;
 }
 
-static bool check_exception(const struct subject *it, struct error *err)
+static bool check_exception(const struct order_check *check, const struct subject *it,
+                            struct error *err)
 {
-    if (!track_has_passed(it->track, &it->position))
+    if (!track_is_behind(it->track, &check->rules, &it->position) && !it->held->early)
         return refuse(err, "it is marked as out of order, but its lane had not passed it");
     return it->held->decided || refuse(err, "it went out of order without anybody's decision");
+}
+
+/* A file may have been on its way when `first` was raised past it. And in earlier releases, a
+ * person's word on one below `first` began its lane. */
+static bool take_turn(const struct order_check *check, const struct subject *it, struct error *err)
+{
+    struct order_rules rules = check->rules;
+    rules.first_lowest |=
+        (it->held->early || it->held->decided) && number_compare(it->position.seq, rules.first) < 0;
+    return track_move(it->track, &rules, &it->position, &it->position, err);
 }
 
 static void count_doubts(struct verdict *verdict, const struct held *held)
@@ -201,8 +213,7 @@ static bool on_delivered(struct order_check *check, const struct subject *it, st
         sieve_add(check->archived, delivery_print(it->record, "entry"));
         sieve_add(check->archived, timed_print(it->record));
     }
-    bool ok = exception ? check_exception(it, err)
-                        : track_move(it->track, &check->rules, &it->position, &it->position, err);
+    bool ok = exception ? check_exception(check, it, err) : take_turn(check, it, err);
     ok = ok && check_same(it, err) && (!it->held->dropped || refuse(err, "it had been discarded"));
     ok = ok && (!it->held->request || refuse(err, "a resend passes for a first delivery"));
     check->verdict->delivered++;
@@ -232,7 +243,7 @@ static bool on_resend_planned(struct order_check *check, const struct subject *i
     held->request = MAX(json_get_number(it->record, "request"), 1);
     if (!by_person(it->record))
         return refuse(err, "the decision names no user");
-    return (track_has_passed(it->track, &it->position) &&
+    return (track_is_behind(it->track, &check->rules, &it->position) &&
             (sieve_has(check->archived, delivery_print(it->record, "original_entry")) ||
              is_pruned(check, text_in(it->record, "original_time")))) ||
            refuse(err, "no such file was delivered to this target and archived");
@@ -262,8 +273,7 @@ static bool on_resent(struct order_check *check, const struct subject *it, struc
 static bool on_passed(struct order_check *check, const struct subject *it, struct error *err)
 {
     const char *reason = text_in(it->record, "reason");
-    bool ok = track_move(it->track, &check->rules, &it->position, &it->position, err) &&
-              check_same(it, err);
+    bool ok = take_turn(check, it, err) && check_same(it, err);
     if (text_equal(reason, "dead")) {
         it->held->decided = false;
         return ok && (check->rules.pass_dead ||
@@ -289,7 +299,8 @@ static bool on_duplicate(struct order_check *check, const struct subject *it, st
 static bool on_replaced(struct order_check *check, const struct subject *it, struct error *err)
 {
     (void)err;
-    bool decided = by_person(it->record) || track_has_passed(it->track, &it->position);
+    bool decided =
+        by_person(it->record) || track_is_behind(it->track, &check->rules, &it->position);
     bool risked = it->held->unclear;
     let_go(check, it);
     struct held *heir = hold(check, trail_id_key(it->record, "by").digits);
@@ -442,10 +453,20 @@ static bool leave(struct order_check *check, struct error *err)
            refuse(err, "files still waited for the target, and nobody had discarded them");
 }
 
+static void note_early(void *context, void *held)
+{
+    (void)context;
+    ((struct held *)held)->early = true;
+}
+
 static bool take_config(struct order_check *check, const json_t *record, struct error *err)
 {
+    struct order_rules former = check->rules;
     text_replace(&check->verdict->job, json_get_text(record, "job"));
     check->has_rules = record_get_rules(record, &check->rules);
+    if (former.first_lowest != check->rules.first_lowest ||
+        number_compare(former.first, check->rules.first) != 0)
+        table_each(&check->entries, note_early, NULL);
     return check->has_rules || refuse(err, "its ordering rules cannot be read");
 }
 
@@ -527,6 +548,7 @@ static const struct {
     {"decided", offsetof(struct held, decided)}, {"dropped", offsetof(struct held, dropped)},
     {"waits", offsetof(struct held, waits)},     {"unclear", offsetof(struct held, unclear)},
     {"risked", offsetof(struct held, risked)},   {"confirmed", offsetof(struct held, confirmed)},
+    {"early", offsetof(struct held, early)},
 };
 
 static bool *flag_of(struct held *held, size_t i)

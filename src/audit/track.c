@@ -47,6 +47,15 @@ struct position track_due(const struct track *track, const struct order_rules *r
     return start;
 }
 
+bool track_is_behind(const struct track *track, const struct order_rules *rules,
+                     const struct position *position)
+{
+    struct order_rules counting = *rules;
+    counting.gaps = GAPS_WAIT;
+    struct position due = track_due(track, &counting, position);
+    return track_has_passed(track, position) || position_compare(position, &due) < 0;
+}
+
 static bool check_turn(const struct track *track, const struct order_rules *rules,
                        const struct position *from, struct error *err)
 {

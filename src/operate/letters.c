@@ -52,15 +52,22 @@ static bool oust(struct decision *decision, struct entry *twin, int64_t by, stru
     return true;
 }
 
+/* Its lane has passed it, or is to begin above it. */
+static bool is_behind(const struct ledger *ledger, const struct entry *letter)
+{
+    struct lane lane;
+    lanes_load(ledger->store, letter->lane, &lane);
+    struct position expected = lane_expected(ledger->rules, &lane, &letter->position);
+    free(lane.name);
+    return position_compare(&letter->position, &expected) < 0;
+}
+
 /* Makes the letter the one entry that stands for its number. Other letters that claim the number
  * stay for their own decisions. */
 static bool take_place(struct decision *decision, struct entry *letter, int64_t successor,
                        struct error *err)
 {
-    struct lane lane;
-    lanes_load(decision->ledger.store, letter->lane, &lane);
-    letter->out_of_order = lane.started && position_compare(&letter->position, &lane.next) < 0;
-    free(lane.name);
+    letter->out_of_order = is_behind(&decision->ledger, letter);
     /* It was called late because a higher number may have gone, which is not yet known. */
     if (letter->parked && !letter->out_of_order &&
         queue_overtaking(decision->ledger.store, letter->lane, &letter->position) == OVERTAKEN)
@@ -141,7 +148,7 @@ static bool discard(struct decision *decision, struct entry *letter, struct erro
 
     ledger_discard(ledger, letter, decision->decider);
     /* The last entry of a number that the lane has yet to pass stays, to use the number up. */
-    if (letter->parked || letter->out_of_order || waiting > 1) {
+    if (letter->parked || letter->out_of_order || waiting > 1 || is_behind(ledger, letter)) {
         ledger_drop(ledger, letter, FATE_DISCARDED);
     } else {
         entry_move(letter, ENTRY_DROPPED, ledger->now);

@@ -2,6 +2,7 @@
 
 #include "eoio/base/json.h"
 #include "eoio/base/text.h"
+#include "support/feed.h"
 #include "support/story.h"
 
 #include <signal.h>
@@ -244,6 +245,24 @@ static void a_retry_of_a_range_is_not_repeated_from_the_shell_history(void **sta
     assert_int_equal(json_array_size(audit_records(story.job, "requeued")), 2);
 }
 
+static void a_decision_on_a_file_below_first_does_not_begin_its_lane(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"retry", "a_1 a_5"}, {"confirm", "a_5"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct feed feed = feed_new("[sequence]\npattern = a_{seq}\nfirst = 5");
+        feed_stage(feed, "a_1");
+        feed_run(feed, 1);
+        assert_exit(eoio("dlq", cases[i][0], feed.job, feed_letter_id(feed, 0), "--reason", "r"),
+                    0);
+        feed_run(feed, 0);
+        feed_stage(feed, "a_5");
+        feed_run(feed, 0);
+        assert_arrived(feed, cases[i][1]);
+        assert_contains(assert_exit(eoio("audit", "verify", feed.job), 0).out, "1 out of order");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +276,7 @@ int main(void)
         cmocka_unit_test(a_folder_gets_each_letters_payload_and_description),
         cmocka_unit_test(a_letter_that_has_turned_in_doubt_is_not_decided_on_an_old_listing),
         cmocka_unit_test(a_retry_of_a_range_is_not_repeated_from_the_shell_history),
+        cmocka_unit_test(a_decision_on_a_file_below_first_does_not_begin_its_lane),
     };
     return cmocka_run_group_tests(tests, set_up_all, NULL);
 }

@@ -80,6 +80,10 @@ static void a_lane_starts_at_first(void **state)
     assert_sound("config first=100;" SENT("100"));
     assert_verdict("config first=100;" SENT("101"), "number 101 overtakes 100");
     assert_verdict("config first=100;" SENT("0"), "lies below the first");
+    assert_verdict("config first=2; config first=5;" SENT("2"), "lies below the first");
+    assert_sound("received 1; config first=5; delivered 1");
+    assert_sound("config first=5; received 1; confirmed 1 user=ann; delivered 1 user=ann");
+    assert_verdict("received 6; config first=5; delivered 6", "overtakes 5");
     assert_sound("config first=lowest;" SENT("57") SENT("58"));
     assert_verdict("config first=lowest;" SENT("57") SENT("59"), "overtakes 58");
 }

@@ -5,7 +5,7 @@
  * on purpose, so that it can catch that code's faults.
  *
  * 1. A lane starts at `first` (anywhere under `lowest`; at 0 too if `first` is 1), and so does each
- *    later period.
+ *    later period. Only a decision, or a change of `first` since it came, lets a file lie below.
  * 2. Each `delivered`, `passed` and `skipped` takes up exactly where the last one ended. Under
  *    `gaps = ignore`, positions only have to ascend.
  * 3. A `reset` starts a later cycle. So does `restated`, at the number where the lane stood.

@@ -26,6 +26,9 @@ void track_follow(struct track *track, const struct order_rules *rules, const js
 void track_restore(struct track *track, const json_t *line);
 
 bool track_has_passed(const struct track *track, const struct position *position);
+/* Also what lies below `first` where the lane has yet to begin. */
+bool track_is_behind(const struct track *track, const struct order_rules *rules,
+                     const struct position *position);
 /* Whose turn it is, when the lowest position on offer is one that the lane has not passed. */
 struct position track_due(const struct track *track, const struct order_rules *rules,
                           const struct position *offered);
