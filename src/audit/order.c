@@ -202,7 +202,6 @@ static bool take_turn(const struct order_check *check, const struct subject *it,
 static void count_doubts(struct verdict *verdict, const struct held *held)
 {
     verdict->confirmed += held->confirmed;
-    verdict->risked += held->risked;
     verdict->unclear += held->unclear && !held->confirmed && !held->risked;
 }
 
@@ -313,10 +312,14 @@ static bool on_decision(struct order_check *check, const struct subject *it, str
 {
     const char *event = text_in(it->record, "event");
     it->held->decided = by_person(it->record);
-    it->held->risked |= it->held->unclear && text_equal(event, "requeued");
+    /* It may arrive twice from here on, even if it is never logged as delivered. */
+    bool risks = it->held->unclear && !it->held->risked && text_equal(event, "requeued");
+    it->held->risked |= risks;
+    check->verdict->risked += risks;
     it->held->confirmed = text_equal(event, "confirmed");
     if (text_equal(event, "discarded")) {
         check->verdict->discarded++;
+        count_doubts(check->verdict, it->held);
         it->held->dropped = true;
         end_wait(check, it->held);
     }
@@ -606,6 +609,7 @@ static void restore_entry(struct order_check *check, const json_t *line)
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         *flag_of(held, i) = json_get_flag(line, flags[i].key);
     check->verdict->waiting += held->waits;
+    check->verdict->risked += held->waits && held->risked;
 }
 
 static void restore(struct order_check *check, const json_t *line)

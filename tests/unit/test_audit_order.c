@@ -35,6 +35,16 @@ static void shuffled_arrivals_delivered_in_order_are_sound(void **state)
                    "1 still waiting");
 }
 
+static void a_retry_in_doubt_counts_though_its_file_is_never_delivered(void **state)
+{
+    (void)state;
+#define DOUBTED "dead 2 reason=in-doubt; requeued 2 user=ann;"
+    assert_verdict(SENT("1") "received 2;" DOUBTED DOUBTED "dead 2 reason=in-doubt",
+                   "1 delivered, 1 retried in doubt, 1 still waiting");
+    assert_verdict(SENT("1") "received 2;" DOUBTED "discarded 2 user=ann; passed 2",
+                   "1 delivered, 1 retried in doubt");
+}
+
 static void overtaking_is_caught(void **state)
 {
     (void)state;
@@ -249,6 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shuffled_arrivals_delivered_in_order_are_sound),
+        cmocka_unit_test(a_retry_in_doubt_counts_though_its_file_is_never_delivered),
         cmocka_unit_test(overtaking_is_caught),
         cmocka_unit_test(one_fault_brings_no_others_and_hides_none),
         cmocka_unit_test(a_second_delivery_is_caught),
