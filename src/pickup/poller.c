@@ -27,6 +27,7 @@ struct pass {
     struct poll poll;
     struct admission admission;
     struct pickup pickup;
+    int64_t last_id;   /* Of an entry, when it began. */
     int64_t turn_ends; /* Ticks, or TIME_NEVER. */
     bool gave_way;
 };
@@ -39,6 +40,12 @@ static int64_t ticks(const struct pass *pass)
 static int64_t longer(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+static void announce_files(struct poller *poller)
+{
+    atomic_store(&poller->found, true);
+    bell_ring(poller->ledger->bell);
 }
 
 /* Nothing in staging is touched until the owner mark has been seen to be ours. */
@@ -54,6 +61,9 @@ static bool survey_staging(struct pass *pass, struct error *err)
     int64_t turn = longer(TURN_TO_LISTING * (ticks(pass) - start), LEAST_TURN);
     if (job->staging.beside_from && pattern_has_lanes(job->pattern))
         pass->turn_ends = ticks(pass) + longer(turn, job->staging.interval);
+    /* Writing the first owner mark takes round trips, in which the target can be logged in to. */
+    if (ok && listing.files.count && !listing.marks.count && !pass->last_id)
+        announce_files(pass->poller);
     ok = ok && owner_check(owner, &listing.marks, err) && listing_complete(&listing, err) &&
          release_date_late(poll, owner, &listing.files, err);
     if (ok)
@@ -123,8 +133,7 @@ static bool take_ready(struct pass *pass, struct error *err)
     struct admission *admission = &pass->admission;
     bool ok = admission_plan(admission, err);
     if (ok && admission_has_more(admission)) {
-        atomic_store(&pass->poller->found, true);
-        bell_ring(pass->poller->ledger->bell);
+        announce_files(pass->poller);
         ok = pickup_begin(&pass->pickup, &pass->poll, err);
     }
     while (ok && admission_has_more(admission) && !pass->gave_way) {
@@ -152,8 +161,7 @@ static bool has_emptied(const struct pass *pass)
            !readers_are_pending(&pass->poller->readers);
 }
 
-static bool conclude(struct pass *pass, int64_t last_id, const struct error *trouble,
-                     struct error *err)
+static bool conclude(struct pass *pass, const struct error *trouble, struct error *err)
 {
     struct poll *poll = &pass->poll;
     struct ledger *ledger = poll->ledger;
@@ -161,7 +169,7 @@ static bool conclude(struct pass *pass, int64_t last_id, const struct error *tro
     ledger_begin(ledger);
     if (!trouble->kind) {
         poll_save(poll, true);
-        mark_set_number(ledger->store, MARK_DRAINED_ID, last_id);
+        mark_set_number(ledger->store, MARK_DRAINED_ID, pass->last_id);
         mark_set_number(ledger->store, MARK_DRAINED_AT, poll->now);
         mark_set_number(ledger->store, MARK_LEFT, pass->admission.over_limit);
         mark_raise(ledger->store, MARK_POLLS);
@@ -189,7 +197,8 @@ bool poller_poll(struct poller *poller, struct poll_report *report, struct error
         return false;
 
     struct pass pass = {poller, .admission = {.poll = &pass.poll},
-                        .pickup = {&poller->cancel, poller->owner}, .turn_ends = TIME_NEVER};
+                        .pickup = {&poller->cancel, poller->owner}, .last_id = last_id,
+                        .turn_ends = TIME_NEVER};
     struct poll *poll = &pass.poll;
     struct error trouble = {0};
     bool connected = poll_open(poll, ledger, readers_loans(readers), &trouble) &&
@@ -203,7 +212,7 @@ bool poller_poll(struct poller *poller, struct poll_report *report, struct error
     bool ok = readers_tidy(poller, err);
     if (trouble.kind == ERROR_STORE)
         ok = error_copy(err, &trouble);
-    ok = ok && conclude(&pass, last_id, &trouble, err);
+    ok = ok && conclude(&pass, &trouble, err);
 
     *report = (struct poll_report){
         .taken = pass.pickup.taken,
