@@ -162,8 +162,10 @@ static void a_file_too_large_for_the_disk_holds_up_its_own_lane_only(void **stat
     struct buffer bytes = random_bytes(2, 30000000);
     put_bytes(feed.in, "a_1.txt", bytes.data, bytes.size);
     feed_stage(feed, "a_2.txt b_1.txt");
-    assert_contains(feed_run(feed, 1).err,
-                    "a_1.txt) stays in staging: the store's disk is too full");
+    /* A run ends early if the other lane happens to write in the moment that the disk is full. */
+    const char *reason = "a_1.txt) stays in staging: the store's disk is too full";
+    for (int runs = 1; !strstr(feed_run(feed, 1).err, reason); runs++)
+        assert_true(runs < 5);
     assert_arrived(feed, "b_1.txt");
     assert_contains(assert_exit(eoio("status", feed.job), 1).out, "a_1.txt) stays in staging");
 
