@@ -422,18 +422,19 @@ bool delivery_step(struct delivery *delivery, struct delivery_report *report, st
     return true;
 }
 
-bool delivery_expect(struct delivery *delivery, struct error *err)
+bool delivery_expect(struct delivery *delivery, uint64_t largest, struct error *err)
 {
     struct target *target = delivery->target;
     if (!target->calls->expect || delivery->refused || delivery->outage.tries || stop_requested() ||
-        !target_is_open(target, NULL) || !target->calls->expect(target))
+        !target_is_open(target, NULL))
         return true;
+    bool on_probation = target->calls->expect(target);
     /* The login has taken time, in which a person may have held the job. */
     if (!catch_up(delivery, err))
         return false;
-    early_expect(delivery);
-    return delivery->barred || delivery->held || delivery->turns.count || delivery->early ||
-           stop_requested() || windows_rehearse(delivery, err);
+    windows_expect_large(delivery, largest);
+    return !on_probation || delivery->barred || delivery->held || delivery->turns.count ||
+           delivery->early || stop_requested() || windows_rehearse(delivery, err);
 }
 
 static bool tidy_target(struct delivery *delivery, struct error *err)

@@ -111,14 +111,6 @@ bool early_is_due(const struct delivery *delivery)
            !delivery->outage.tries && !stop_requested() && target_is_open(target, NULL);
 }
 
-void early_expect(const struct delivery *delivery)
-{
-    struct target *target = delivery->target;
-    /* It may cost the connection, so not that of a send. */
-    if (target->calls->expect_large && early_is_due(delivery) && windows_leave_idle(delivery, 0))
-        target->calls->expect_large(target, delivery->incoming.size);
-}
-
 /* As it will be if every target needs the file. */
 static int64_t entry_id(const struct settings *view, int64_t payload)
 {
@@ -143,7 +135,7 @@ static void start(struct delivery *delivery, struct early *early)
 bool early_begin(struct delivery *delivery, struct error *err)
 {
     const struct settings *job = delivery->ledger->job;
-    early_expect(delivery);
+    windows_expect_large(delivery, delivery->incoming.size);
     struct early *early = delivery->early = memory_new(1, sizeof *early);
     *early = (struct early){delivery, delivery->incoming, delivery->generation,
                             .word = windows_new_word(delivery)};

@@ -412,6 +412,15 @@ bool windows_leave_idle(const struct delivery *delivery, size_t leaving)
     return others == leaving;
 }
 
+void windows_expect_large(const struct delivery *delivery, uint64_t size)
+{
+    struct target *target = delivery->target;
+    /* It may cost the connection, so not that of a send. */
+    if (target->calls->expect_large && !delivery->held && !delivery->windows && !delivery->early &&
+        windows_leave_idle(delivery, 0))
+        target->calls->expect_large(target, size);
+}
+
 static void go_aside(struct delivery *delivery, struct window *window, enum progress progress)
 {
     window->progress = progress;

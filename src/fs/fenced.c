@@ -126,10 +126,9 @@ static struct fs *fenced_another(struct fs *fs)
     return fs_fenced(inner_of(fs)->calls->another(inner_of(fs)), ((struct fenced *)fs)->fence);
 }
 
-static void fenced_expect_large(struct fs *fs, uint64_t size)
+static void fenced_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size)
 {
-    if (inner_of(fs)->calls->expect_large)
-        inner_of(fs)->calls->expect_large(inner_of(fs), size);
+    fs_expect_large(inner_of(fs), direction, size);
 }
 
 static void fenced_free(struct fs *fs)

@@ -30,6 +30,12 @@ void fs_list_many(struct fs *fs, struct fs_listing *listings, size_t count)
         fs->calls->list(fs, item->folder, item->visit, item->context, &item->error);
 }
 
+void fs_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size)
+{
+    if (fs->calls->expect_large)
+        fs->calls->expect_large(fs, direction, size);
+}
+
 void fs_batch_add(struct fs_batch *batch, enum fs_verb verb, char *path, char *to)
 {
     batch->requests = memory_grow(batch->requests, batch->count, sizeof *batch->requests);

@@ -1,6 +1,7 @@
 #include "eoio/fs/sftp.h"
 
 #include "eoio/base/memory.h"
+#include "eoio/base/world.h"
 #include "eoio/sftp/pool.h"
 
 #include <stdlib.h>
@@ -28,6 +29,16 @@ struct use {
     bool settled;   /* A faster cipher has been tried for. */
 };
 
+/* A login for a faster cipher, on a thread of its own. */
+struct faster {
+    void *thread; /* NULL: none has been begun. */
+    transport_opener *open;
+    const struct ssh_settings *settings;
+    size_t streams;
+    struct client *client;
+    bool fills; /* It has enough streams for this link. */
+};
+
 struct sftp_fs {
     struct fs fs;
     const struct ssh_settings *settings;
@@ -35,6 +46,7 @@ struct sftp_fs {
     struct client *client;
     bool narrow; /* For want of a pool; see pool_narrow(). */
     struct use use;
+    struct faster faster;
 };
 
 static struct client *client_of(const struct fs *fs)
@@ -132,21 +144,30 @@ static void prove_streams(struct sftp_fs *self, size_t enough)
         reconnect(self);
 }
 
-/* A client on the faster connection, unless that has too few streams to fill this link. */
-static struct client *connect_faster(struct sftp_fs *self)
+static void log_in_faster(void *argument)
 {
-    size_t streams = streams_to_fill(self->client);
-    struct client *faster = client_new(self->settings->timeout);
+    struct faster *faster = argument;
     struct error ignored = {0};
-    struct transport *transport = client_traits(self->client).faster(self->settings, &ignored);
-    bool ok = transport && client_start(faster, transport, &ignored);
+    struct transport *transport = faster->open(faster->settings, &ignored);
+    bool ok = transport && client_start(faster->client, transport, &ignored);
     error_clear(&ignored);
-    client_widen(faster, streams);
-    if (ok && client_await_streams(faster, streams) && 2 * client_streams(faster) >= streams)
-        return faster;
-    note_hang_up(self, faster);
-    client_drop(faster, "it was no faster");
-    client_free(faster);
+    client_widen(faster->client, faster->streams);
+    faster->fills = ok && client_await_streams(faster->client, faster->streams) &&
+                    2 * client_streams(faster->client) >= faster->streams;
+    if (!faster->fills)
+        client_drop(faster->client, "it was no faster");
+}
+
+/* Waits for the login. Returns its client, or NULL if that is of no use. */
+static struct client *take_faster(struct sftp_fs *self)
+{
+    world_real.join(&world_real, self->faster.thread);
+    self->faster.thread = NULL;
+    struct client *client = self->faster.client;
+    if (self->faster.fills && client_alive(client))
+        return client;
+    note_hang_up(self, client);
+    client_free(client);
     return NULL;
 }
 
@@ -158,17 +179,29 @@ static bool is_faster_due(const struct sftp_fs *self, uint64_t bulk)
     return bulk >= repaid && fills && !self->use.settled && client_traits(client).faster;
 }
 
+/* Returns whether one is under way. */
+static bool begin_faster(struct sftp_fs *self, uint64_t bulk)
+{
+    if (!self->faster.thread && is_faster_due(self, bulk)) {
+        self->faster = (struct faster){.open = client_traits(self->client).faster,
+                                       .settings = self->settings,
+                                       .streams = streams_to_fill(self->client),
+                                       .client = client_new(self->settings->timeout)};
+        self->faster.thread = world_real.spawn(&world_real, log_in_faster, &self->faster);
+    }
+    return self->faster.thread != NULL;
+}
+
 static void speed_up(struct sftp_fs *self, uint64_t bytes)
 {
-    struct client *client = self->client;
     self->use.bulk += bytes;
-    if (!is_faster_due(self, self->use.bulk))
+    if (!begin_faster(self, self->use.bulk))
         return;
-    struct client *faster = connect_faster(self);
+    struct client *faster = take_faster(self);
     if (faster) {
+        client_free(self->client);
         self->client = faster;
         self->use = (struct use){0};
-        client_free(client);
     } else {
         /* Some servers drop a connection for the next login. */
         reconnect(self);
@@ -199,10 +232,11 @@ static void widen_for_upload(struct sftp_fs *self)
         ask_for_streams(self, streams_to_fill(self->client) + 1);
 }
 
-static void sftp_expect_large(struct fs *fs, uint64_t size)
+static void sftp_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
-    if (size >= SFTP_SPREAD_SIZE && !is_faster_due(self, self->use.bulk + size))
+    if (size >= SFTP_SPREAD_SIZE && !begin_faster(self, self->use.bulk + size) &&
+        direction == FS_UPLOAD)
         widen_for_upload(self);
 }
 
@@ -242,8 +276,13 @@ static struct fs *sftp_another(struct fs *fs)
 
 static void sftp_free(struct fs *fs)
 {
-    client_free(client_of(fs));
-    free(fs);
+    struct sftp_fs *self = (struct sftp_fs *)fs;
+    if (self->faster.thread) {
+        world_real.join(&world_real, self->faster.thread);
+        client_free(self->faster.client);
+    }
+    client_free(self->client);
+    free(self);
 }
 
 static const struct fs_calls calls = {

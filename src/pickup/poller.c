@@ -14,6 +14,8 @@
 #include "eoio/store/marks.h"
 #include "eoio/store/queue.h"
 
+#include <sys/param.h>
+
 enum {
     /* Where other lanes may be waiting, a poll gives way to the next after the job's interval. But
      * it takes files for at least this long, and for so many times as long as it took to list. */
@@ -37,13 +39,13 @@ static int64_t ticks(const struct pass *pass)
     return pass->poller->ledger->world->ticks(pass->poller->ledger->world);
 }
 
-static int64_t longer(int64_t a, int64_t b)
+static void announce_files(struct poller *poller, const struct stageds *files)
 {
-    return a > b ? a : b;
-}
-
-static void announce_files(struct poller *poller)
-{
+    uint64_t largest = 0;
+    for (size_t i = 0; i < files->count; i++)
+        largest = MAX(largest, files->items[i].size);
+    fs_expect_large(poller->fs, FS_DOWNLOAD, largest);
+    atomic_store(&poller->largest, largest);
     atomic_store(&poller->found, true);
     bell_ring(poller->ledger->bell);
 }
@@ -58,12 +60,13 @@ static bool survey_staging(struct pass *pass, struct error *err)
     struct listing listing = {.poll = poll};
     int64_t start = ticks(pass);
     bool ok = listing_read(&listing, fs, err);
-    int64_t turn = longer(TURN_TO_LISTING * (ticks(pass) - start), LEAST_TURN);
+    int64_t listed = ticks(pass);
+    int64_t turn = MAX(TURN_TO_LISTING * (listed - start), LEAST_TURN);
     if (job->staging.beside_from && pattern_has_lanes(job->pattern))
-        pass->turn_ends = ticks(pass) + longer(turn, job->staging.interval);
+        pass->turn_ends = listed + MAX(turn, job->staging.interval);
     /* Writing the first owner mark takes round trips, in which the target can be logged in to. */
     if (ok && listing.files.count && !listing.marks.count && !pass->last_id)
-        announce_files(pass->poller);
+        announce_files(pass->poller, &listing.files);
     ok = ok && owner_check(owner, &listing.marks, err) && listing_complete(&listing, err) &&
          release_date_late(poll, owner, &listing.files, err);
     if (ok)
@@ -102,8 +105,10 @@ static int64_t patience_for(const struct pass *pass, const struct terms *terms,
         return TIME_NEVER;
     if (admission_is_large(&pass->poll, batch))
         return 0;
-    return pass->turn_ends == TIME_NEVER ? TIME_NEVER
-                                         : longer(pass->turn_ends - ticks(pass), LEAST_TURN);
+    if (pass->turn_ends == TIME_NEVER)
+        return TIME_NEVER;
+    int64_t left = pass->turn_ends - ticks(pass);
+    return MAX(left, LEAST_TURN);
 }
 
 static bool take_batch(struct pass *pass, struct error *err)
@@ -133,7 +138,7 @@ static bool take_ready(struct pass *pass, struct error *err)
     struct admission *admission = &pass->admission;
     bool ok = admission_plan(admission, err);
     if (ok && admission_has_more(admission)) {
-        announce_files(pass->poller);
+        announce_files(pass->poller, &pass->poll.ready);
         ok = pickup_begin(&pass->pickup, &pass->poll, err);
     }
     while (ok && admission_has_more(admission) && !pass->gave_way) {

@@ -104,7 +104,7 @@ static void deliver(struct workers *workers, struct deliverer *deliverer, struct
         deliverer->removals = tally->delivered + tally->duplicates;
     }
     if (atomic_exchange(&deliverer->expecting, false) && !workers->ending && !workers->leaving &&
-        !delivery_expect(delivery, err))
+        !delivery_expect(delivery, workers->poller.largest, err))
         return;
     if (deliverer->releasing && !report->pending) {
         delivery_rest(delivery);

@@ -190,9 +190,14 @@ static void close_if_open(int descriptor)
         close(descriptor);
 }
 
+/* With the usual room, each large packet takes several turns between the two processes. */
 static bool pair_up(int ends[2])
 {
-    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    for (int i = 0; i < 2; i++)
+        setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){1024 * 1024}, sizeof(int));
+    return true;
 }
 
 /* ssh keeps its input open while any stream lasts, so one socket for both would hide the end. */

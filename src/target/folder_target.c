@@ -47,9 +47,8 @@ static bool expect(struct target *target)
 
 static void expect_large(struct target *target, uint64_t size)
 {
-    struct fs *fs = ((struct folder *)target)->fs;
-    if (fs->calls->expect_large)
-        fs->calls->expect_large(fs, size);
+    struct folder *folder = (struct folder *)target;
+    fs_expect_large(folder->spare_has_served ? folder->spare : folder->fs, FS_UPLOAD, size);
 }
 
 static bool open_window(struct target *target, const char *window, size_t longest,
@@ -155,6 +154,7 @@ static struct fs *spare_fs(struct folder *folder)
 {
     struct fs *fs = folder->spare ? folder->spare : folder->fs->calls->another(folder->fs);
     folder->spare = NULL;
+    folder->spare_has_served = false;
     return fs;
 }
 
@@ -162,11 +162,12 @@ static struct fs *spare_fs(struct folder *folder)
 static struct target *split(struct target *target, bool idle)
 {
     struct folder *folder = (struct folder *)target;
+    bool lends = idle && !folder->spare_has_served;
     struct folder *side = memory_new(1, sizeof *side);
     *side =
         (struct folder){*target,           folder->settings, spare_fs(folder),        folder->world,
                         folder->temporary, .is_side = true,  .round = MARK_PLACED + 1};
-    if (idle) {
+    if (lends) {
         struct fs *connected = folder->fs;
         folder->fs = side->fs;
         side->fs = connected;
@@ -184,6 +185,7 @@ static bool rejoin(struct target *target, struct target *side, struct error *err
     free(side);
     fs_free(folder->spare);
     folder->spare = folder->lent ? folder->fs : fs;
+    folder->spare_has_served = !folder->lent;
     folder->fs = folder->lent ? fs : folder->fs;
     folder_forget_names(folder);
     return folder_reach(folder, err);

@@ -136,7 +136,7 @@ static void channels_open_ahead_of_an_upload_that_is_expected(void **state)
 {
     (void)state;
     struct link link = link_to(SSH_LIBSSH2, FAR);
-    link.fs->calls->expect_large(link.fs, SIZE);
+    fs_expect_large(link.fs, FS_UPLOAD, SIZE);
     while (sftp_faults_channels(sshd, "init") < 3)
         assert_done(try_request(link.fs, FS_STAT, "/", NULL));
     assert_done(try_connect(link.fs));

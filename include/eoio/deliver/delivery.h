@@ -99,8 +99,8 @@ bool delivery_open(struct delivery *delivery, struct ledger *ledger, struct targ
 /* Does a little work. Once stop_requested(), it only brings turns to an end. It fails only if the
  * store does. */
 bool delivery_step(struct delivery *delivery, struct delivery_report *report, struct error *err);
-/* For when nothing is active yet, and files are being picked up. */
-bool delivery_expect(struct delivery *delivery, struct error *err);
+/* For when nothing is active yet, and files of up to this size are being picked up. */
+bool delivery_expect(struct delivery *delivery, uint64_t largest, struct error *err);
 
 /* These two are for when nothing is active or pending. The first clears the target of leftovers and
  * the store of spent payloads. The second gives up all that was kept for a retry, and ends the

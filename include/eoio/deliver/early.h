@@ -14,8 +14,6 @@
 
 /* Whether early_begin() has anything to do, were the loop not barred. */
 bool early_is_due(const struct delivery *delivery);
-/* Lets the target get ready for one that is due, beside whatever comes before it. */
-void early_expect(const struct delivery *delivery);
 bool early_begin(struct delivery *delivery, struct error *err);
 /* If the upload has ended. */
 bool early_collect(struct delivery *delivery, struct error *err);

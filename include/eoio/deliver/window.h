@@ -20,6 +20,8 @@ char *windows_new_word(const struct delivery *delivery);
 void windows_prepare(struct target *target, struct parcels *parcels);
 /* Whether no turn needs the target's connection, once so many have gone to a side. */
 bool windows_leave_idle(const struct delivery *delivery, size_t leaving);
+/* Lets the target get ready for a file of this size, beside whatever comes before it. */
+void windows_expect_large(const struct delivery *delivery, uint64_t size);
 
 /* Whether windows_form() has anything to do. */
 bool windows_are_due(const struct delivery *delivery);

@@ -96,6 +96,11 @@ struct fs_listing {
     struct error error; /* Some of the folder's names may have been visited even so. */
 };
 
+enum fs_direction {
+    FS_DOWNLOAD,
+    FS_UPLOAD,
+};
+
 struct fs;
 
 struct fs_calls {
@@ -119,9 +124,8 @@ struct fs_calls {
     /* One more of the same place, for another thread. It is not connected yet. */
     struct fs *(*another)(struct fs *fs);
     void (*free)(struct fs *fs);
-    /* May be NULL, and never waits. A hidden upload of this size is about to come, so whatever is
-     * asked until then may get the connection ready for it. */
-    void (*expect_large)(struct fs *fs, uint64_t size);
+    /* May be NULL; see fs_expect_large(). */
+    void (*expect_large)(struct fs *fs, enum fs_direction direction, uint64_t size);
 };
 
 /* The first member of each implementation. */
@@ -136,6 +140,10 @@ void fs_free(struct fs *fs);
 
 /* The folders' names may interleave. */
 void fs_list_many(struct fs *fs, struct fs_listing *listings, size_t count);
+
+/* A claimed download or a hidden upload of this size is likely to come. Gets a connection ready for
+ * it, beside whatever is asked until then. Never waits. */
+void fs_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size);
 
 /* Gathers requests to a file system, and owns their paths. Start as {0}. */
 struct fs_batch {

@@ -26,14 +26,15 @@
 
 #include <stdatomic.h>
 
-/* Start with the first four. One thread uses it at a time, but for its two flags. */
+/* Start with the first four. One thread uses it at a time, but for its atomic fields. */
 struct poller {
     struct ledger *ledger;
     struct fs *fs; /* While a reader has the first, this and the owner's are another. */
     struct owner *owner;
     struct bell *bell; /* To ring when it wants to poll ahead of its time. */
     atomic_bool cancel;
-    atomic_bool found; /* Files are about to be taken. */
+    atomic_bool found;        /* Files are about to be taken, ... */
+    _Atomic uint64_t largest; /* ... of up to this size. */
     struct readers readers;
 };
 

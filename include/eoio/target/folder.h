@@ -34,6 +34,7 @@ struct folder {
     const struct world *world;
     const char *temporary; /* The folder of the dot files. */
     struct fs *spare;      /* For the next side, or NULL. */
+    bool spare_has_served; /* A side has left it ready for large files. */
     bool is_side;          /* It was split off, and only uploads. */
     bool lent;             /* A side has its connection, and it has made no other. */
     bool down;             /* The last attempt to connect failed. */
