@@ -232,25 +232,25 @@ class Partner:
         self.bench = bench
         self.gpg = ["gpg", "--homedir", home, "--batch", "--yes", "--quiet", *options]
         self.gpg += ["--trust-model", "always", "--pinentry-mode", "loopback", "--passphrase", ""]
-        self.times: list[float] = []
+        self.sealing: list[float] = []
+        self.opening: list[float] = []
 
-    def call(self, *arguments: object) -> None:
+    def call(self, *arguments: object) -> float:
         start = time.perf_counter()
         subprocess.run([*self.gpg, *map(str, arguments)], check=True, capture_output=True)
-        self.times.append(time.perf_counter() - start)
+        return time.perf_counter() - start
 
     def seal(self, source: Path, packed: Path) -> None:
-        self.call("-o", packed, "-u", "them@", "-r", "us@", "--sign", "--encrypt", source)
+        """Times gpg both ways, on the very files that eoio gets."""
+        opened = self.bench.lab.spool / "opened"
+        self.sealing.append(self.call("-o", packed, "-u", "them@", "-r", "us@", "-se", source))
+        self.opening.append(self.call("-o", opened, "--decrypt", packed))
+        opened.unlink()
 
     def open(self, packed: Path) -> IO[bytes]:
         opened = self.bench.lab.spool / "opened"
         self.call("-o", opened, "--decrypt", packed)
         return opened.open("rb")
-
-    def seconds_for(self, files: Payments) -> float:
-        """Those of one pass over the files, as the mean of the calls since the last question."""
-        times, self.times = self.times, []
-        return statistics.mean(times) * files.load.files
 
 
 @contextmanager
@@ -268,24 +268,23 @@ def partner(bench: Bench, keys: str, options: list[str]) -> Iterator[Partner]:
                 them.call("--generate-key", parameters)
             them.call("-o", bench.lab.root / "us.key", "--export-secret-keys", "us@")
             them.call("-o", bench.lab.root / "them.key", "--export", "them@")
-            them.times.clear()
             yield them
         finally:
             subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=True)
 
 
 def pgp(bench: Bench, kind: str, options: list[str], loads: list[Payments]) -> str:
-    """What gpg does to feed or check eoio in one direction is its own time for the other."""
     keys = "[pgp]\nsecret_key = us.key\n{}_key = them.key"
     cells = []
     with partner(bench, kind, options) as them:
         for files in loads:
             inward = unpacking("pgp", "pgp", them.seal, keys.format("sender"))
             outward = packing("pgp", "pgp", them.open, keys.format("recipient"))
-            ours_in, sealing = measure(bench, inward, files), them.seconds_for(files)
-            ours_out, opening = measure(bench, outward, files), them.seconds_for(files)
-            races = [("in", ours_in, opening), ("out", ours_out, sealing)]
-            for way, (seconds, words), gpg in races:
+            races = [("in", inward, them.opening), ("out", outward, them.sealing)]
+            for way, feature, calls in races:
+                seconds, words = measure(bench, feature, files)
+                gpg = statistics.mean(calls) * files.load.files
+                calls.clear()
                 cells.append(
                     f"{files} {way}: {words}, gpg {files.rate(gpg)} (eoio {gpg / seconds:.2f}x)"
                 )
