@@ -30,7 +30,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-p
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection \
 	-fPIE
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # These flags, if the compiler and its linker know them.
 if_known = $(shell $(CC) $(1) -Wl,--version >/dev/null 2>&1 && echo $(1))
 # Tests start eoio thousands of times, and link well over a hundred programs.
@@ -118,7 +118,7 @@ run-tests: $(CHOSEN) $(BUILD)/san/eoio $(BUILD)/eoio
 test-races:
 	@packaging/install-packages.sh build demo test
 	@echo "Building eoio with ThreadSanitizer"
-	@$(MAKE) -s BUILD=$(BUILD)/races SANITIZE='-O1 -g -fsanitize=thread' $(BUILD)/races/san/eoio
+	@$(MAKE) -s BUILD=$(BUILD)/races SANITIZE='-O1 -g1 -fsanitize=thread' $(BUILD)/races/san/eoio
 	@$(MAKE) run-race-tests
 
 run-race-tests: $(RACING) $(BUILD)/eoio

@@ -58,7 +58,7 @@ for program; do
     rm -f "$program.result"
 done
 # Most of them wait for servers much of the time, hence more than one a core.
-printf '%s\0' "$@" | xargs -0 -n 1 -P "${JOBS:-$(($(nproc) * 3))}" "$0" --one
+printf '%s\0' "$@" | xargs -0 -n 1 -P "${JOBS:-$(($(nproc) * 4))}" "$0" --one
 
 all_passed=0 all_failed=0
 for program; do
