@@ -425,8 +425,8 @@ bool delivery_step(struct delivery *delivery, struct delivery_report *report, st
 bool delivery_expect(struct delivery *delivery, uint64_t largest, struct error *err)
 {
     struct target *target = delivery->target;
-    if (!target->calls->expect || delivery->refused || delivery->outage.tries || stop_requested() ||
-        !target_is_open(target, NULL))
+    if (!target->calls->expect || delivery->held || delivery->refused || delivery->outage.tries ||
+        stop_requested() || !target_is_open(target, NULL))
         return true;
     bool on_probation = target->calls->expect(target);
     /* The login has taken time, in which a person may have held the job. */

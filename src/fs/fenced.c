@@ -128,7 +128,8 @@ static struct fs *fenced_another(struct fs *fs)
 
 static void fenced_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size)
 {
-    fs_expect_large(inner_of(fs), direction, size);
+    if (is_open(fs, NULL))
+        fs_expect_large(inner_of(fs), direction, size);
 }
 
 static void fenced_free(struct fs *fs)

@@ -31,12 +31,12 @@ struct use {
 
 /* A login for a faster cipher, on a thread of its own. */
 struct faster {
-    void *thread; /* NULL: none has been begun. */
+    void *thread; /* Until it has been waited for. */
     transport_opener *open;
     const struct ssh_settings *settings;
     size_t streams;
-    struct client *client;
-    bool fills; /* It has enough streams for this link. */
+    struct client *client; /* NULL: none has been begun. */
+    bool fills;            /* It has enough streams for this link. */
 };
 
 struct sftp_fs {
@@ -158,12 +158,30 @@ static void log_in_faster(void *argument)
         client_drop(faster->client, "it was no faster");
 }
 
+/* Returns whether there was a login to wait for. */
+static bool join_faster(struct faster *faster)
+{
+    if (!faster->thread)
+        return false;
+    world_real.join(&world_real, faster->thread);
+    faster->thread = NULL;
+    return true;
+}
+
+/* Some servers drop a connection for the next login. That must not strike a file that a mailbox
+ * gives only once, or a send. */
+static void outwait_faster(struct sftp_fs *self)
+{
+    if (join_faster(&self->faster))
+        reconnect(self);
+}
+
 /* Waits for the login. Returns its client, or NULL if that is of no use. */
 static struct client *take_faster(struct sftp_fs *self)
 {
-    world_real.join(&world_real, self->faster.thread);
-    self->faster.thread = NULL;
+    join_faster(&self->faster);
     struct client *client = self->faster.client;
+    self->faster.client = NULL;
     if (self->faster.fills && client_alive(client))
         return client;
     note_hang_up(self, client);
@@ -179,17 +197,17 @@ static bool is_faster_due(const struct sftp_fs *self, uint64_t bulk)
     return bulk >= repaid && fills && !self->use.settled && client_traits(client).faster;
 }
 
-/* Returns whether one is under way. */
+/* Returns whether one has been begun, now or before. */
 static bool begin_faster(struct sftp_fs *self, uint64_t bulk)
 {
-    if (!self->faster.thread && is_faster_due(self, bulk)) {
+    if (!self->faster.client && is_faster_due(self, bulk)) {
         self->faster = (struct faster){.open = client_traits(self->client).faster,
                                        .settings = self->settings,
                                        .streams = streams_to_fill(self->client),
                                        .client = client_new(self->settings->timeout)};
         self->faster.thread = world_real.spawn(&world_real, log_in_faster, &self->faster);
     }
-    return self->faster.thread != NULL;
+    return self->faster.client != NULL;
 }
 
 static void speed_up(struct sftp_fs *self, uint64_t bytes)
@@ -203,10 +221,10 @@ static void speed_up(struct sftp_fs *self, uint64_t bytes)
         self->client = faster;
         self->use = (struct use){0};
     } else {
-        /* Some servers drop a connection for the next login. */
         reconnect(self);
     }
-    self->use.settled = true;
+    /* One that was dropped while it waited to be used is worth another login. */
+    self->use.settled = faster || !self->faster.fills;
 }
 
 static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t count)
@@ -221,6 +239,7 @@ static void sftp_download(struct fs *fs, struct fs_download *downloads, size_t c
             ask_for_streams(self, streams_to_fill(self->client));
         prove_streams(self, TRANSPORT_STREAMS);
     }
+    outwait_faster(self);
     fs_sftp_download(self->client, downloads, count);
     note_hang_up(self, self->client);
 }
@@ -252,6 +271,8 @@ static void sftp_upload(struct fs *fs, struct fs_upload *uploads, size_t count)
     bool many = self->use.files >= WIDEN_AT_FILES || self->use.bytes >= WIDEN_AT_BYTES;
     if (hidden >= SFTP_SPREAD_SIZE)
         speed_up(self, hidden);
+    if (count && uploads->hidden)
+        outwait_faster(self);
     if (many && ask_for_streams(self, SFTP_RUN_STREAMS) &&
         !client_await_streams(self->client, SFTP_RUN_STREAMS))
         reconnect(self);
@@ -277,10 +298,9 @@ static struct fs *sftp_another(struct fs *fs)
 static void sftp_free(struct fs *fs)
 {
     struct sftp_fs *self = (struct sftp_fs *)fs;
-    if (self->faster.thread) {
-        world_real.join(&world_real, self->faster.thread);
+    join_faster(&self->faster);
+    if (self->faster.client)
         client_free(self->faster.client);
-    }
     client_free(self->client);
     free(self);
 }

@@ -39,12 +39,14 @@ static int64_t ticks(const struct pass *pass)
     return pass->poller->ledger->world->ticks(pass->poller->ledger->world);
 }
 
-static void announce_files(struct poller *poller, const struct stageds *files)
+static void announce_files(const struct pass *pass, const struct stageds *files)
 {
+    struct poller *poller = pass->poller;
     uint64_t largest = 0;
     for (size_t i = 0; i < files->count; i++)
         largest = MAX(largest, files->items[i].size);
-    fs_expect_large(poller->fs, FS_DOWNLOAD, largest);
+    if (!pass->pickup.no_claims && pass->pickup.reading != READING_CONSUMES)
+        fs_expect_large(poller->fs, FS_DOWNLOAD, largest);
     atomic_store(&poller->largest, largest);
     atomic_store(&poller->found, true);
     bell_ring(poller->ledger->bell);
@@ -65,8 +67,9 @@ static bool survey_staging(struct pass *pass, struct error *err)
     if (job->staging.beside_from && pattern_has_lanes(job->pattern))
         pass->turn_ends = listed + MAX(turn, job->staging.interval);
     /* Writing the first owner mark takes round trips, in which the target can be logged in to. */
-    if (ok && listing.files.count && !listing.marks.count && !pass->last_id)
-        announce_files(pass->poller, &listing.files);
+    if (ok && listing.files.count && !listing.marks.count && !pass->last_id &&
+        owner->ownership == OWNERSHIP_UNASKED)
+        announce_files(pass, &listing.files);
     ok = ok && owner_check(owner, &listing.marks, err) && listing_complete(&listing, err) &&
          release_date_late(poll, owner, &listing.files, err);
     if (ok)
@@ -138,8 +141,8 @@ static bool take_ready(struct pass *pass, struct error *err)
     struct admission *admission = &pass->admission;
     bool ok = admission_plan(admission, err);
     if (ok && admission_has_more(admission)) {
-        announce_files(pass->poller, &pass->poll.ready);
         ok = pickup_begin(&pass->pickup, &pass->poll, err);
+        announce_files(pass, &pass->poll.ready);
     }
     while (ok && admission_has_more(admission) && !pass->gave_way) {
         pass->gave_way = pass->pickup.taken && ticks(pass) >= pass->turn_ends;

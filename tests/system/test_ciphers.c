@@ -133,6 +133,58 @@ static void an_upload_gets_gcm_too(void **state)
     } while (!logged(account, GCM));
 }
 
+static void expect_bulk(const struct account *account, enum fs_direction direction)
+{
+    fs_expect_large(account->fs, direction, UINT64_C(1) << 36);
+}
+
+/* The server may drop the first connection for it, and may give a file only once. */
+static void no_file_moves_while_the_second_login_is_under_way(void **state)
+{
+    struct account *account = *state;
+    put_ssh(account, "sleep 0.2; exec /usr/bin/ssh -F none \"$@\"");
+    connect_anew(account);
+    expect_bulk(account, FS_DOWNLOAD);
+    fetch(account, 5, false);
+    assert_int_equal(logged(account, GCM), 1);
+
+    struct fs *first = account->fs;
+    account->fs = NULL;
+    connect_anew(account);
+    expect_bulk(account, FS_UPLOAD);
+    struct source source = source_of_buffer(&(struct buffer){0});
+    struct fs_upload item = {format("%s/file", account->folder), &source, .hidden = true};
+    account->fs->calls->upload(account->fs, &item, 1);
+    fs_free(first);
+    assert_done(item.error);
+    assert_int_equal(logged(account, GCM), 2);
+}
+
+static void a_second_login_that_was_never_used_serves_the_next_folder(void **state)
+{
+    struct account *account = *state;
+    connect_anew(account);
+    expect_bulk(account, FS_DOWNLOAD);
+    connect_anew(account);
+    fetch_bulk(account);
+    assert_int_equal(logged(account, GCM), 1);
+}
+
+static void a_second_login_that_is_dropped_before_its_use_is_made_again(void **state)
+{
+    struct account *account = *state;
+    if (!session_is_dated())
+        skip();
+    put_ssh(account, format("echo $$ >%s/pid; exec /usr/bin/ssh -F none \"$@\"", account->folder));
+    connect_anew(account);
+    expect_bulk(account, FS_DOWNLOAD);
+    fetch(account, 5, true);
+    const char *pid = get_file(account->folder, "pid");
+    kill((pid_t)strtol(pid, NULL, 10), SIGKILL);
+    wait_until(ssh_runs(account) == 2 || (fetch_bulk(account), false));
+    assert_int_equal(logged(account, GCM), 2);
+}
+
 static void an_ssh_that_fails_is_tried_once_and_does_no_harm(void **state)
 {
     struct account *account = *state;
@@ -268,6 +320,12 @@ int main(void)
         cmocka_unit_test_setup_teardown(bulk_moves_with_gcm_and_one_login_serves_all_that_follows,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_upload_gets_gcm_too, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(no_file_moves_while_the_second_login_is_under_way, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_second_login_that_was_never_used_serves_the_next_folder,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_second_login_that_is_dropped_before_its_use_is_made_again,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_ssh_that_fails_is_tried_once_and_does_no_harm, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_refused_second_login_is_not_tried_by_the_next_run, set_up,

@@ -1,6 +1,7 @@
 /* Staged files that take long to read, and the other lanes meanwhile. */
 
 #include "support/receiver.h"
+#include "support/route.h"
 #include "support/sftp_faults.h"
 
 #include "eoio/base/memory.h"
@@ -10,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    LARGE = 8 * 1024 * 1024
+    LARGE = 8 * 1024 * 1024,
+    BULK = 48 * 1024 * 1024, /* It repays a login for a faster cipher. */
 };
 
 static struct sshd *staging;
@@ -236,6 +238,51 @@ static void large_files_that_cannot_be_read_are_not_tried_in_a_loop(void **state
     assert_string_equal(listing(lanes.in), "");
 }
 
+static void stage_bulk(const struct route *route, size_t number)
+{
+    assert_int_equal(truncate(put_file(route->staging, route_name(number), ""), BULK), 0);
+}
+
+static void logins_for_a_faster_cipher_harm_no_file_beside_them(void **state)
+{
+    (void)state;
+    struct sshd *kicking = sshd_start_asyncssh();
+    kicking->user = "one-kicks";
+    struct sshd *plain = sshd_start();
+    const struct sshd *const ends[][2] = {{kicking, plain}, {plain, kicking}};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        struct route *route = route_new(ends[i][0], ends[i][1]);
+        route_receive(route);
+        route_stage(route, 1);
+        stage_bulk(route, 2);
+        route_run(route, 0);
+        assert_string_equal(receiver_names(route->receiver),
+                            format("%s %s", route_name(1), route_name(2)));
+        assert_int_equal(receiver_file(route->receiver, 1).size, BULK);
+    }
+}
+
+static size_t logins(const struct sshd *sshd)
+{
+    size_t count = 0;
+    for (const char *at = get_file(sshd->folder, "log"); (at = strstr(at, "Accepted")); at++)
+        count++;
+    return count;
+}
+
+static void a_held_job_does_not_log_in_to_its_target(void **state)
+{
+    (void)state;
+    struct route *route = route_new(sshd_start(), sshd_start());
+    route_run(route, 0);
+    assert_exit(eoio("hold", route->job, "--reason", "maintenance"), 0);
+    size_t before = logins(route->to);
+    route_stage(route, 1);
+    eoio("run", route->job);
+    assert_int_equal(json_array_size(audit_records(route->job, "received")), 1);
+    assert_int_equal(logins(route->to), before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +297,8 @@ int main(void)
         cmocka_unit_test(file_that_may_come_only_once_is_read_to_its_end_after_a_stop),
         cmocka_unit_test(large_file_is_read_again_after_a_cut),
         cmocka_unit_test(large_files_that_cannot_be_read_are_not_tried_in_a_loop),
+        cmocka_unit_test(logins_for_a_faster_cipher_harm_no_file_beside_them),
+        cmocka_unit_test(a_held_job_does_not_log_in_to_its_target),
     };
     return cmocka_run_group_tests(tests, start, NULL);
 }

@@ -142,7 +142,7 @@ void fs_free(struct fs *fs);
 void fs_list_many(struct fs *fs, struct fs_listing *listings, size_t count);
 
 /* A claimed download or a hidden upload of this size is likely to come. Gets a connection ready for
- * it, beside whatever is asked until then. Never waits. */
+ * it, beside whatever is asked before the next download or hidden upload. Never waits. */
 void fs_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size);
 
 /* Gathers requests to a file system, and owns their paths. Start as {0}. */
