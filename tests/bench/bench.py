@@ -11,6 +11,7 @@ import databases
 import engines
 import failover
 import features
+import interfaces
 import sends
 from crowd import crowd
 from lab import Lab, Load
@@ -171,6 +172,7 @@ GROUPS: dict[str, Rows] = {
     "sftp": SFTP_ROWS,
     "scale": SCALE_ROWS,
     "features": features.ROWS,
+    "interfaces": interfaces.ROWS,
     "postgres": engines.ROWS,
     "hosts": failover.ROWS,
     "sends": sends.ROWS,
