@@ -15,6 +15,9 @@ enum {
     STAT_TRIES = 3,
 };
 
+/* The detail of a claim that was never made, where the file is read under its own name instead. */
+static const char may_be_read_yet[] = "a frozen holder of the job may yet read it";
+
 struct missing {
     const struct staging_note *note;
     char *original;
@@ -22,6 +25,7 @@ struct missing {
     /* Where the answers stand in the batch. */
     size_t own_name;
     size_t claim;
+    bool there;    /* A file has its own name. */
     bool asked;    /* It was never made. */
     bool replaced; /* The file under its own name is a later upload. */
 };
@@ -30,8 +34,9 @@ struct search {
     struct missing *items;
     size_t count;
     struct fs_batch batch;
-    struct table waiting; /* The own names of the unstored files that were found, ... */
-    struct table unclear; /* ... and of those with a claim that could not be looked for. */
+    struct table waiting;  /* The own names of the unstored files that were found, ... */
+    struct table unclear;  /* ... of those with a claim that could not be looked for, ... */
+    struct table vanished; /* ... and of those that are lost. */
 };
 
 static void gather_missing(struct listing *listing, struct search *search)
@@ -59,13 +64,20 @@ static void gather_missing(struct listing *listing, struct search *search)
     }
 }
 
+/* Whether it is lost if it is found under neither name. */
+static bool is_sought(const struct staging_note *note)
+{
+    return note->kind == STAGED_CLAIMING || (note->kind == STAGED_ASKED && !note->stored.hex[0] &&
+                                             text_equal(note->detail, may_be_read_yet));
+}
+
 /* A file only ever moves from its own name to a claim, so it is looked for in that order. */
 static void ask_about_missing(const struct listing *listing, struct search *search)
 {
     struct fs_batch *batch = &search->batch;
     for (struct missing *item = search->items; item < search->items + search->count; item++) {
         item->own_name = batch->count;
-        if (item->note->kind == STAGED_CLAIMING && item->original)
+        if (is_sought(item->note) && item->original)
             fs_batch_add(batch, FS_STAT, staging_path(listing->job, item->original), NULL);
     }
     for (struct missing *item = search->items; item < search->items + search->count; item++) {
@@ -82,8 +94,12 @@ static void find(struct listing *listing, const char *name, const struct fs_requ
         listing_see(listing, name, &stat->info, NULL);
 }
 
-static void add_vanished(struct listing *listing, const struct missing *missing)
+static void add_vanished(struct listing *listing, struct search *search,
+                         const struct missing *missing)
 {
+    if (table_get(&search->vanished, missing->original))
+        return;
+    table_put(&search->vanished, missing->original, listing);
     struct staged file = {.name = text_copy(missing->note->name),
                           .original = text_copy(missing->original),
                           .vanished = true};
@@ -92,8 +108,7 @@ static void add_vanished(struct listing *listing, const struct missing *missing)
     stageds_add(&listing->files, &file);
 }
 
-static void account_for(struct listing *listing, const struct search *search,
-                        struct missing *missing)
+static void account_for(struct listing *listing, struct search *search, struct missing *missing)
 {
     struct poll *poll = listing->poll;
     const struct staging_note *note = missing->note;
@@ -108,14 +123,14 @@ static void account_for(struct listing *listing, const struct search *search,
         return;
     if (missing->marker && (!claim[1].error.kind || (!request_is_settled(&claim[1]) && !expired)))
         poll_keep(poll, note->name);
-    if (note->kind == STAGED_CLAIMING && missing->original) {
+    if (is_sought(note) && missing->original) {
         /* A former owner may have finished it, and then nobody must be asked to send it again. */
-        bool there = table_get(&search->waiting, missing->original) ||
-                     !search->batch.requests[missing->own_name].error.kind;
+        missing->there = table_get(&search->waiting, missing->original) ||
+                         !search->batch.requests[missing->own_name].error.kind;
         missing->asked = folders_inherit(&listing->folders, note->name) || note->stored.hex[0] ||
-                         (there && !missing->replaced);
+                         (missing->there && !missing->replaced);
         if (!missing->asked && !table_get(&search->unclear, missing->original))
-            add_vanished(listing, missing);
+            add_vanished(listing, search, missing);
         else
             poll_keep(poll, note->name);
     } else if (note->kind == STAGED_ASKED || note->kind == STAGED_SHELVED
@@ -130,9 +145,16 @@ static void account_for(struct listing *listing, const struct search *search,
 /* Before the file can be taken anew, or its absence afterwards would be put down to this claim. */
 static bool note_unmade(struct poll *poll, const struct search *search, struct error *err)
 {
+    struct store *store = poll->ledger->store;
     ledger_begin(poll->ledger);
+    bool exposed = mark_number(store, MARK_EPOCH) && mark_number(store, MARK_NO_CLAIMS) &&
+                   mark_number(store, MARK_READING) != READING_LEAVES;
     for (size_t i = 0; i < search->count; i++) {
         struct staging_note asked = *search->items[i].note;
+        if (exposed && search->items[i].there)
+            asked.detail = (char *)may_be_read_yet;
+        else if (text_equal(asked.detail, may_be_read_yet))
+            asked.detail = NULL;
         asked.kind = STAGED_ASKED;
         asked.changed = poll->now;
         if (search->items[i].asked)
@@ -184,7 +206,7 @@ static bool take_answers(struct listing *listing, struct search *search, struct 
         find(listing, item->note->name, claim);
         if (item->marker)
             find(listing, item->marker, claim + 1);
-        claiming |= item->note->kind == STAGED_CLAIMING;
+        claiming |= is_sought(item->note);
         if (item->original && !request_is_settled(claim))
             table_put(&search->unclear, item->original, listing);
     }
@@ -244,6 +266,7 @@ static bool find_claims(struct listing *listing, struct error *err)
     fs_batch_free(&search.batch);
     table_free(&search.waiting, NULL);
     table_free(&search.unclear, NULL);
+    table_free(&search.vanished, NULL);
     return ok;
 }
 

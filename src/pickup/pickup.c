@@ -15,6 +15,7 @@
 #include "eoio/store/marks.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* A file drips if no other of its batch has ended for this long, with so many pauses, and either
@@ -374,7 +375,10 @@ static void after_whole_read(struct taking *taking, const struct fs_request *sta
         if (!group->committed)
             taking_inspect(taking, &stat->info, true);
     } else if (stat->error.kind == ERROR_NOT_FOUND) {
-        taking->file->gone = taking->file->due = true;
+        /* Before any mailbox has shown itself, its folder may only have been moved aside. */
+        taking->file->gone = *reading != READING_UNKNOWN || !taking->file->original ||
+                             !strchr(taking->file->name, '/');
+        taking->file->due = true;
         *reading = READING_CONSUMES;
     } else if ((*reading == READING_LEAVES ||
                 (stat->error.kind == ERROR_INVALID && !group->committed)) &&

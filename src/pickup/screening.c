@@ -270,7 +270,7 @@ static bool is_own_delivery(struct poll *poll, struct staged *file)
     bool own = cause && !screening_is_accepted(ledger->store, file->name);
     if (own) {
         char *advice = screening_advice(ledger->job, file->name, cause);
-        file->lane = NULL;
+        /* It keeps its place, since it may be a new file after all. */
         poll_leave(poll, file, STAGED_STRAY, advice);
         free(advice);
     }

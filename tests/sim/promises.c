@@ -54,6 +54,8 @@ static bool count_in(void *context, const struct entry *entry)
     }
     if (entry->state == ENTRY_DEAD)
         check_letter(sim, entry);
+    if (entry->state == ENTRY_PREPARED && entry->original)
+        sim_document(sim, entry)->slot->passed_over = true;
     if (entry->state != ENTRY_DROPPED)
         stock->items[stock->count++] = (struct stored){
             .id = entry->id,
@@ -206,7 +208,7 @@ static bool share_a_period(const struct plan *plan, int a, int b)
 static bool may_pass(const struct sim *sim, const struct slot *slot, int reached, int ordinal)
 {
     const struct plan *plan = &sim->plan;
-    if (slot->logged_passed || (slot->logged_skipped && slot->skip_asked))
+    if (slot->logged_passed || slot->passed_over || (slot->logged_skipped && slot->skip_asked))
         return true;
     if (slot->ordinal < plan->restart_at && ordinal >= plan->restart_at)
         return slot->withheld || slot->thrown_away;

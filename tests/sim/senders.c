@@ -292,6 +292,7 @@ static void finish_upload(struct sim *sim, struct upload *upload)
         marker->document = document;
         put(sim, document, plan_marker(&sim->plan), marker);
     }
+    node->described = false;
     node->complete = true;
     document->uploads++;
     document->owed++;

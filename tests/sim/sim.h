@@ -62,6 +62,7 @@ struct slot {
     bool skip_asked;
     bool resend_asked;
 
+    bool passed_over; /* As a duplicate, by a window that the log does not show yet. */
     bool logged_passed;
     bool logged_skipped;
     bool logged_vanished;

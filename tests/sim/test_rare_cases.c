@@ -487,6 +487,51 @@ static void hidden_claim_that_cannot_be_looked_for_at_a_takeover_is_in_doubt(voi
     assert_null(sim_free(sim));
 }
 
+static void file_that_a_former_holder_reads_from_a_mailbox_is_named(void **state)
+{
+    (void)state;
+    struct sim *sim = scene(.files = 2, .hosts = true,
+                            .staging = {.no_rename = true, .consumes = true, .at_open = true});
+    scene_stage(sim, 1);
+    scene_run(sim);
+    scene_stage(sim, 2);
+    sim->staging.ambushes[0] = (struct ambush){"download", "", MISHAP_UNHEARD, .halt = HALT_KILL};
+    scene_run(sim);
+    sim_wait(sim, HOUR);
+    /* The successor finds the file untouched, and gets no further. */
+    sim->staging.ambushes[0] =
+        (struct ambush){"stat", "/a_2.xml", MISHAP_UNHEARD, .halt = HALT_KILL, .spared = 1};
+    scene_run(sim);
+    folder_find(&sim->staging.folder, STAGING_FOLDER "/a_2.xml")->consumed = true;
+    folder_put(&sim->staging.folder, STAGING_FOLDER "/a_2.xml", NULL);
+    sim_wait(sim, HOUR);
+    scene_run(sim);
+    scene_run(sim);
+    assert_string_equal(scene_letters(sim), "a_2.xml:incomplete");
+    scene_close(sim);
+}
+
+static void move_folder_once_read(struct sim *sim)
+{
+    for (const struct node *node = sim->staging.folder.nodes; node; node = node->older)
+        if (node->read && node->document)
+            sim->staging.shut = STAGING_FOLDER "/a";
+}
+
+static void hidden_claim_goes_although_its_folder_was_moved_aside_after_the_read(void **state)
+{
+    (void)state;
+    struct sim *sim = scene_open(
+        (struct plan){.feeds = 2, .files = 1, .partner_folders = true, .staging.hides = true}, 1);
+    scene_send(sim, scene_write(sim, "a/in/a_1.xml", 0));
+    sim->staging.moved = true;
+    sim->actor = move_folder_once_read;
+    sim->bustle = 1;
+    scene_run(sim);
+    assert_non_null(sim->staging.shut);
+    scene_close(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -517,6 +562,8 @@ int main(void)
         cmocka_unit_test(invalid_letter_that_is_retried_is_invalid_again),
         cmocka_unit_test(half_made_copy_of_a_letter_is_removed_once_that_is_delivered),
         cmocka_unit_test(hidden_claim_that_cannot_be_looked_for_at_a_takeover_is_in_doubt),
+        cmocka_unit_test(file_that_a_former_holder_reads_from_a_mailbox_is_named),
+        cmocka_unit_test(hidden_claim_goes_although_its_folder_was_moved_aside_after_the_read),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }

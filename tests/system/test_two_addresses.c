@@ -100,6 +100,23 @@ static void a_prune_costs_no_delivery_its_place_and_holds_no_new_file(void **sta
     assert_contains(column(audit_records(feed.job, "delivered"), "file"), "p_3.csv p_4.csv");
 }
 
+static void a_new_file_that_looks_like_a_delivery_is_not_overtaken(void **state)
+{
+    (void)state;
+    struct feed feed = feed_to_server(sshd_start(), false, "owner_mark = no",
+                                      format("write_only = yes\ntemp_dir = %s", scratch()));
+    feed_edit(feed, "pattern = p_{seq}.csv", "seq_from = regex [0-9]+\ngaps = ignore");
+    put_file(feed.in, "same.csv", "1");
+    feed_run(feed, 0);
+    put_file(feed.in, "same.csv", "2");
+    assert_exit(command("touch", format("%s/same.csv", feed.in)), 0);
+    put_file(feed.in, "other.csv", "3");
+    assert_contains(feed_run(feed, 1).err, "looks like this job's own delivery");
+    assert_exit(eoio("accept", feed.job, "same.csv", "--reason", "it is new"), 0);
+    feed_run(feed, 0);
+    assert_string_equal(column(audit_records(feed.job, "delivered"), "seq"), "1 2 3");
+}
+
 static void a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart(void **state)
 {
     (void)state;
@@ -125,6 +142,7 @@ int main(void)
         cmocka_unit_test(staging_that_moves_onto_an_old_target_is_noticed),
         cmocka_unit_test(pickup_leaves_a_delivery_where_nothing_can_be_compared),
         cmocka_unit_test(a_prune_costs_no_delivery_its_place_and_holds_no_new_file),
+        cmocka_unit_test(a_new_file_that_looks_like_a_delivery_is_not_overtaken),
         cmocka_unit_test(a_prompt_resend_is_a_duplicate_once_the_folders_are_known_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
