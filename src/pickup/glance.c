@@ -226,6 +226,11 @@ static struct fs *pass_another(struct fs *fs)
     return glance->staging->calls->another(glance->staging);
 }
 
+static void pass_expect_large(struct fs *fs, enum fs_direction direction, uint64_t size)
+{
+    fs_expect_large(glance_of(fs)->staging, direction, size);
+}
+
 static const struct fs_calls calls = {
     .connect = pass_connect,
     .features = pass_features,
@@ -236,6 +241,7 @@ static const struct fs_calls calls = {
     .upload = pass_upload,
     .sync = pass_sync,
     .another = pass_another,
+    .expect_large = pass_expect_large,
 };
 
 struct glance *glance_new(const struct settings *job, const struct world *world, struct fs *staging)
