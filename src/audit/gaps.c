@@ -149,8 +149,10 @@ static void end_gap(const struct gaps *gaps, struct open_gap *open, const char *
 
 static void end_all(const struct gaps *gaps, struct lane_gaps *lane, const char *outcome)
 {
-    while (!LIST_EMPTY(&lane->open))
-        end_gap(gaps, LIST_FIRST(&lane->open), outcome, gaps->time);
+    for (struct open_gap *open = LIST_FIRST(&lane->open), *next = NULL; open; open = next) {
+        next = LIST_NEXT(open, link);
+        end_gap(gaps, open, outcome, gaps->time);
+    }
 }
 
 static void receive(const struct gaps *gaps, struct lane_gaps *lane, const json_t *record,
@@ -313,8 +315,10 @@ static void finish_lane(void *context, void *value)
         else
             holes[i].outcome = "still open";
     }
-    for (struct open_gap *open; (open = LIST_FIRST(&lane->open));)
+    for (struct open_gap *open = LIST_FIRST(&lane->open), *next = NULL; open; open = next) {
+        next = LIST_NEXT(open, link);
         end_gap(gaps, open, open->missing.data, open->missing.size ? 0 : lane->time);
+    }
     for (size_t i = 0; i < count; i++)
         if (holes[i].outcome)
             gaps->visit(gaps->context, &holes[i]);

@@ -141,11 +141,11 @@ static bool is_open_for_writing(const char *path)
     return written;
 }
 
-static bool breaks_off(const char *text, const char *former)
+static bool breaks_off(const char *start, const char *former)
 {
-    size_t size = strlen(text);
-    return size && text_starts(former, text) && !strchr("\r\n", former[size]) &&
-           !strchr("\r\n", text[size - 1]);
+    size_t size = strlen(start);
+    return size && text_starts(former, start) && !strchr("\r\n", former[size]) &&
+           !strchr("\r\n", start[size - 1]);
 }
 
 bool edition_check_saved(const struct edition *former, const struct settings *job,

@@ -1,19 +1,16 @@
 #include "eoio/packing/librnp.h"
 
+#include "eoio/base/library.h"
 #include "eoio/base/memory.h"
 #include "eoio/base/text.h"
 
-#include <dlfcn.h>
 #include <gcrypt.h>
 #include <pthread.h>
 #include <string.h>
 
 #define LIBRNP_SYMBOL(name) {"rnp_" #name, offsetof(struct librnp, name)},
 
-static const struct {
-    const char *name;
-    size_t offset;
-} symbols[] = {LIBRNP_CALLS(LIBRNP_SYMBOL)};
+static const struct library_call symbols[] = {LIBRNP_CALLS(LIBRNP_SYMBOL)};
 
 /* Written once. */
 static struct librnp calls;
@@ -39,14 +36,7 @@ static void load(void)
     setbuf(filtered, NULL);
     stderr = filtered;
     gcry_check_version(NULL); /* That starts libgcrypt, which no key is used without. */
-    void *library = dlopen("librnp.so.0", RTLD_LAZY);
-    void *address = library;
-    for (size_t i = 0; address && i < COUNT_OF(symbols); i++) {
-        address = dlsym(library, symbols[i].name);
-        memcpy((char *)&calls + symbols[i].offset, &address, sizeof address);
-    }
-    if (!address)
-        obstacle = text_copy(dlerror());
+    obstacle = library_load("librnp.so.0", NULL, symbols, COUNT_OF(symbols), &calls);
 }
 
 const struct librnp *librnp_load(struct error *err)

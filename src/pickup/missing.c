@@ -4,6 +4,7 @@
 #include "eoio/pickup/pickup.h"
 #include "eoio/pickup/staged_name.h"
 #include "eoio/pickup/tree.h"
+#include "eoio/store/lease_lock.h"
 #include "eoio/store/marks.h"
 
 #include <stdlib.h>
@@ -14,9 +15,6 @@ enum {
     /* So many refusals in a row to stat the folder itself are lasting. */
     STAT_TRIES = 3,
 };
-
-/* The detail of a claim that was never made, where the file is read under its own name instead. */
-static const char may_be_read_yet[] = "a frozen holder of the job may yet read it";
 
 struct missing {
     const struct staging_note *note;
@@ -67,8 +65,8 @@ static void gather_missing(struct listing *listing, struct search *search)
 /* Whether it is lost if it is found under neither name. */
 static bool is_sought(const struct staging_note *note)
 {
-    return note->kind == STAGED_CLAIMING || (note->kind == STAGED_ASKED && !note->stored.hex[0] &&
-                                             text_equal(note->detail, may_be_read_yet));
+    return note->kind == STAGED_CLAIMING ||
+           (note->kind == STAGED_ASKED && text_equal(note->detail, STAGED_EXPOSED));
 }
 
 /* A file only ever moves from its own name to a claim, so it is looked for in that order. */
@@ -147,13 +145,13 @@ static bool note_unmade(struct poll *poll, const struct search *search, struct e
 {
     struct store *store = poll->ledger->store;
     ledger_begin(poll->ledger);
-    bool exposed = mark_number(store, MARK_EPOCH) && mark_number(store, MARK_NO_CLAIMS) &&
+    bool exposed = store_is_leased(store) && mark_number(store, MARK_NO_CLAIMS) &&
                    mark_number(store, MARK_READING) != READING_LEAVES;
     for (size_t i = 0; i < search->count; i++) {
         struct staging_note asked = *search->items[i].note;
         if (exposed && search->items[i].there)
-            asked.detail = (char *)may_be_read_yet;
-        else if (text_equal(asked.detail, may_be_read_yet))
+            asked.detail = (char *)STAGED_EXPOSED;
+        else if (text_equal(asked.detail, STAGED_EXPOSED))
             asked.detail = NULL;
         asked.kind = STAGED_ASKED;
         asked.changed = poll->now;

@@ -27,15 +27,21 @@ enum {
     DRIP_BYTES = 64 * 1024,
 };
 
-/* The request of a dead connection may yet move a file that was stored under its own name. */
-static void tell_late_claims(struct group *group, const struct staging_note *stored)
+/* The request of a dead connection may yet move a file that was stored under its own name. But
+ * nobody can lose it any more. */
+static void tell_late_claims(struct group *group, const struct staged *file,
+                             const struct staging_note *stored)
 {
-    const struct texts *claims = table_get(&group->poll->unmade, stored->name);
+    const struct texts *claims = table_get(&group->poll->unmade, staged_original(file));
     for (size_t i = 0; claims && i < claims->count; i++) {
         struct staging_note asked = *poll_recall(group->poll, claims->items[i]);
-        asked.size = stored->size;
-        asked.modified = stored->modified;
-        asked.stored = stored->stored;
+        if (text_equal(asked.detail, STAGED_EXPOSED))
+            asked.detail = NULL;
+        if (!file->original) {
+            asked.size = stored->size;
+            asked.modified = stored->modified;
+            asked.stored = stored->stored;
+        }
         poll_write(group->poll, &asked);
     }
 }
@@ -62,10 +68,8 @@ static void note_stored(struct taking *taking, struct digest sha256, bool same_a
                    &(struct staging_note){file->original, STAGED_TO_REREAD, taking->half.size,
                                           taking->half.modified, now, stored.changed, stored.detail,
                                           .stored = sha256});
-    if (file->original)
-        return;
-    tell_late_claims(group, &stored);
-    group->pickup->no_claims = true;
+    tell_late_claims(group, file, &stored);
+    group->pickup->no_claims |= !file->original;
 }
 
 static void enter(const struct group *group)

@@ -162,10 +162,11 @@ void poll_lend(struct poll *poll, struct poll *part, struct ledger *ledger, stru
         file->period = poll_word(part, file->period);
         lend(poll, part, file->name);
         lend(poll, part, file->original);
-        const struct texts *claims = table_get(&poll->unmade, file->name);
+        const struct texts *claims = table_get(&poll->unmade, staged_original(file));
         for (size_t i = 0; claims && i < claims->count; i++) {
             lend(poll, part, claims->items[i]);
-            poll_unmade(part, file->name, claims->items[i]);
+            if (poll_recall(part, claims->items[i]))
+                poll_unmade(part, staged_original(file), claims->items[i]);
         }
     }
 }

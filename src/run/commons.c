@@ -119,7 +119,7 @@ void commons_leave(struct commons *commons, struct settings *job, struct lease *
     pthread_mutex_lock(&commons->lock);
     struct database **link = find_database(commons, settings_location(job));
     struct database *database = *link;
-    bool last = --database->jobs == 0;
+    bool last = database && --database->jobs == 0;
     if (last)
         *link = database->next;
     pthread_mutex_unlock(&commons->lock);

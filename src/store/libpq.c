@@ -1,18 +1,13 @@
 #include "eoio/store/libpq.h"
 
+#include "eoio/base/library.h"
 #include "eoio/base/memory.h"
-#include "eoio/base/text.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <string.h>
 
 #define LIBPQ_SYMBOL(name) {"PQ" #name, offsetof(struct libpq, name)},
 
-static const struct {
-    const char *name;
-    size_t offset;
-} symbols[] = {LIBPQ_CALLS(LIBPQ_SYMBOL)};
+static const struct library_call symbols[] = {LIBPQ_CALLS(LIBPQ_SYMBOL)};
 
 /* Written once. */
 static struct libpq calls;
@@ -22,14 +17,7 @@ const struct libpq *const pq = &calls;
 
 static void load(void)
 {
-    void *library = dlopen("libpq.so.5", RTLD_LAZY);
-    void *address = library;
-    for (size_t i = 0; address && i < COUNT_OF(symbols); i++) {
-        address = dlsym(library, symbols[i].name);
-        memcpy((char *)&calls + symbols[i].offset, &address, sizeof address);
-    }
-    if (!address)
-        obstacle = text_copy(dlerror());
+    obstacle = library_load("libpq.so.5", NULL, symbols, COUNT_OF(symbols), &calls);
 }
 
 bool libpq_load(struct error *err)

@@ -161,7 +161,7 @@ static void a_change_is_found_by_the_process_that_wrote_the_file(void **state)
         char *stored = keep(memcpy(memory_new(LARGE, 1), bytes, LARGE));
         size_t places[] = {0, LARGE - 1, random_below(&seed, LARGE), 0};
         bool changed = id % 4 != 3;
-        stored[places[id % 4]] ^= (char)(changed << id % 8);
+        ((unsigned char *)stored)[places[id % 4]] ^= changed << id % 8;
         assert_ok(payload_writer_add(writer, id, 0, stored, LARGE, &err) &&
                       payload_writer_flush(writer, &err),
                   &err);

@@ -27,6 +27,8 @@ enum staging_kind {
 
 /* The detail of a claim with which nothing has gone wrong. */
 #define STAGED_IN_HAND "it is being picked up"
+/* That of one that was never made, while a mailbox still has its file under its own name. */
+#define STAGED_EXPOSED "a frozen holder of the job may yet read it"
 
 /* The lane of a note that may belong to each. Real lanes are folded, so none has this name. */
 #define STAGED_ANY_LANE "ANY"
