@@ -264,12 +264,18 @@ void folders_remember(struct ledger *ledger, const char *name)
 }
 
 bool folders_forget_emptied(struct poll *poll, struct fs *fs, const struct texts *names,
-                            struct error *err)
+                            const struct texts *staying, struct error *err)
 {
     const struct settings *job = poll->ledger->job;
     struct fs_batch batch = {0};
     struct table asked = {0};
     struct texts homes = {0};
+    for (size_t i = 0; i < staying->count; i++) {
+        char *home = staged_name_home(job, staying->items[i]);
+        if (home)
+            table_put(&asked, home, poll);
+        free(home);
+    }
     for (size_t i = 0; i < names->count; i++) {
         char *home = staged_name_home(job, names->items[i]);
         if (home && !table_get(&asked, home)) {

@@ -145,8 +145,7 @@ static bool note_unmade(struct poll *poll, const struct search *search, struct e
 {
     struct store *store = poll->ledger->store;
     ledger_begin(poll->ledger);
-    bool exposed = store_is_leased(store) && mark_number(store, MARK_NO_CLAIMS) &&
-                   mark_number(store, MARK_READING) != READING_LEAVES;
+    bool exposed = store_is_leased(store) && mark_number(store, MARK_READING) != READING_LEAVES;
     for (size_t i = 0; i < search->count; i++) {
         struct staging_note asked = *search->items[i].note;
         if (exposed && search->items[i].there)

@@ -128,10 +128,11 @@ static void forget_emptied(struct poll *poll, struct fs *fs, const struct leavin
                            size_t count, struct error *err)
 {
     struct texts gone = {0};
+    struct texts staying = {0};
     for (size_t i = 0; i < count; i++)
-        if (all[i].gone)
-            texts_add(&gone, all[i].file->name);
-    folders_forget_emptied(poll, fs, &gone, err);
+        texts_add(all[i].gone ? &gone : &staying, all[i].file->name);
+    folders_forget_emptied(poll, fs, &gone, &staying, err);
+    texts_free(&staying);
     texts_free(&gone);
 }
 

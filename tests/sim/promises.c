@@ -208,7 +208,8 @@ static bool share_a_period(const struct plan *plan, int a, int b)
 static bool may_pass(const struct sim *sim, const struct slot *slot, int reached, int ordinal)
 {
     const struct plan *plan = &sim->plan;
-    if (slot->logged_passed || slot->passed_over || (slot->logged_skipped && slot->skip_asked))
+    if (slot->logged_passed || slot->passed_over ||
+        (slot->logged_skipped && (slot->skip_asked || slot->logged_vanished)))
         return true;
     if (slot->ordinal < plan->restart_at && ordinal >= plan->restart_at)
         return slot->withheld || slot->thrown_away;

@@ -7,6 +7,8 @@
 #include "sim/receiver.h"
 #include "sim/scene.h"
 
+#include <string.h>
+
 static const struct link *hidden_file(const struct folder *folder, const struct document *document)
 {
     for (const struct link *link = folder->links; link < folder->links + folder->count; link++)
@@ -532,6 +534,36 @@ static void hidden_claim_goes_although_its_folder_was_moved_aside_after_the_read
     scene_close(sim);
 }
 
+static void move_folder_amid_removals(struct sim *sim)
+{
+    const struct folder *folder = &sim->staging.folder;
+    size_t claims = 0;
+    for (const struct link *link = folder->links; link < folder->links + folder->count; link++)
+        claims += strstr(link->path, "-f-") != NULL;
+    if (claims == 1)
+        sim->staging.shut = STAGING_FOLDER "/a";
+}
+
+static void folder_that_is_moved_aside_amid_removals_is_missed(void **state)
+{
+    (void)state;
+    struct sim *sim = scene_open(
+        (struct plan){
+            .feeds = 2, .files = 3, .partner_folders = true, .ready = READY_MARKER, .eager = true},
+        1);
+    for (int n = 1; n <= 3; n++)
+        scene_send(sim, scene_write(sim, format("a/in/a_%d.xml", n), n - 1));
+    scene_run(sim);
+    sim_wait(sim, 2 * HOUR);
+    sim->staging.moved = true;
+    sim->actor = move_folder_amid_removals;
+    sim->bustle = 1;
+    scene_run(sim);
+    scene_run(sim);
+    assert_contains(scene_findings(sim), "it has gone");
+    scene_close(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -564,6 +596,7 @@ int main(void)
         cmocka_unit_test(hidden_claim_that_cannot_be_looked_for_at_a_takeover_is_in_doubt),
         cmocka_unit_test(file_that_a_former_holder_reads_from_a_mailbox_is_named),
         cmocka_unit_test(hidden_claim_goes_although_its_folder_was_moved_aside_after_the_read),
+        cmocka_unit_test(folder_that_is_moved_aside_amid_removals_is_missed),
     };
     return cmocka_run_group_tests(tests, scenes_begin, scenes_end);
 }

@@ -43,8 +43,8 @@ void folders_free(struct folders *folders);
 /* Inside a transaction: the home of this file is to stay. */
 void folders_remember(struct ledger *ledger, const char *name);
 /* An object store has a folder only while it has files. So the homes that have gone with the
- * removal of these `names` are not missed. */
+ * removal of these `names` are not missed, unless one of those `staying` lay there. */
 bool folders_forget_emptied(struct poll *poll, struct fs *fs, const struct texts *names,
-                            struct error *err);
+                            const struct texts *staying, struct error *err);
 
 #endif

@@ -27,7 +27,7 @@ enum staging_kind {
 
 /* The detail of a claim with which nothing has gone wrong. */
 #define STAGED_IN_HAND "it is being picked up"
-/* That of one that was never made, while a mailbox still has its file under its own name. */
+/* That of one that was never made, while what may be a mailbox still has its file. */
 #define STAGED_EXPOSED "a frozen holder of the job may yet read it"
 
 /* The lane of a note that may belong to each. Real lanes are folded, so none has this name. */
