@@ -30,7 +30,9 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-p
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection \
 	-fPIE
-SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Red zones around globals make each start of eoio a tenth dearer, and UBSan checks their indexes.
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	--param asan-globals=0
 # These flags, if the compiler and its linker know them.
 if_known = $(shell $(CC) $(1) -Wl,--version >/dev/null 2>&1 && echo $(1))
 # Tests start eoio thousands of times, and link well over a hundred programs.
@@ -81,7 +83,7 @@ $(BUILD)/obj/%.o: %.c | libraries
 
 $(BUILD)/san/%.o: %.c | libraries
 	@mkdir -p $(@D)
-	@$(CC) $(COMPILE) $(STRICTNESS) $(SANITIZE) -MMD -MP -c -o $@ $<
+	@$(CC) $(COMPILE) $(STRICTNESS) $(SANITIZE) $(if $(filter tests/system/%,$<),-O0) -MMD -MP -c -o $@ $<
 
 $(BUILD)/san/libeoio.a: $(PARTS:%.c=$(BUILD)/san/%.o)
 	@rm -f $@ && $(AR) rcs $@ $^

@@ -24,7 +24,7 @@ run_one() {
     status=0
     rm -f "$1".race.*
     # With the usual quarantine of 256 MB, each piece of a large file lands on fresh pages.
-    ASAN_OPTIONS="quarantine_size_mb=16 ${ASAN_OPTIONS-}" \
+    ASAN_OPTIONS="quarantine_size_mb=2 thread_local_quarantine_size_kb=64 ${ASAN_OPTIONS-}" \
         TSAN_OPTIONS="atexit_sleep_ms=0 ${TSAN_OPTIONS-} log_path=\"$(realpath "$1").race\"" \
         timeout --foreground --kill-after 10 1800 "$program" >"$1.log" 2>&1 </dev/null || status=$?
     races=0
