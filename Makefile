@@ -32,7 +32,7 @@ HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack
 	-fPIE
 # Red zones around globals make each start of eoio a tenth dearer, and UBSan checks their indexes.
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
-	--param asan-globals=0
+	--param=asan-globals=0
 # These flags, if the compiler and its linker know them.
 if_known = $(shell $(CC) $(1) -Wl,--version >/dev/null 2>&1 && echo $(1))
 # Tests start eoio thousands of times, and link well over a hundred programs.

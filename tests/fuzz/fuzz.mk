@@ -18,10 +18,10 @@ run-fuzzer-%: $(BUILD)/fuzz/fuzz_%
 
 $(BUILD)/fuzz/%.o: %.c | libraries
 	@mkdir -p $(@D)
-	@clang $(COMPILE) -Itests $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	@clang $(COMPILE) -Itests $(filter-out --param=%,$(SANITIZE)) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/libeoio.a: $(PARTS:%.c=$(BUILD)/fuzz/%.o)
 	@rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/fuzz/fuzz_%: $(BUILD)/fuzz/tests/fuzz/fuzz_%.o $(BUILD)/fuzz/libeoio.a
-	@clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LINK)
+	@clang $(filter-out --param=%,$(SANITIZE)) -fsanitize=fuzzer -o $@ $^ $(LINK)

@@ -15,11 +15,11 @@ static void sweep(const struct small_job *job, bool thorough)
     assert_int_equal(totals.mishaps, totals.stories - 1);
 }
 
-/* Each read and write of the state disk too takes minutes, so that is left to POINTS=all. */
+/* Each read and write of the state disk too takes minutes, so that is left to THOROUGH=yes. */
 static void default_job_survives_a_blow_at_every_call(void **state)
 {
     (void)state;
-    sweep(&small_jobs[0], text_equal(getenv("POINTS"), "all"));
+    sweep(&small_jobs[0], getenv("THOROUGH"));
 }
 
 static void local_folders_survive_a_blow_at_every_sync_and_request(void **state)

@@ -5,28 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SEEDS = 250
-};
-
 static struct fixtures fixtures;
 
 static void promises_hold_in_any_storm(void **state)
 {
     (void)state;
+    const long seeds = getenv("THOROUGH") ? 500 : 100;
     struct totals totals = {0};
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+    for (uint64_t seed = 1; seed <= (uint64_t)seeds; seed++) {
         char *failure = story_of_seed(&fixtures, seed, NULL, &totals);
         if (failure)
             fail_msg("%s\nTo see it again: make simulate SEED=%" PRIu64, (char *)keep(failure),
                      seed);
     }
-    assert_true(totals.power_cuts > SEEDS / 4);
-    assert_true(totals.kills > SEEDS / 10);
-    assert_true(totals.freezes > SEEDS / 10);
-    assert_true(totals.failovers > SEEDS / 10);
-    assert_true(totals.mishaps > SEEDS);
-    assert_true(totals.arrivals > SEEDS);
+    assert_true(totals.power_cuts > seeds / 4);
+    assert_true(totals.kills > seeds / 10);
+    assert_true(totals.freezes > seeds / 10);
+    assert_true(totals.failovers > seeds / 10);
+    assert_true(totals.mishaps > seeds);
+    assert_true(totals.arrivals > seeds);
 }
 
 static const char *trace_of(uint64_t seed)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -179,8 +180,10 @@ static void a_second_login_that_is_dropped_before_its_use_is_made_again(void **s
     connect_anew(account);
     expect_bulk(account, FS_DOWNLOAD);
     fetch(account, 5, true);
-    const char *pid = get_file(account->folder, "pid");
-    kill((pid_t)strtol(pid, NULL, 10), SIGKILL);
+    pid_t pid = (pid_t)strtol(get_file(account->folder, "pid"), NULL, 10);
+    kill(pid, SIGKILL);
+    /* It is left for the connection to reap. */
+    waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
     wait_until(ssh_runs(account) == 2 || (fetch_bulk(account), false));
     assert_int_equal(logged(account, GCM), 2);
 }
