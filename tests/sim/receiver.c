@@ -98,12 +98,14 @@ static void check_key(struct sim *sim, const struct document *document, bool fla
                          sim->arrivals[i].document->id, document->id);
 }
 
-/* A person who gives up a trigger lets the lane go on without it. */
+/* A person who gives up a trigger lets the lane go on without it. An earlier number that a person
+ * sends may go before a later one's trigger; check_order() judges whether it may come at all. */
 static void check_triggers_before(struct sim *sim, const struct document *document)
 {
     for (const struct arrival_of *at = sim->arrivals; at < sim->arrivals + sim->arrival_count; at++)
         if (at->document->slot->feed == document->slot->feed && !at->triggered &&
-            !at->document->waived && !at->document->snatched && !sim->rolled_back)
+            at->document->slot->ordinal <= document->slot->ordinal && !at->document->waived &&
+            !at->document->snatched && !sim->rolled_back)
             machine_fail(&sim->machine, "order: %.20s overtakes the trigger of %.20s",
                          document->name, at->document->name);
     char *trigger = trigger_of(sim, document);
