@@ -5,11 +5,11 @@ import re
 import statistics
 import subprocess
 import time
-import urllib.request
 from pathlib import Path
 from typing import Callable
 
 from neighbours import stage
+from support.console import served
 from timing import KIB, MIB, Bench
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample-data"
@@ -94,19 +94,6 @@ def milliseconds(action: Callable[[], object]) -> str:
     return f"{statistics.median(once() for _ in range(3)) * 1000:.0f}"
 
 
-def time_pages(bench: Bench, job: str) -> list[str]:
-    command = [bench.lab.eoio, "serve", job, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            server.stdout.readline()
-            url, token = server.stdout.readline().split()[1].split("#token=")
-            client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            client.addheaders = [("Authorization", "Bearer " + token)]
-            return [f"/{p} {milliseconds(lambda: client.open(url + p).read())}" for p in PAGES]
-        finally:
-            server.terminate()
-
-
 def listings(bench: Bench, lanes: int) -> str:
     """Each lane has a gap, twenty files behind that, and a conflict."""
     lab, lanes = bench.lab, max(1, lanes // bench.shrink)
@@ -123,7 +110,8 @@ def listings(bench: Bench, lanes: int) -> str:
             stage(lab, name, text)
         call("run")
     cells = [f"{words} {milliseconds(lambda: call(words))}" for words in COMMANDS]
-    cells += time_pages(bench, job)
+    with served(lab.eoio, job) as fetch:
+        cells += [f"/{page} {milliseconds(lambda: fetch(page))}" for page in PAGES]
     return f"{20 * lanes:,} files, {lanes:,} lanes and letters, in ms: " + ", ".join(cells)
 
 

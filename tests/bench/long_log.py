@@ -12,9 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+
+from support.console import served
 
 JOB = """[job]
 name = LONG
@@ -80,22 +81,14 @@ def time_command(eoio, words):
 
 
 def time_requests(eoio, paths):
-    command = [eoio, "serve", "job.ini", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            server.stdout.readline()
-            url, token = server.stdout.readline().split()[1].split("#token=")
-            client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            client.addheaders = [("Authorization", "Bearer " + token)]
-            for path in paths:
-                times = []
-                for _ in range(9):
-                    start = time.monotonic()
-                    client.open(url + path).read()
-                    times.append(time.monotonic() - start)
-                print(f"GET /{path:48} {1000 * statistics.median(times):6.0f} ms")
-        finally:
-            server.terminate()
+    with served(eoio, "job.ini") as fetch:
+        for path in paths:
+            times = []
+            for _ in range(9):
+                start = time.monotonic()
+                fetch(path)
+                times.append(time.monotonic() - start)
+            print(f"GET /{path:48} {1000 * statistics.median(times):6.0f} ms")
 
 
 def main(eoio, count="1000000"):
